@@ -1,0 +1,1 @@
+"""Records, the metric catalogue, settings and the store. All SQL lives here."""

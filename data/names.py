@@ -1,0 +1,135 @@
+"""From the names that runs arrive with to the names in use.
+
+Each run keeps what it was given, so an alias can be added or taken back at any time.
+"""
+
+import math
+import re
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache
+
+from data.findings import LaneKey
+from data.settings import Aliases
+from data.store import Database, column, insert
+from data.text import HASH
+
+_GPU_FILLER = re.compile(r"NVIDIA|AMD|INSTINCT|GEFORCE|TESLA|GPU|OAM|SXM\d?|HBM\w*|\d+GB?")
+# In a made-up case name, `in~810` is a measured figure that varies a little from run to run.
+_ROUGH = re.compile(r"([a-z]+)~(\d+)")
+_TOLERANCE = {"out": 0.15, "con": 0.25}
+_DEFAULT_TOLERANCE = 0.07
+
+
+@cache
+def gpu_type(name: str) -> str:
+    """`NVIDIA H100 80GB HBM3` and `h100` are H100. H100 PCIe and A100 40GB are other types."""
+    words = re.findall(r"[^\s_-]+", re.sub(r"(\d) GB\b", r"\1GB", name.upper()))
+    smaller = {"40GB"} if {"A100", "A800"} & set(words) else {"16GB"} if "V100" in words else set()
+    kept = [word for word in words if word in smaller or not _GPU_FILLER.fullmatch(word)]
+    return " ".join(kept or words).replace("PCIE", "PCIe")
+
+
+def alias(name: str, aliases: Mapping[str, str]) -> str:
+    """Follow renames. A `*` in the old name stands for the same text in the new one."""
+    unused = dict(aliases)
+    while True:
+        for old, new in unused.items():
+            start, star, end = old.partition("*")
+            if name == old or (star and name.startswith(start) and name.endswith(end)):
+                name = new.replace("*", name[len(start) : len(name) - len(end)])
+                del unused[old]
+                break
+        else:
+            return name
+
+
+def full_hashes(commits: Collection[str]) -> dict[str, str]:
+    """For each short hash, the one longest hash that it begins."""
+    hashes = sorted((commit for commit in commits if HASH.fullmatch(commit)), reverse=True)
+    found: dict[str, str] = {}
+    longest: list[str] = []
+    for commit in hashes:
+        longer = [one for one in longest[-2:] if one.startswith(commit)]
+        # Build numbers such as 1234567 and 12345678 are not hashes.
+        if len(longer) == 1 and not (longer[0].isdigit() and len(longer[0]) < 40):
+            found[commit] = longer[0]
+        elif not longer:
+            longest.append(commit)
+    return found
+
+
+def same_workloads(names: Sequence[tuple[str, bool]]) -> dict[str, str]:
+    """Map each name to the first whose rough figures are close to its own.
+
+    Each name comes with whether it ever ran well. If not, its figures are off by the requests
+    it lost, and it goes to the closest.
+    """
+    kept: dict[str, list[str]] = {}
+    found = {}
+    for name, ran_well in sorted(names, key=lambda entry: not entry[1]):
+        alike = kept.setdefault(_ROUGH.sub(r"\1~", name), [])
+        misfit, closest = min(((_misfit(name, other), other) for other in alike), default=(0, None))
+        if closest and (misfit <= 1 or not ran_well):
+            found[name] = closest
+        else:
+            alike.append(name)
+    return found
+
+
+def _misfit(name: str, other: str) -> float:
+    return max(
+        abs(math.log((int(one) + 1) / (int(two) + 1))) / _TOLERANCE.get(what, _DEFAULT_TOLERANCE)
+        for (what, one), (_, two) in zip(_ROUGH.findall(name), _ROUGH.findall(other), strict=True)
+    )
+
+
+def resolve(db: Database, aliases: Aliases, tables: Sequence[str]) -> set[LaneKey]:
+    """Set the names of the runs in `tables`, and return the stored lanes that this alters."""
+    runs = " UNION ALL ".join(
+        f"SELECT given_case, given_gpu, given_commit, run_time, status FROM {table}"
+        for table in tables
+    )
+    cases = db.execute(
+        f"SELECT given_case, bool_or(status = 'ok') FROM ({runs}) GROUP BY 1 "
+        "ORDER BY min(run_time), 1"
+    ).fetchall()
+    rough = same_workloads([entry for entry in cases if _ROUGH.search(entry[0])])
+    gpus = column(db, f"SELECT DISTINCT given_gpu FROM ({runs})")
+    gpu_aliases = {gpu_type(old): gpu_type(new) for old, new in aliases.gpus.items()}
+    commits = column(
+        db, f"SELECT given_commit FROM ({runs}) UNION SELECT sha FROM stored.git_commit"
+    )
+    hashes = full_hashes(commits)
+    names = {
+        "case_name": {name: alias(rough.get(name, name), aliases.cases) for name, _ in cases},
+        "gpu": {name: alias(gpu_type(name), gpu_aliases) for name in gpus},
+        "commit_sha": {name: hashes.get(name, name) for name in commits},
+    }
+    altered: set[LaneKey] = set()
+    for (used, mapping), given in zip(names.items(), ("case", "gpu", "commit"), strict=True):
+        altered |= _rename(db, tables, used, f"given_{given}", mapping)
+    return altered
+
+
+def _rename(
+    db: Database, tables: Sequence[str], used: str, given: str, mapping: Mapping[str, str]
+) -> set[LaneKey]:
+    db.execute("CREATE OR REPLACE TEMP TABLE naming (given VARCHAR, name VARCHAR)")
+    insert(db, "naming", [{"given": given, "name": name} for given, name in mapping.items()])
+    differs = f"{given} = given AND {used} <> name"
+    renamed = db.execute(
+        f"SELECT DISTINCT case_name, gpu, branch, name FROM stored.run, naming WHERE {differs}"
+    ).fetchall()
+    lanes = {LaneKey(*row[:3]) for row in renamed}
+    if renamed and used in LaneKey._fields:
+        lanes |= {LaneKey(*row[:3])._replace(**{used: row[3]}) for row in renamed}
+        # Findings follow their runs, to keep their incident ids.
+        db.execute(f"""
+            UPDATE stored.finding SET {used} = name FROM (
+                SELECT {used} AS old, min(name) AS name FROM stored.run JOIN naming
+                ON {given} = given GROUP BY 1 HAVING count(DISTINCT name) = 1
+            ) WHERE {used} = old""")
+    for table in tables:
+        if renamed or table != "stored.run":
+            db.execute(f"UPDATE {table} SET {used} = name FROM naming WHERE {differs}")
+    return lanes
