@@ -1,0 +1,1 @@
+"""Runs to changes, incidents, explanations and comparisons. Nothing here reads or writes."""
