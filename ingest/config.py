@@ -1,0 +1,140 @@
+"""A run's knobs as dotted keys: from YAML, JSON, flags and environments, without secrets."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from data.errors import UserError
+from data.records import Config
+from data.secrets import HIDDEN, is_secret, redact
+from ingest.files import MIB, blaming, read_text
+
+MAX_YAML = MIB
+MAX_NESTING = 64
+# Counted with every alias written out, which is where a small file can grow without bound.
+MAX_YAML_VALUES = 100_000
+MAX_VALUE = 2000
+TOO_DEEP = f"is nested more than {MAX_NESTING} levels deep; flatten it"
+_FLAG = re.compile(r"""(?<![\w'"])'?(\w+)(?:=|': )('[^']*'|"[^"]*"|\[[^\]]*\]|\{[^}]*\}|[^,)}]+)""")
+_SPELLINGS = {"True": "true", "False": "false", "None": "null"}
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """Every scalar stays text, so that `02:00:00` and `1234e56` are what was written."""
+    with blaming(path):
+        return _parse_yaml(read_text(path, MAX_YAML))
+
+
+@lru_cache(maxsize=256)
+def _parse_yaml(text: str) -> dict[str, Any]:
+    budget = iter(range(MAX_YAML_VALUES))
+
+    def plain(node: yaml.Node, depth: int) -> Any:
+        if next(budget, None) is None:
+            raise UserError(f"has over {MAX_YAML_VALUES:,} values once its aliases are written out")
+        if depth > MAX_NESTING:
+            raise UserError(TOO_DEEP)
+        if isinstance(node, yaml.SequenceNode):
+            return [plain(item, depth + 1) for item in node.value]
+        if isinstance(node, yaml.MappingNode):
+            own = {str(plain(key, depth + 1)): plain(item, depth + 1) for key, item in node.value}
+            bases = own.pop("<<", [])
+            for base in bases if isinstance(bases, list) else [bases]:
+                own = base | own if isinstance(base, dict) else own
+            return own
+        if node.tag.endswith(":bool"):
+            return node.value.lower() in ("true", "yes", "on")
+        return None if node.tag.endswith(":null") else node.value
+
+    try:
+        documents = [plain(node, 0) for node in yaml.compose_all(text, yaml.SafeLoader)]
+    except RecursionError as error:
+        raise UserError(TOO_DEEP) from error
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"line {mark.line + 1}: " if mark else ""
+        problem = getattr(error, "problem", None) or "it is not text"
+        raise UserError(f"{where}not valid YAML ({problem}); correct it") from error
+    return {key: item for one in documents if isinstance(one, dict) for key, item in one.items()}
+
+
+def parse_flags(text: str) -> dict[str, str]:
+    """The settings in a printed `Namespace(a=1, b='x')` or `{'a': 1}`."""
+    return {
+        name: _SPELLINGS.get(setting, setting.strip("'\""))
+        for name, setting in _FLAG.findall(text)
+        if not setting.startswith("<")
+    }
+
+
+def flatten(tree: Mapping[str, Any]) -> Config:
+    """Dotted keys. Lists of variables such as `worker_env_var` become `env.ROLE.NAME`."""
+    flat = dict(_leaves(tree, "", 0))
+    # The list that both workers share comes first, so that a role's own list overrides it.
+    lists = sorted((key for key in flat if key.endswith("_env_var")), key=len)
+    for key in lists:
+        role = key.rpartition(".")[2].partition("_")[0]
+        for name, setting in _variables(flat.pop(key)):
+            for each in ("ctx", "gen") if role == "worker" else (role,):
+                flat[f"env.{each}.{name}"] = setting
+    return flat
+
+
+def _leaves(item: Any, key: str, depth: int) -> Iterator[tuple[str, str]]:
+    if depth > MAX_NESTING:
+        raise UserError(TOO_DEEP)
+    if isinstance(item, list) and any(isinstance(one, dict | list) for one in item):
+        item = dict(enumerate(item))
+    if isinstance(item, Mapping):
+        if item.keys() == {"name", "value"}:
+            item = {item["name"]: item["value"]} if isinstance(item["name"], str) else item
+        for name, child in item.items():
+            yield from _leaves(child, f"{key}.{name}" if key else str(name), depth + 1)
+    else:
+        yield key, " ".join(map(_text, item)) if isinstance(item, list) else _text(item)
+
+
+def _text(item: object) -> str:
+    return item if isinstance(item, str) else _SPELLINGS.get(str(item), str(item))
+
+
+def _variables(text: str) -> Iterator[tuple[str, str]]:
+    try:
+        words = shlex.split(text)
+    except ValueError:
+        words = text.split()
+    for word in words:
+        name, equals, setting = word.partition("=")
+        if equals:
+            yield name, setting
+
+
+def merge_files(files: Sequence[tuple[Path, Config]]) -> Config:
+    """A file that contradicts an earlier one keeps its keys under its own name."""
+    merged: Config = {}
+    for path, config in files:
+        clashes = any(merged.get(key, text) != text for key, text in config.items())
+        merged |= {f"{path.stem}.{key}" if clashes else key: text for key, text in config.items()}
+    return merged
+
+
+def secrets_in(config: Config) -> list[str]:
+    """Values to hide wherever else they turn up. Short ones would match by chance."""
+    return [text for key, text in config.items() if len(text) >= 8 and is_secret(key)]
+
+
+def scrub(config: Config, known: Sequence[str] = ()) -> Config:
+    return dict(_scrub(key, text, tuple(known)) for key, text in config.items())
+
+
+@lru_cache(maxsize=2**16)
+def _scrub(key: str, text: str, known: tuple[str, ...]) -> tuple[str, str]:
+    hidden = is_secret(key) and text not in ("", "null", "true", "false")
+    return redact(key[:MAX_VALUE]), HIDDEN if hidden else redact(text[: 2 * MAX_VALUE], known)[
+        :MAX_VALUE
+    ]

@@ -1,0 +1,87 @@
+"""The printed "Serving Benchmark Result" block, alone or inside any log."""
+
+import re
+
+from data.errors import UserError
+from data.metrics import recognise
+from data.records import Run
+from ingest.config import parse_flags
+from ingest.files import Line, blaming
+from ingest.readers.serving_json import name_workload
+from ingest.source import count_requests, measure, number, require
+
+TITLE = "Serving Benchmark Result"
+_SETTINGS = {
+    "backend": "backend",
+    "traffic request rate": "request_rate",
+    "request rate configured (rps)": "request_rate",
+    "maximum request concurrency": "max_concurrency",
+    "max request concurrency": "max_concurrency",
+}
+_FIELD = (
+    r"((?:Successful|Failed|Total) requests|Benchmark duration \(s\)"
+    r"|Total (?:input|generated) tokens|Max(?:imum)? request concurrency"
+    r"|Backend|Traffic request rate|Request rate configured \(RPS\)"
+    r"|(?:[A-Za-z]+ ){1,3}[Tt]hroughput \((?:tok|req)/s\)"
+    r"|(?:Mean|Median|P\d+) (?:TTFT|TPOT|ITL|E2EL|E2E Latency) \(m?s\)):"
+)
+_END = r"(^|[^=\r\n])={50}[ \t]*\r?$"
+LINES = rf"= {TITLE} =|Namespace\(|{_FIELD}|={{50}}[ \t]*\r?$"
+_VALUE = re.compile(_FIELD + r"\s*(.*)")
+
+
+def read_lines(lines: list[Line]) -> list[Run]:
+    runs = []
+    settings: dict[str, str] = {}
+    block: dict[str, str] | None = None
+    start = 0
+    for line in lines:
+        text = line.text
+        if TITLE in text:
+            if block is not None:
+                break
+            block, start = {}, line.number
+        elif block is None and "Namespace(" in text and "num_prompts=" in text:
+            settings = parse_flags(text.partition("Namespace(")[2])
+        elif field := _VALUE.search(text):
+            label, amount = field[1].lower(), field[2].strip()
+            if label in _SETTINGS:
+                settings[_SETTINGS[label]] = _plain(amount)
+            elif block is not None and block.setdefault(label, amount) != amount:
+                raise UserError(f"line {line.number}: two results are mixed; save each to a file")
+        elif block is not None and re.search(_END, text):
+            with blaming(f"line {start}"):
+                runs.append(_run(block, settings))
+            block, settings = None, {}
+    if block is not None:
+        raise UserError(f"line {start}: the result is cut off before its closing line of = signs")
+    return runs
+
+
+def _plain(setting: str) -> str:
+    """The rate is printed as 1.0 in one place and 1.00 in another."""
+    return f"{float(setting):g}" if re.fullmatch(r"\d+\.\d+", setting) else setting
+
+
+def _run(block: dict[str, str], settings: dict[str, str]) -> Run:
+    run = Run("serving benchmark, printed", is_copy=True, config=dict(settings))
+
+    def amount(label: str) -> float | None:
+        return number(block.get(label), label)
+
+    for label in block:
+        # Words from a log's prefix may stand before a label, but these make it another metric.
+        if not re.search(r"peak|user|input|per ", label):
+            words = label.split()
+            for known in filter(recognise, (" ".join(words[at:]) for at in range(len(words) - 2))):
+                measure(run, known, amount(label))
+                break
+    completed, failed = amount("successful requests"), amount("failed requests")
+    if completed is None:
+        raise UserError("the result has no count of successful requests; save it again")
+    asked = amount("total requests") or number(settings.get("num_prompts"), "num_prompts")
+    count_requests(run, completed, asked if failed is None else completed + failed)
+    run.duration_seconds = amount("benchmark duration (s)")
+    generated = amount("total generated tokens")
+    name_workload(run, settings, amount("total input tokens"), generated)
+    return require(run, "request_throughput" if generated is None else "output_token_throughput")

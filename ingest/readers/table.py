@@ -1,0 +1,179 @@
+"""Plain tables as people save them: CSV, TSV, JSON Lines, Parquet and Excel.
+
+This module finds the cells; `ingest/table_runs.py` gives them their meaning. Every cell is read
+as text first, so that no guess can drop a row or turn the hash 1234e56 into a number.
+"""
+
+import csv
+import io
+import re
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+import pandas as pd
+
+from data.errors import UserError
+from data.records import Run
+from ingest.files import MAX_DOCUMENT, MAX_FILE, MIB, TooLarge, blaming, open_text
+from ingest.source import Source
+from ingest.table_runs import Table, is_header, role
+
+MAX_TITLE_ROWS = 30
+MAX_COLUMNS = 1000
+
+
+def read_json(objects: list[dict[str, Any]], source: Source) -> list[Run]:
+    if not objects or not is_header(list(objects[0])):
+        return []
+    if any(isinstance(item, dict) and role(name) for name, item in objects[0].items()):
+        return []
+    names = list(dict.fromkeys(name for row in objects for name in row))
+    rows = ([row.get(name) for name in names] for row in objects)
+    return Table(names, _cells(rows, names, 1), "row", source.style, ".").runs()
+
+
+def read_file(source: Source) -> list[Run]:
+    if source.head.startswith("PAR1"):
+        return _parquet(source)
+    if source.head.startswith("PK\x03\x04"):
+        return _workbook(source)
+    return [] if source.is_binary else _delimited(source)
+
+
+def _cells(rows: Iterable[Sequence[Any]], names: Sequence[str], first: int) -> pd.DataFrame:
+    width = len(names)
+    texts = [[_text(cell) for cell in row[:width]] + [""] * (width - len(row)) for row in rows]
+    return pd.DataFrame(texts, index=range(first, first + len(texts)), columns=range(width))
+
+
+def _text(cell: object) -> str:
+    return (
+        "" if cell is None else str(cell).removesuffix(".0") if type(cell) is float else str(cell)
+    )
+
+
+def _delimited(source: Source) -> list[Run]:
+    for skipped, line in enumerate(islice(io.StringIO(source.head, newline=""), MAX_TITLE_ROWS)):
+        for separator in ",;\t|":
+            if separator not in line:
+                continue
+            names = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            if is_header(names):
+                cells = _read_csv(source, separator, skipped, names)
+                decimal = "." if separator == "," else None
+                return Table(names, cells, "line", source.style, decimal).runs()
+    return []
+
+
+def _read_csv(source: Source, separator: str, skipped: int, names: list[str]) -> pd.DataFrame:
+    if len(names) > MAX_COLUMNS:
+        raise TooLarge(f"has over {MAX_COLUMNS:,} columns; use metric and value columns instead")
+    # One column more than the header has shows a row that is too long.
+    columns = range(len(names) + 1)
+    kinds: Any = defaultdict(lambda: "category")
+    kinds |= {at: "str" for at, name in enumerate(names) if role(name) in ("value", "measured")}
+    with open_text(source.path) as file:
+        for _ in range(skipped):
+            file.readline()
+        last_line = _LastLine(file)
+        try:
+            cells = pd.read_csv(
+                last_line,
+                sep=separator,
+                header=None,
+                names=columns,
+                dtype=kinds,
+                na_filter=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+            )
+        except pd.errors.ParserError as error:
+            place = re.search(r"(line|row) (\d+)", str(error))
+            where = f"line {int(place[2]) + skipped + (place[1] == 'row')}: " if place else ""
+            raise UserError(
+                f"{where}too many cells, or a quote is not closed; correct it"
+            ) from error
+    cells = cells.iloc[1:].set_axis(pd.RangeIndex(skipped + 2, skipped + 1 + len(cells)))
+    extra, cells = cells.iloc[:, -1], cells.iloc[:, :-1]
+    if (extra != "").any():
+        raise UserError(
+            f"line {(extra != '').idxmax()}: more cells than the header has; "
+            f"put quotes around any that hold {separator!r}"
+        )
+    if last_line.text.strip(separator + " ") and last_line.text.count(separator) < len(names) - 1:
+        raise UserError(f"line {skipped + 1 + len(cells)}: the row is cut off; save the file again")
+    return cells
+
+
+class _LastLine(io.TextIOBase):
+    """Passes text through, and keeps what follows its last line break."""
+
+    def __init__(self, file: Any) -> None:
+        self._file, self.text = file, ""
+
+    def read(self, size: int | None = -1) -> str:
+        chunk: str = self._file.read(size)
+        self.text = re.split(r"[\r\n]", (self.text + chunk)[-2000:])[-1]
+        return chunk
+
+
+def _parquet(source: Source) -> list[Run]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        file = pyarrow.parquet.ParquetFile(source.path)
+        names = file.schema_arrow.names
+        if not is_header(names):
+            return []
+        if file.metadata.num_rows * len(names) * 8 > MAX_FILE:
+            raise TooLarge(f"unpacks to over {MAX_FILE // MIB:,} MiB; split it")
+        columns = {}
+        for at, name in enumerate(names):
+            column = file.read([name]).column(0)
+            if pyarrow.types.is_floating(column.type):
+                # pandas writes a missing number as NaN.
+                column = pyarrow.array(column.to_numpy(), from_pandas=True)
+            if not pyarrow.types.is_nested(column.type):
+                text = column.cast("string").fill_null("")
+                numeric = role(name) in ("value", "measured")
+                columns[at] = (text if numeric else text.dictionary_encode()).to_pandas()
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
+        raise UserError("the Parquet data is cut off or damaged; save it again") from error
+    cells = pd.DataFrame(columns).set_axis(pd.RangeIndex(1, file.metadata.num_rows + 1))
+    return Table(names, cells, "row", source.style, ".").runs()
+
+
+def _workbook(source: Source) -> list[Run]:
+    import openpyxl
+
+    if source.suffix not in (".xlsx", ".xlsm") and "xl/" not in source.head:
+        return []
+    try:
+        with zipfile.ZipFile(source.path) as archive:
+            unpacked = sum(entry.file_size for entry in archive.infolist())
+        if unpacked > MAX_DOCUMENT:
+            raise TooLarge(f"unpacks to over {MAX_DOCUMENT // MIB} MiB; save it as CSV")
+        with source.path.open("rb") as file:
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            sheets = {}
+            for sheet in book.worksheets:
+                # Some programs state a wrong size, which would hide rows.
+                sheet.reset_dimensions()
+                sheets[sheet.title] = list(sheet.values)
+    except UserError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
+        raise UserError("the workbook is cut off or damaged; save it again") from error
+    runs = []
+    for title, rows in sheets.items():
+        for skipped, row in enumerate(rows[:MAX_TITLE_ROWS]):
+            if is_header(names := list(map(_text, row[:MAX_COLUMNS]))):
+                cells = _cells(rows[skipped + 1 :], names, skipped + 2)
+                with blaming(f"sheet {title!r}"):
+                    runs += Table(names, cells, "row", source.style, ".").runs()
+                break
+    return runs

@@ -1,0 +1,114 @@
+"""The report that `trtllm-bench` prints, from version 0.16 on."""
+
+import re
+
+from data.errors import UserError
+from data.records import Run
+from ingest.files import Line, blaming
+from ingest.readers.trtllm_bench_json import name_workload
+from ingest.source import count_requests, measure, number, require
+
+TITLE = "= PERFORMANCE OVERVIEW"
+# Up to 0.17.
+_OLD_OUTPUT = "Token Throughput (tokens/sec)"
+_METRICS = {
+    "Total Output Throughput (tokens/sec)": "output_token_throughput",
+    "Total Token Throughput (tokens/sec)": "total_token_throughput",
+    _OLD_OUTPUT: "output_token_throughput",
+    "Request Throughput (req/sec)": "request_throughput",
+    "Average request latency (ms)": "e2el_mean",
+    "Average time-to-first-token [TTFT] (ms)": "ttft_mean",
+    "Average time-per-output-token [TPOT] (ms)": "tpot_mean",
+}
+_SETTINGS = {
+    "Model": "model",
+    "TensorRT-LLM Version": "engine_version",
+    "TensorRT LLM Version": "engine_version",
+    "KV Cache Dtype": "kv_cache_dtype",
+    "Dtype": "dtype",
+    "Quantization": "quantization",
+    "TP Size": "tp_size",
+    "PP Size": "pp_size",
+    "EP Size": "ep_size",
+    "Max Runtime Batch Size": "max_batch_size",
+    "Max Runtime Tokens": "max_num_tokens",
+    "Scheduling Policy": "scheduling_policy",
+    "KV Memory Percentage": "kv_cache_percentage",
+}
+_REQUESTS, _DURATION = "Number of requests", "Total Latency (ms)"
+_SHAPE = (
+    "Average Input Length (tokens)",
+    "Average Output Length (tokens)",
+    "Number of concurrent requests",
+)
+_LABELS = "|".join(map(re.escape, [*_METRICS, *_SETTINGS, *_SHAPE, _REQUESTS, _DURATION]))
+_FIELD = rf"({_LABELS}|\[(?:Latency|TTFT|TPOT)\] (?:P50|P90|P95|P99|AVERAGE)) *:"
+LINES = f"{TITLE}|{_FIELD}"
+_VALUE = re.compile(_FIELD + r"\s*(.*)")
+
+
+def read_lines(lines: list[Line]) -> list[Run]:
+    """Settings come before a title and numbers after it; the request's shape may do either."""
+    reports: list[tuple[int, dict[str, str]]] = []
+    fields: dict[str, str] = {}
+    titled = False
+    for line in lines:
+        if TITLE in line.text:
+            fields = {} if titled else fields
+            reports.append((line.number, fields))
+            titled = True
+        elif field := _VALUE.search(line.text):
+            label, amount = field[1], field[2].strip()
+            if label == _OLD_OUTPUT and re.search(
+                r"(?<!\d)[A-Za-z]\s?$", line.text[: field.start()]
+            ):
+                # The end of a longer label, which is another metric.
+                continue
+            starts_next = label in _SETTINGS or (
+                label in (*_SHAPE, _REQUESTS) and _DURATION in fields
+            )
+            if titled and starts_next:
+                fields, titled = {}, False
+            if titled and not line.is_whole and not re.fullmatch(r"\d+\.\d{4}", amount):
+                raise UserError(f"line {line.number}: the report is cut off; save it again")
+            if titled and fields.get(label, amount) != amount:
+                raise UserError(f"line {line.number}: two reports are mixed; save each to a file")
+            fields[label] = amount
+    runs = []
+    for start, report in reports:
+        with blaming(f"line {start}"):
+            runs.append(_run(report))
+    return runs
+
+
+def _run(fields: dict[str, str]) -> Run:
+    def amount(label: str) -> float | None:
+        return number(fields.get(label), label)
+
+    config = {key: fields[label] for label, key in _SETTINGS.items() if label in fields}
+    run = Run("trtllm-bench, printed", is_copy=True, config=dict(config), model=config.get("model"))
+    for label in sorted(fields, key=lambda label: label != _OLD_OUTPUT):
+        if label in _METRICS:
+            measure(run, _METRICS[label], amount(label))
+        elif label.startswith("["):
+            measure(run, label[1:].replace("]", "").replace("Latency", "e2el"), amount(label))
+    require(require(run, "output_token_throughput"), "request_throughput")
+    total_ms = amount(_DURATION)
+    if total_ms is None:
+        raise UserError("the report is cut off before its total latency; save it again")
+    run.duration_seconds = total_ms / 1000
+    count_requests(run, amount(_REQUESTS), None)
+    shape = list(map(amount, _SHAPE))
+    if not any(shape):
+        shape = _implied_shape(run.values)
+    name_workload(run, config, *shape)
+    return run
+
+
+def _implied_shape(values: dict[str, float]) -> list[float | None]:
+    """An overview alone still gives tokens per request, and by Little's law the concurrency."""
+    rate, output = values["request_throughput"], values["output_token_throughput"]
+    total, latency = values.get("total_token_throughput"), values.get("e2el_mean")
+    if not rate:
+        return [None, None, None]
+    return [total and abs(total - output) / rate, output / rate, latency and rate * latency / 1000]

@@ -1,0 +1,107 @@
+"""Recognise a file by its content, and hand it to the readers."""
+
+import json
+import pkgutil
+import re
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from data.errors import UserError
+from data.records import Run
+from ingest import readers
+from ingest.config import MAX_NESTING, TOO_DEEP
+from ingest.files import Grep, TooLarge, blaming, fast_pattern, read_text
+from ingest.source import Source, TableStyle
+
+_JSON_START = re.compile(r"\s*(\{\s*(\"|\}|$)|\[\s*(\{|\]|$))")
+_RESULT_WORDS = re.compile(r'throughput|tput|latency|ttft|"(benchmarks|commit|metric|model_id)"')
+_BETWEEN_DOCUMENTS = re.compile(r"[\s,]*")
+
+
+@cache
+def _readers(function: str) -> list[Any]:
+    names = (module.name for module in pkgutil.iter_modules(readers.__path__))
+    modules = (import_module(f"{readers.__name__}.{name}") for name in names)
+    return [module for module in modules if hasattr(module, function)]
+
+
+@cache
+def _printed_lines() -> tuple[Any, list[Any]]:
+    patterns = [reader.LINES for reader in _readers("read_lines")]
+    return fast_pattern("|".join(patterns), capture=False), list(map(fast_pattern, patterns))
+
+
+def read_results(path: Path, style: TableStyle) -> list[Run]:
+    """The runs in a file, or none if it is no result. A damaged result is an error."""
+    with blaming(path):
+        source = Source.open(path, style)
+        if source.suffix in (".json", ".jsonl", ".csv", ".tsv", ".js") and not source.head.strip():
+            raise UserError("is empty; did the benchmark finish?")
+        if _JSON_START.match(source.head) and (objects := _objects(source)) is not None:
+            found = (reader.read_json(objects, source) for reader in _readers("read_json"))
+            return next(filter(None, found), [])
+        for reader in _readers("read_file"):
+            if runs := reader.read_file(source):
+                return list(runs)
+        if source.is_binary:
+            return []
+        any_reader, each_reader = _printed_lines()
+        lines = list(Grep(path, any_reader))
+        return [
+            run
+            for reader, pattern in zip(_readers("read_lines"), each_reader, strict=True)
+            for run in reader.read_lines([line for line in lines if pattern.search(line.raw)])
+        ]
+
+
+def _objects(source: Source) -> list[dict[str, Any]] | None:
+    """The objects of a document, an array, or documents one after another. None if it is text."""
+    may_be_result = _RESULT_WORDS.search(source.head) is not None
+    documents, decoder = [], json.JSONDecoder()
+    text = source.head
+    try:
+        text = text if source.is_whole else read_text(source.path)
+        at = _after_gap(text, 0)
+        while at < len(text):
+            document, end = decoder.raw_decode(text, at)
+            documents += document if isinstance(document, list) else [document]
+            at = _after_gap(text, end)
+    except TooLarge:
+        if may_be_result:
+            raise
+        return []
+    except RecursionError as error:
+        raise UserError(TOO_DEEP) from error
+    except json.JSONDecodeError as error:
+        # A log may begin with a line of JSON.
+        if source.suffix not in (".json", ".jsonl") and (documents or not may_be_result):
+            return None
+        place = f"line {error.lineno}, column {error.colno}"
+        if error.msg.startswith("Unterminated") or len(text.rstrip()) - error.pos < 10:
+            raise UserError(f"{place}: the JSON is cut off; did the benchmark finish?") from error
+        if may_be_result:
+            raise UserError(f"{place}: not valid JSON ({error.msg}); save it again") from error
+    except ValueError as error:
+        raise UserError("holds a number that is too long to be real; save it again") from error
+    if text.count("{") + text.count("[") > MAX_NESTING and may_be_result:
+        _check_nesting(documents)
+    return [document for document in documents if isinstance(document, dict)]
+
+
+def _after_gap(text: str, at: int) -> int:
+    gap = _BETWEEN_DOCUMENTS.match(text, at)
+    return gap.end() if gap else at
+
+
+def _check_nesting(level: list[Any]) -> None:
+    for _ in range(MAX_NESTING):
+        children = (
+            item.values() if isinstance(item, dict) else item[:1] if isinstance(item, list) else ()
+            for item in level
+        )
+        level = [child for group in children for child in group if isinstance(child, dict | list)]
+        if not level:
+            return
+    raise UserError(TOO_DEEP)

@@ -1,0 +1,69 @@
+"""Numbers as people write them: 1234.5, 1234,5, "1,234.5", 1.234,5 and 1 234,5."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+_BLANKS = ("", "-", "–", "—", "n/a", "#n/a", "na", "null", "none")  # noqa: RUF001
+_SPACING = "[ '’\u00a0\u202f\u2009]"  # noqa: RUF001
+
+
+class BadCell(Exception):
+    def __init__(self, row: int, message: str) -> None:
+        super().__init__(message)
+        self.row = row
+
+
+def _pattern(decimal: str) -> str:
+    point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:(?:{group}|{_SPACING})\d{{3}})+)"
+    return rf"[+-]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][+-]?\d+)?"
+
+
+def _texts(cells: "pd.Series[Any]") -> tuple["pd.Series[Any]", NDArray[np.bool_]]:
+    texts = cells.astype("str").str.strip()
+    return texts, texts.str.lower().isin(_BLANKS).to_numpy()
+
+
+def is_numeric(cells: "pd.Series[Any]") -> bool:
+    """Mostly numbers: a stray word among them is then an error, not a reason to ignore them."""
+    texts, blank = _texts(cells)
+    numbers = texts.str.fullmatch(f"{_pattern('.')}|{_pattern(',')}").sum()
+    return bool(numbers > (~blank).sum() / 2)
+
+
+def parse_numbers(
+    cells: "pd.Series[Any]", stated: str | None, usual: str | None
+) -> NDArray[np.float64]:
+    """NaN where a cell is blank. The column's own cells say which decimal mark it uses.
+
+    Where all fit both marks, as 1,234 does, the one `usual` for the kind of file decides.
+    """
+    texts, blank = _texts(cells)
+    fits = {}
+    for decimal in stated or ".,":
+        fits[decimal] = texts.str.fullmatch(_pattern(decimal)).to_numpy(dtype=bool) | blank
+        if fits[decimal].all() and decimal in (usual, stated):
+            break
+    decimal = max(fits, key=lambda mark: fits[mark].sum())
+    if not fits[decimal].all():
+        row = int(fits[decimal].argmin())
+        raise BadCell(row, f"{texts.iloc[row][:40]!r} is not a number like the others; correct it")
+    if len(fits) == 2 and all(one.all() for one in fits.values()):
+        marked = texts.str.contains("[.,]").to_numpy(dtype=bool)
+        if marked.any():
+            row = int(marked.argmax())
+            raise BadCell(
+                row,
+                f"{texts.iloc[row]!r} could have a decimal mark or a thousands mark; "
+                "pass --decimal . or --decimal ,",
+            )
+    if texts.str.contains(f"{_SPACING}|," if decimal == "." else f"{_SPACING}|[.,]").any():
+        texts = texts.str.replace(f"{_SPACING}|{',' if decimal == '.' else '[.]'}", "", regex=True)
+        texts = texts.str.replace(",", ".")
+    values = texts.mask(blank).astype("float64[pyarrow]").to_numpy(dtype=float, na_value=np.nan)
+    if (huge := np.abs(values) >= 1e18).any():
+        raise BadCell(int(huge.argmax()), "the number is too large to be measured; correct it")
+    return np.asarray(values, dtype=np.float64)
