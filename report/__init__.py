@@ -1,0 +1,1 @@
+"""Incidents to words and pictures: e-mail, Markdown and Slack."""

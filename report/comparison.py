@@ -1,0 +1,69 @@
+"""A comparison as tables of text, for the terminal, a pull-request comment and the dashboard."""
+
+from analysis.compare import INFRA, Comparison
+from analysis.verdicts import Verdict
+from data.metrics import metric_named
+from data.text import number, signed, some
+
+Rows = list[dict[str, str]]
+# With more series than this, those that did not move are only counted.
+FEW = 20
+
+
+def tables(result: Comparison, *, everything: bool = False) -> dict[str, Rows]:
+    few = everything or len(result.verdicts) <= FEW
+    shown = [one for one in result.verdicts if few or one.verdict != "unchanged"]
+    hidden = len(result.verdicts) - len(shown)
+    found = {
+        "Failures": [
+            {
+                "Case": one.case_name,
+                "GPU": one.gpu,
+                "Failure": "infrastructure: cannot tell; run it again"
+                if one.relation == INFRA
+                else one.relation,
+                "Base": one.base or "",
+                "Head": one.head or "ok",
+            }
+            for one in result.failures
+        ],
+        "Not fixed": [{"Case": name} for name in result.not_fixed],
+        "Skipped by the head": [{"Case": name} for name in result.skipped],
+        "Metrics" + f" ({hidden:,} unchanged are not listed)" * bool(hidden): list(
+            map(_row, shown)
+        ),
+        "Config diff": [
+            {
+                "Key": one.what,
+                "Base": one.base or "(unset)",
+                "Head": one.head or "(unset)",
+                "Cases": some(one.cases, 2),
+            }
+            for one in result.config
+        ],
+        "New events": [
+            {"Kind": one.what, "Event": one.head or "", "Cases": some(one.cases, 2)}
+            for one in result.new_events
+        ],
+    }
+    return {title: rows for title, rows in found.items() if rows}
+
+
+def _row(one: Verdict) -> dict[str, str]:
+    verdict = one.verdict
+    if verdict == "too noisy":
+        verdict += (
+            f": {one.repeats_needed} repeats would settle it"
+            if one.repeats_needed
+            else ": the base needs more runs too"
+        )
+    return {
+        "Case": one.case_name,
+        "GPU": one.gpu,
+        "Metric": metric_named(one.metric).label,
+        "Base": "" if one.base is None else number(one.base),
+        "Head": number(one.head),
+        "Change": signed(one.change_pct),
+        "Noise": "" if one.noise_pct is None else f"{one.noise_pct:.1f} %",
+        "Verdict": verdict,
+    }

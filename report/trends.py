@@ -1,0 +1,43 @@
+"""Load series ready for drawing, in the e-mail or on a page."""
+
+from collections.abc import Mapping, Sequence
+
+from analysis.trend import Trend, trend
+from data import browse, history
+from data.findings import Finding, LaneKey
+from data.metrics import headline, metric_named
+from data.settings import Settings
+from data.store import Database
+
+
+def load_trends(
+    db: Database, settings: Settings, wanted: Sequence[tuple[LaneKey, str]]
+) -> dict[tuple[LaneKey, str], Trend]:
+    """For each lane and metric that has runs. An empty metric stands for the lane's leading one."""
+    keys = list(dict.fromkeys(key for key, _ in wanted))
+    lanes = {lane.key: lane for lane in history.load_lanes(db, keys)}
+    order, metrics = history.commit_order(db), history.metrics(db, settings)
+    changes = browse.changes_of(db, keys)
+    noises: Mapping[tuple[str, ...], float] = {
+        (row["case_name"], row["gpu"], row["branch"], row["metric"]): row["noise_pct"] / 100
+        for row in browse.series_of(db, keys)
+    }
+    found = {}
+    for key, asked in wanted:
+        if lane := lanes.get(key):
+            leading = (
+                headline(settings.detection.metrics, lane.values) or settings.detection.metrics
+            )
+            name = asked or leading[0]
+            own = [
+                one
+                for one in changes
+                if (one.case_name, one.gpu, one.branch, one.metric) == (*key, name)
+            ]
+            metric = metrics.get(name) or metric_named(name)
+            found[key, asked] = trend(lane, metric, order, own, noises.get((*key, name), 0.0))
+    return found
+
+
+def subject_of(finding: Finding) -> tuple[LaneKey, str]:
+    return finding.lane, finding.metric
