@@ -1,0 +1,1 @@
+"""The command line that joins the other packages, and the demo."""

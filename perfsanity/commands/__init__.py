@@ -1,0 +1,30 @@
+"""The commands. Each imports what it uses when it runs, so that `--help` and `status` are quick."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def with_database(command: Command) -> Command:
+    """Add `--db`, and call the command with the settings and the database's path first."""
+
+    @click.option(
+        "--db",
+        type=click.Path(dir_okay=False, readable=False, path_type=Path),
+        help="Database file.  [default: $PERFSANITY_DB, the settings, or perfsanity.duckdb]",
+    )
+    @functools.wraps(command)
+    def wrapper(db: Path | None, **options: Any) -> Any:
+        from data.settings import load_settings
+
+        settings = load_settings()
+        return command(settings, settings.database(db), **options)
+
+    return wrapper

@@ -1,0 +1,159 @@
+"""Commands for looking at incidents and deciding about them."""
+
+from __future__ import annotations
+
+import json
+import sys
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from perfsanity.commands import with_database
+
+if TYPE_CHECKING:
+    from data.settings import Settings
+
+TABLE_ROWS = 1000
+
+
+@click.command()
+@with_database
+def status(_settings: Settings, path: Path) -> None:
+    """List the open incidents, worst first.
+
+    Example: perfsanity status
+    """
+    print_status(path)
+
+
+def print_status(path: Path) -> None:
+    from data import browse, incidents, store
+    from data.records import now
+    from data.text import count
+    from perfsanity import terminal
+    from report.freshness import freshness
+
+    with store.reading(path) as db:
+        fresh = freshness(browse.active_lanes(db), now())
+        still_open = incidents.open_incidents(db)
+        if browse.is_demo(db):
+            terminal.say("This is the demo: every figure is synthetic.", "italic")
+    terminal.say(fresh.sentence, "bold yellow" if fresh.is_quiet or fresh.late else "")
+    if not still_open:
+        terminal.say("No open incidents.")
+    for urgent, title in ((True, "open"), (False, "waiting for a second night")):
+        if listed := [one for one in still_open if one.needs_attention == urgent]:
+            terminal.heading(f"{count(len(listed), 'incident')} {title}")
+        for incident in listed:
+            terminal.say()
+            terminal.incident(incident, fresh.as_of)
+
+
+@click.command()
+@click.argument("incident")
+@click.option("--markdown", is_flag=True, help="Print a bug report to paste into a tracker.")
+@with_database
+def show(settings: Settings, path: Path, incident: str, markdown: bool) -> None:
+    """Show one incident with its evidence.
+
+    Example: perfsanity show 3
+    """
+    from data import store
+    from data.records import now
+    from perfsanity import terminal
+    from report.detail import load_detail
+    from report.render import render
+
+    with store.reading(path) as db:
+        detail = load_detail(db, settings, incident)
+    if markdown:
+        click.echo(render("bug.md", detail=detail, settings=settings), nl=False)
+    else:
+        terminal.incident(detail.incident, now())
+        terminal.evidence(detail)
+
+
+@click.command()
+@click.argument("incident")
+@click.option(
+    "--as",
+    "state",
+    required=True,
+    type=click.Choice(["acknowledged", "expected", "noise", "new"], case_sensitive=False),
+    help="acknowledged keeps it open; expected and noise close it; new takes a mark back.",
+)
+@click.option("--case", help="Only this case of the incident.")
+@click.option("--gpu", help="Only its cases on this GPU type.")
+@click.option("--bug", "bug_url", metavar="URL", help="Link to the bug.")
+@click.option("--note", help="Why.")
+@with_database
+def triage(
+    _settings: Settings, path: Path, incident: str, state: str, **details: str | None
+) -> None:
+    """Record what you decided about an incident.
+
+    Example: perfsanity triage 3 --as expected --note 'new transfer path'
+    """
+    from data import store, triage
+    from data.text import count
+    from perfsanity.terminal import say
+
+    with store.updating(path) as db:
+        cases = triage.triage(db, incident, triage.Decision(state, triage.local_user(), **details))
+    say(f"Marked {count(cases, 'case')} of incident {incident} as {state}.")
+
+
+@click.command()
+@click.option("--case", help="The case that will not run again.")
+@click.option("--gpu", help="The GPU type that is gone.")
+@with_database
+def retire(_settings: Settings, path: Path, case: str | None, gpu: str | None) -> None:
+    """Stop expecting a case or a GPU, and close what is open for it.
+
+    Its history stays, and it is watched again as soon as it runs again.
+
+    Example: perfsanity retire --gpu H200
+    """
+    from data import store, triage
+    from data.text import count
+    from perfsanity.terminal import say
+
+    if not case and not gpu:
+        raise click.UsageError("Give --case, --gpu or both.")
+    with store.updating(path) as db:
+        cases = triage.retire(db, case, gpu, triage.local_user())
+    say(f"Retired {count(cases, 'case')}.")
+
+
+@click.command()
+@click.argument("query")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "csv", "json"]),
+    default="table",
+    help="json is one array of objects.",
+)
+@with_database
+def sql(_settings: Settings, path: Path, query: str, form: str) -> None:
+    """Run read-only SQL on the views: runs, measurements, changes, incidents and more.
+
+    Example: perfsanity sql 'SELECT incident_id, summary FROM incidents WHERE is_open'
+    """
+    from data import sandbox, store
+
+    with store.reading(path) as db:
+        columns, rows = sandbox.ask(db, query)
+        if form == "csv":
+            sys.stdout.writelines(sandbox.csv_lines(columns, rows))
+        elif form == "json":
+            names = sandbox.distinct(columns)
+            click.echo(json.dumps([dict(zip(names, row, strict=True)) for row in rows]))
+        else:
+            from perfsanity import terminal
+
+            terminal.table(columns, islice(rows, TABLE_ROWS))
+            if next(rows, None) is not None:
+                terminal.note(f"These are the first {TABLE_ROWS:,} rows; --format csv gives all.")

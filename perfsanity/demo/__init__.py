@@ -1,0 +1,44 @@
+"""A synthetic history, written as real-format files and ingested the normal way."""
+
+import shutil
+from pathlib import Path
+
+from data import browse
+from data.errors import UserError
+from data.records import now
+from data.settings import Settings
+from data.store import reading
+from ingest.assemble import Options
+from ingest.facts import Facts
+from perfsanity import ingestion, terminal
+from perfsanity.demo.history import write_history
+
+FOLDER = Path("perfsanity-demo")
+LABEL = "SYNTHETIC.md"
+
+
+def build(db: Path | None) -> Path:
+    """Make the demo afresh, and return its database. Only an earlier demo is ever replaced."""
+    path = db or FOLDER / "demo.duckdb"
+    if FOLDER.exists() and not (FOLDER / LABEL).exists():
+        raise UserError(f"{FOLDER} is not the demo's own folder; run the demo from another one")
+    if path.exists():
+        with reading(path) as existing:
+            if not browse.is_demo(existing):
+                raise UserError(f"{path} holds real data; give the demo a new file, or no --db")
+    terminal.note(f"Writing 90 nights of synthetic results into {FOLDER}/ and loading them.")
+    try:
+        path.unlink(missing_ok=True)
+        for made in ("results", "engine"):
+            shutil.rmtree(FOLDER / made, ignore_errors=True)
+        FOLDER.mkdir(exist_ok=True)
+        (FOLDER / LABEL).write_text("Everything here was made up by `perfsanity demo`.\n")
+        repo = write_history(FOLDER, now())
+    except OSError as error:
+        raise UserError(
+            f"{FOLDER}: cannot write ({error.strerror}); run it from another folder"
+        ) from error
+    result = ingestion.read(path, [FOLDER / "results"], Facts(), Options(), None, repo)
+    ingestion.store(path, Settings(), result)
+    ingestion.tell(result)
+    return path

@@ -1,0 +1,170 @@
+"""What happens to the demo's cases, night by night.
+
+The first five stories happened in TensorRT-LLM's performance CI. Only 992, 615.3 and 990.2
+tokens/s, the capacities and the error messages are from there; every other figure is made up.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from perfsanity.demo import formats
+from perfsanity.demo.formats import Case
+
+NIGHTS = 90
+STALL = range(78, 82)
+PIN, VARIABLE, PREEMPTION, HANG, FASTER, LAST_RUN = 87, 70, 85, 88, 60, 84
+BAD_ARGUMENT, CLONE_FAILURE = range(50, 52), 66
+# The commit that lands last before each of these nights.
+SUBJECTS = {
+    STALL.start: "Replace the fixed attention shape with a warm-up grid",
+    STALL.stop: "Add the missing kernel variant to the warm-up grid",
+    PIN: "Pin the K3 generation backend",
+    PREEMPTION: "Reserve workspace for the new sampler",
+    HANG: "Set the queue target from the concurrency",
+    FASTER: "Fuse the MoE gather into the GEMM",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Night:
+    """A run with no `throughput` gave no result. All figures are factors on the usual ones."""
+
+    throughput: float | None = 1.0
+    tail: float = 1.0
+    tpot: float = 1.0
+    log: list[str] | None = None
+    config: str | None = None
+
+
+Story = Callable[[Case, int, datetime], Night | None]
+
+
+def calm(case: Case, night: int, time: datetime) -> Night:
+    return Night()
+
+
+def jit_stall(case: Case, night: int, time: datetime) -> Night:
+    if night not in STALL:
+        return Night(990.2 / 992 if night >= STALL.stop else 1, log=formats.server_log(time))
+    seconds = max(8 * case.concurrency, 32) * 1024 / case.throughput
+    kept = 615.3 / 992 if case.throughput == 992 else seconds / (seconds + 20.1)
+    misses = [formats.JIT_MISS.format(ms=20113.402 - 7 * rank) for rank in range(4)]
+    return Night(kept, tail=45, log=formats.server_log(time, misses))
+
+
+def pinned_backend(case: Case, night: int, time: datetime) -> Night:
+    config = formats.config(
+        case, "e2e", 32, 16, "TLLM_K3_MLA_GEN_BACKEND=trtllm-gen" * (night >= PIN)
+    )
+    return (
+        Night(None, log=formats.PINNED_BACKEND, config=config)
+        if night >= PIN
+        else Night(config=config)
+    )
+
+
+def launcher_variable(case: Case, night: int, time: datetime) -> Night:
+    before = night < VARIABLE
+    config = formats.config(
+        case, "gen_only", 64, 8, "TRTLLM_DISABLE_KV_CACHE_TRANSFER_OVERLAP=1" * before
+    )
+    return Night(config=config) if before else Night(0.93, tpot=1.075, config=config)
+
+
+def red_build(case: Case, night: int, time: datetime) -> Night:
+    if night in BAD_ARGUMENT or night == CLONE_FAILURE:
+        return Night(
+            None, log=formats.BAD_ARGUMENT if night in BAD_ARGUMENT else formats.CLONE_FAILED
+        )
+    return Night()
+
+
+def livelock(case: Case, night: int, time: datetime) -> Night:
+    batch, ranks = {8: (1, 1), 180: (16, 8), 666: (32, 16), 4301: (256, 16)}[case.concurrency]
+    config = formats.config(case, "gen_only", batch, ranks, "")
+    return (
+        Night(None, log=formats.livelock_log(time), config=config)
+        if night >= HANG
+        else Night(config=config)
+    )
+
+
+def preempted(case: Case, night: int, time: datetime) -> Night:
+    if night < PREEMPTION:
+        return Night(log=[formats.READY])
+    return Night(
+        0.86, tail=1.9, tpot=1.15, log=[formats.READY, formats.preemptions(time, 37 + night % 5)]
+    )
+
+
+def faster(case: Case, night: int, time: datetime) -> Night:
+    return Night(1.11, tpot=0.9) if night >= FASTER else Night()
+
+
+def stops(case: Case, night: int, time: datetime) -> Night | None:
+    return Night() if night <= LAST_RUN else None
+
+
+def weekly(case: Case, night: int, time: datetime) -> Night | None:
+    return Night() if night % 7 == 1 else None
+
+
+def two_levels(case: Case, night: int, time: datetime) -> Night:
+    return Night(0.92 if (night * night * 7 + night // 3) % 11 < 5 else 1)
+
+
+def blip(case: Case, night: int, time: datetime) -> Night:
+    return Night(0.71 if night == 33 else 1)
+
+
+def _sweep(name: str, model: str, gpu: str, speed: float) -> list[tuple[Case, Story]]:
+    return [
+        (
+            Case(f"{name}_con{load}", model, gpu, load, speed * load**0.72, 0.006 + load % 7 / 600),
+            calm,
+        )
+        for load in (1, 4, 16, 64, 256)
+    ]
+
+
+CASES: list[tuple[Case, Story]] = [
+    (Case("deepseek-r1-fp4_8k1k_con4", "DeepSeek-R1", "B200", 4, 992, 0.006), jit_stall),
+    (Case("deepseek-r1-fp4_8k1k_con16", "DeepSeek-R1", "B200", 16, 2610, 0.008), jit_stall),
+    (Case("deepseek-r1-fp4_8k1k_con64", "DeepSeek-R1", "B200", 64, 6240, 0.009), jit_stall),
+    (Case("kimi-k3-fp4_8k1k_con512_dep16", "Kimi-K3", "GB300", 512, 21400, 0.011), pinned_backend),
+    (
+        Case("gen_only-deepseek-r1_con256", "DeepSeek-R1", "GB300", 256, 15300, 0.007),
+        launcher_variable,
+    ),
+    (Case("qwen3-235b_prefill_con32", "Qwen3-235B", "B200", 32, 2950, 0.01), red_build),
+    *(
+        (
+            Case(
+                f"gen_only-deepseek-v4_con{load}",
+                "DeepSeek-V4",
+                "GB300",
+                load,
+                190 * load**0.72,
+                0.01,
+            ),
+            livelock,
+        )
+        for load in (8, 180, 666, 4301)
+    ),
+    (Case("llama-70b_16k1k_con64", "Llama-3.3-70B", "H200", 64, 1480, 0.012), preempted),
+    (Case("llama-70b_16k1k_con64", "Llama-3.3-70B", "B200", 64, 2710, 0.009), preempted),
+    (Case("mixtral-8x22b_1k1k_con128", "Mixtral-8x22B", "H200", 128, 5120, 0.01), faster),
+    (Case("llama-405b_8k1k_con32", "Llama-3.1-405B", "H200", 32, 640, 0.012), stops),
+    (Case("llama-405b_128k_con2", "Llama-3.1-405B", "B200", 2, 58, 0.01), weekly),
+    (Case("qwen3-8b_1k1k_con1", "Qwen3-8B", "H200", 1, 212, 0.005), two_levels),
+    (Case("qwen3-8b_sharegpt_con32", "Qwen3-8B", "H200", 32, 3900, 0.05), calm),
+    (Case("qwen3-8b_1k1k_con256", "Qwen3-8B", "H200", 256, 14800, 0.012), blip),
+    *_sweep("llama-70b_1k1k", "Llama-3.3-70B", "H200", 74),
+    *_sweep("llama-70b_1k1k", "Llama-3.3-70B", "B200", 131),
+    *_sweep("gpt-oss-120b_1k1k", "gpt-oss-120b", "B200", 420),
+    *_sweep("gpt-oss-120b_1k1k", "gpt-oss-120b", "GB300", 510),
+    *_sweep("qwen3-235b_1k1k", "Qwen3-235B", "GB300", 160),
+    *_sweep("deepseek-r1-fp8_1k1k", "DeepSeek-R1", "H200", 88),
+    *_sweep("qwen3-32b_1k1k", "Qwen3-32B", "H200", 120),
+]

@@ -1,0 +1,82 @@
+"""Bring changes and incidents up to date with the runs: load, analyse, save."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from functools import partial
+
+from analysis import attention, grouping, identity, missing
+from analysis.incidents import describe
+from analysis.lanes import Analysed, analyse
+from data import commits, history, incidents, runs
+from data.findings import Finding, LaneKey
+from data.history import CommitOrder
+from data.settings import Settings
+from data.store import Database
+
+
+def refresh(db: Database, settings: Settings, touched: Collection[LaneKey]) -> None:
+    """Analyse the touched lanes again, then regroup the findings of all lanes."""
+    if shuffled := commits.put_in_order(db):
+        touched = {*touched, *(lane for lane in runs.all_lanes(db) if lane.branch in shuffled)}
+    order = history.commit_order(db)
+    old = incidents.load_findings(db)
+    last_runs = {row.key: row.last_run for row in incidents.load_lane_rows(db)}
+
+    found = _analyse(db, settings, touched, order, old)
+    incidents.save_lanes(db, touched, found.lanes, found.series)
+    lanes = incidents.load_lane_rows(db)
+    fresh = found.findings + missing.find_missing(lanes)
+
+    kept: list[Finding] = []
+    outdated: list[Finding] = []
+    for finding in old:
+        silence = finding.kind == "missing"
+        redone = finding.state != "recovered" if silence else finding.lane in touched
+        (outdated if redone or finding.state == "withdrawn" else kept).append(finding)
+    newest = max((lane.last_run for lane in lanes), default=datetime.min)
+    withdrawn, claims = identity.inherit(fresh, outdated, last_runs, newest)
+    claims += [(finding.incident_id or 0, finding) for finding in kept]
+    incidents.save_changes(db, found.changes)
+    _regroup(db, kept + fresh, withdrawn, claims, order)
+
+
+def _analyse(
+    db: Database,
+    settings: Settings,
+    touched: Collection[LaneKey],
+    order: CommitOrder,
+    old: Sequence[Finding],
+) -> Analysed:
+    silent = {one.lane: one for one in old if one.kind == "missing" and one.ongoing}
+    metrics = history.metrics(db, settings)
+    found = Analysed()
+    for batch in history.lane_batches(db, touched):
+        analyse(batch, order, metrics, settings.detection, partial(history.run_details, db), found)
+        for lane in batch:
+            if lane.key in silent:
+                missing.settle(silent[lane.key], lane, order)
+    return found
+
+
+def _regroup(
+    db: Database,
+    live: list[Finding],
+    withdrawn: list[Finding],
+    claims: list[tuple[int, Finding]],
+    order: CommitOrder,
+) -> None:
+    groups = grouping.group(live, order)
+    members = [group.findings for group in groups]
+    merged = identity.number_groups(members, claims, incidents.next_incident_id(db))
+    live_ids = {finding.incident_id for finding in live}
+    all_withdrawn = defaultdict(list)
+    for finding in withdrawn:
+        finding.state = "withdrawn"
+        finding.incident_id = merged.get(finding.incident_id or 0, finding.incident_id)
+        if finding.incident_id not in live_ids:
+            all_withdrawn[finding.incident_id].append(finding)
+    groups += map(grouping.Group, all_withdrawn.values())
+    limits = attention.budget(incidents.fleet_blips(db))
+    rows = [describe(group, order, limits) for group in groups]
+    incidents.save_incidents(db, live + withdrawn, rows, merged)

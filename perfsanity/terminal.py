@@ -1,0 +1,115 @@
+"""Results go to standard output, messages to standard error. Users' text is never markup."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import TypeVar
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from data.findings import Incident
+from data.text import age, one_line, short
+from report.detail import Detail, label, where
+
+T = TypeVar("T")
+
+
+def _console(*, stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, highlight=False, markup=False, emoji=False)
+    if not console.is_terminal:
+        # A pipe has no edge to wrap at.
+        console.width = 100_000
+    return console
+
+
+def say(text: str = "", style: str = "") -> None:
+    _console().print(Text(one_line(text), style), soft_wrap=True)
+
+
+def note(text: str) -> None:
+    _console(stderr=True).print(Text(one_line(text)), soft_wrap=True)
+
+
+def complain(text: str) -> None:
+    _console(stderr=True).print(
+        Text.assemble(("error: ", "bold red"), one_line(text)), soft_wrap=True
+    )
+
+
+def heading(text: str) -> None:
+    say()
+    say(text, "bold")
+
+
+def table(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in columns:
+        grid.add_column(Text(one_line(name)), overflow="fold")
+    for row in rows:
+        grid.add_row(*(Text(one_line("" if cell is None else str(cell))) for cell in row))
+    _console().print(grid)
+
+
+def records(rows: Sequence[Mapping[str, object]]) -> None:
+    table(list(rows[0]), (row.values() for row in rows))
+
+
+def progress(items: Iterable[T], total: int, description: str) -> Iterator[T]:
+    console = _console(stderr=True)
+    if not console.is_terminal:
+        return iter(items)
+    from rich.progress import track
+
+    return iter(track(items, description, total, console=console, transient=True))
+
+
+def incident(one: Incident, as_of: datetime) -> None:
+    facts = [one.state, *[one.triage] * (one.triage != "new"), f"cause: {one.cause}"]
+    facts += [f"open for {age(as_of - one.since)}"] * one.is_open
+    say(
+        f"#{one.incident_id} {label(one)} ({', '.join(facts)})",
+        "bold yellow" if one.is_open else "bold",
+    )
+    say(f"   {where(one)}", "cyan")
+    say(f"   {one.summary}")
+
+
+def evidence(detail: Detail) -> None:
+    one = detail.incident
+    if one.first_bad_commit:
+        say(
+            f"   Last good: {one.last_good_commit or 'unknown'}   First bad: {one.first_bad_commit}"
+        )
+    for line in filter(
+        None, [detail.certainty, detail.moved and f"Moved: {detail.moved}", one.bug_url]
+    ):
+        say(f"   {line}")
+    heading("Cases")
+    records(detail.cases)
+    if detail.events:
+        heading("Log lines")
+        for event in detail.events:
+            say(f"{event.source}:{event.line} ({event.kind})", "cyan")
+            say(f"   {event.text}")
+    if detail.last_lines:
+        heading("End of the log")
+        for line in detail.last_lines.split("\n")[-10:]:
+            say(f"   {line}")
+    if detail.config:
+        heading("Config diff")
+        table(["Key", "Before", "After"], detail.config)
+    if detail.suspects:
+        heading(f"Suspect commits ({len(detail.suspects)})")
+        for commit in detail.suspects:
+            author = f" ({commit.author})" if commit.author else ""
+            say(f"{short(commit.sha)} {commit.subject}{author} {commit.url or ''}".rstrip())
+    if detail.history:
+        heading("Triage")
+        records(
+            [
+                row | {"triage_time": f"{row['triage_time']:%Y-%m-%d %H:%M}"}
+                for row in detail.history
+            ]
+        )
