@@ -1,0 +1,1 @@
+"""Every result, log and config that these tests write is synthetic."""

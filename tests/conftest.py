@@ -1,0 +1,54 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from playwright.sync_api import expect, sync_playwright
+
+from tests.project import Project
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("PERFSANITY_DB", "PERFSANITY_SLACK_WEBHOOK", "PERFSANITY_SMTP_PASSWORD"):
+        monkeypatch.delenv(name, raising=False)
+    return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Real files that are kept beside the checkout, not in it."""
+    folder = Path(__file__).parents[2] / "shared"
+    if not (folder / "samples").is_dir():
+        pytest.skip("no ../shared folder with real files")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            "no Chromium on PATH; install it, as with `apt-get install chromium`"
+        )
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    expect.set_options(timeout=30_000)
+    with browser.new_context(viewport={"width": 1366, "height": 2200}) as context:
+        yield context.new_page()

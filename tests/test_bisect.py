@@ -1,0 +1,169 @@
+"""`bisect`, with a real repository and a real command."""
+
+import sys
+
+import pytest
+
+from benchmarks.bisection import simulate_bisection
+from tests.project import noisy
+from tests.samples import READY, crash, livelock
+
+BENCHMARK = """
+import json, os, pathlib, random, sys, time
+plan = json.load(open("plan.json"))
+out, commit = pathlib.Path(os.environ["PERFSANITY_OUT"]), os.environ["PERFSANITY_COMMIT"]
+assert not list(out.iterdir())
+with open("made.txt", "a+") as made:
+    print(commit, os.environ["PERFSANITY_CASE"], os.environ["PERFSANITY_GPU"], file=made)
+    random.seed(made.tell())
+outcome = plan[commit]
+if outcome == "broken":
+    sys.exit(125)
+if outcome == "endless":
+    time.sleep(600)
+if isinstance(outcome, list):
+    (out / "server.log").write_text("\\n".join(outcome))
+    sys.exit(1)
+speed = outcome * random.gauss(1, 0.01)
+result = {"completed": 9, "total_output_tokens": 9, "output_throughput": speed}
+(out / "result.json").write_text(json.dumps(result))
+"""
+GOOD = 65 * 20
+
+
+@pytest.fixture
+def history(project):
+    """Twenty-one good nights, and 64 untested commits before the next."""
+    commits = project.repository(65 * 23, every=65)
+    project.series(noisy(1000, 21, 0.01))
+    return commits
+
+
+def bisect(project, history, outcome, *options, code=0):
+    project.write(
+        "plan.json", {commit: outcome(position - GOOD) for position, commit in enumerate(history)}
+    )
+    command = ["--", sys.executable, project.write("benchmark.py", BENCHMARK)]
+    return project.run("bisect", 1, "--repo", "engine", *options, *command, code=code).stdout
+
+
+def runs_made(project):
+    return (project.folder / "made.txt").read_text().splitlines()
+
+
+@pytest.mark.parametrize("culprit", [1, 23, 65])
+def test_a_clear_drop_is_found_in_ten_runs_despite_commits_that_do_not_build(
+    project, history, culprit
+):
+    project.series([860], start=21)
+    project.ingest()
+    before = project.git("for-each-ref"), project.git("status", "--short")
+
+    said = bisect(
+        project, history, lambda at: "broken" if at in (32, 33) else 860 if at >= culprit else 1000
+    )
+
+    assert f"First bad commit: {history[GOOD + culprit]}" in said
+    assert len(runs_made(project)) <= 10
+    [incident] = project.incidents("true")
+    assert (incident["incident_id"], incident["first_bad_commit"]) == (1, history[GOOD + culprit])
+    assert incident["last_good_commit"] == history[GOOD + culprit - 1]
+    assert (project.git("for-each-ref"), project.git("status", "--short")) == before
+
+
+def test_an_interrupted_search_resumes_where_it_stopped(project, history):
+    project.series([860, 861], start=21)
+    project.ingest()
+
+    def outcome(at):
+        return "broken" if at in (32, 33) else 860 if at >= 40 else 1000
+
+    bisect(project, history, outcome, "--max-runs", 4, code=3)
+    following = project.run("bisect", 1, "--repo", "engine").stdout
+    assert history[GOOD + 40] in bisect(project, history, outcome)
+    assert runs_made(project)[4].split()[0] in following
+    assert len(runs_made(project)) <= 9
+
+
+def test_the_case_chosen_is_the_clearest_for_its_time(project):
+    project.repository(4 * 12, every=4)
+    for case, noise, seconds in (("slow", 0.002, 3000), ("noisy", 0.03, 100), ("best", 0.005, 120)):
+        for night, value in enumerate(noisy(1000, 9, noise) + noisy(750, 3, noise)):
+            project.night(
+                night, case, value, result={"duration": seconds * (2 if case == "noisy" else 1)}
+            )
+    project.ingest()
+
+    assert "run best on B200" in project.run("bisect", 1, "--repo", "engine").stdout
+
+
+@pytest.mark.parametrize("log", [crash("ValueError: no"), livelock()], ids=["crash", "hang"])
+def test_it_works_for_failures(project, history, log):
+    project.night(21, throughput=None, log=log)
+    project.ingest()
+
+    said = bisect(project, history, lambda at: log if at >= 50 else 1000)
+
+    assert history[GOOD + 50] in said
+    assert [(one["incident_id"], one["first_bad_commit"]) for one in project.incidents()] == [
+        (1, history[GOOD + 50])
+    ]
+
+
+def test_a_run_that_never_ends_is_stopped_and_stored_as_hung(project, history):
+    project.night(21, throughput=None, log=[READY, "CANCELLED DUE TO TIME LIMIT"])
+    project.ingest()
+
+    bisect(project, history, lambda at: "endless", "--timeout", 0.5, "--max-runs", 1, code=3)
+
+    assert project.column("SELECT count(*) FROM runs WHERE status = 'hung'") == [2]
+
+
+def test_a_good_commit_that_is_now_slow_too_clears_the_code(project, history):
+    project.series([860, 861], start=21)
+    project.ingest()
+
+    assert "not in the code" in bisect(project, history, lambda at: 860)
+    assert [
+        (one["incident_id"], one["cause"], one["first_bad_commit"]) for one in project.incidents()
+    ] == [(1, "environment", None)]
+
+
+def test_a_blip_blames_no_commit(project, history):
+    project.series([860], start=21)
+    project.ingest()
+
+    assert "no longer shows it" in bisect(project, history, lambda at: 1000)
+    assert project.incidents() == []
+
+
+def test_it_cannot_tell_among_commits_that_do_not_build(project, history):
+    project.series([860, 861], start=21)
+    project.ingest()
+
+    said = bisect(
+        project,
+        history,
+        lambda at: "broken" if at in (19, 20) else 860 if at >= 20 else 1000,
+        code=3,
+    )
+
+    assert all(history[GOOD + at][:7] in said for at in (19, 20, 21))
+
+
+def test_a_command_that_leaves_nothing_stops_the_search(project, history):
+    project.series([860], start=21)
+    project.ingest()
+
+    assert (
+        "PERFSANITY_OUT"
+        in project.run("bisect", 1, "--repo", "engine", "--", "true", code=2).stderr
+    )
+
+
+def test_a_drop_of_three_times_the_noise_is_found_and_rarely_misplaced():
+    rates = simulate_bisection(trials=300)
+
+    assert rates.right >= 0.9
+    assert rates.wrong <= 0.03
+    assert rates.median_runs <= 20

@@ -1,0 +1,174 @@
+"""`compare` and `check`."""
+
+import json
+
+import pytest
+
+from benchmarks.gate import simulate_gate
+from tests.project import around, at, noisy, sha
+from tests.samples import READY, disaggregated, jit_miss
+
+
+def compare(project, *arguments, code):
+    return json.loads(project.run("compare", *arguments, "--format", "json", code=code).stdout)
+
+
+def verdicts(result):
+    return {one["case_name"]: one["verdict"] for one in result["verdicts"]}
+
+
+def push(project, value, case="r1", commit="abcdef1", night=30):
+    project.series([value], case, commit=commit, time=at(night), pr=5)
+
+
+@pytest.mark.parametrize(
+    ("value", "verdict", "code"),
+    [(850, "regression", 1), (995, "unchanged", 0), (1200, "improvement", 0)],
+)
+def test_the_head_is_judged_against_the_branch(project, value, verdict, code):
+    project.series(noisy(1000, 30, 0.01))
+    push(project, value)
+    project.ingest()
+
+    for head in ("abcdef1", "#5"):
+        assert verdicts(compare(project, "main", head, code=code)) == {"r1": verdict}
+    assert verdict in project.run("compare", "main", "abcdef1", code=code).stdout
+
+
+def test_each_series_is_judged_by_its_own_noise_and_told_how_many_repeats_it_needs(project):
+    for case, noise in (("quiet", 0.004), ("noisy", 0.07)):
+        project.series(noisy(1000, 30, noise), case)
+        push(project, 930, case)
+    project.ingest()
+
+    result = compare(project, "main", "abcdef1", code=1)
+    assert verdicts(result) == {"quiet": "regression", "noisy": "too noisy"}
+    for repeat in range(1, result["verdicts"][1]["repeats_needed"]):
+        push(project, 990 + repeat, "noisy")
+    project.ingest()
+    assert verdicts(compare(project, "main", "abcdef1", code=1))["noisy"] == "unchanged"
+
+
+def test_the_base_is_never_the_pull_requests_last_push(project):
+    project.series(noisy(1000, 30))
+    push(project, 800, commit="1111111")
+    push(project, 800, commit="2222222", night=31)
+    project.ingest()
+
+    assert compare(project, "main", "2222222", code=1)["base"] == sha(29)
+    assert verdicts(compare(project, "1111111", "2222222", code=0)) == {"r1": "unchanged"}
+
+
+def test_a_branch_is_taken_at_the_fork_point(project):
+    history = project.repository(60, every=2)
+    [head] = project.grow("feature", 1, fork=history[31])
+    project.series(noisy(1000, 20) + noisy(1300, 10))
+    push(project, 1001, commit=head)
+    project.run("ingest", "results")
+
+    assert compare(project, "main", "feature", "--repo", "engine", code=0)["base"] == history[30]
+    project.ingest()
+    assert compare(project, "main", head[:7], code=0)["base"] == history[30]
+
+
+def test_it_cannot_tell_without_runs_without_history_or_with_cases_skipped(project):
+    project.series(noisy(1000, 30), "a")
+    project.series(noisy(1000, 30), "b")
+    project.series([None if night % 7 else 1000 for night in range(30)], "weekly")
+    push(project, 1000, "a")
+    push(project, 1000, "new", commit="1111111")
+    project.ingest()
+
+    assert "no runs" in compare(project, "main", "2222222", code=3)["summary"]
+    assert compare(project, "main", "abcdef1", code=3)["skipped"] == ["b on B200"]
+    compare(project, "main", "abcdef1", "--only", "a", code=0)
+    assert verdicts(compare(project, "main", "1111111", "--only", "new", code=3)) == {
+        "new": "no history"
+    }
+    assert "no branch or commit" in project.run("compare", "mian", "abcdef1", code=2).stderr
+
+
+@pytest.mark.parametrize(("value", "code"), [(1000, 0), (800, 1)])
+def test_a_fix_has_to_fix_its_incident(project, value, code):
+    project.series(noisy(1000, 20) + noisy(800, 10))
+    push(project, value)
+    project.ingest()
+
+    assert len(compare(project, "main", "abcdef1", "--fixes", 1, code=code)["not_fixed"]) == code
+
+
+def test_the_config_diff_and_new_events_are_shown(project):
+    for night, value in enumerate(around(1000, 8)):
+        project.night(night, throughput=value, log=[READY], config="batch: 8")
+    project.night(8, throughput=620, log=[READY, jit_miss()], config="batch: 4", pr=5)
+    project.ingest()
+
+    comment = project.run("compare", "main", sha(8), "--format", "markdown", code=1).stdout
+    assert "| batch | 8 | 4 | r1 on B200 |" in comment
+    assert "| jit_stall | fmhaSm100Kernel_HQk576 |" in comment
+
+
+def test_harmless_changes_pass_and_a_drop_in_one_of_50_cases_does_not():
+    rates = simulate_gate(trials=300)
+
+    assert rates.false_failures <= 0.02
+    assert rates.caught >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("config", "options", "code", "words"),
+    [
+        (disaggregated("gen_only", 128), [], 0, "ok"),
+        (
+            disaggregated("gen_only", 180),
+            [],
+            0,
+            "warning: benchmark.concurrency_list: concurrency 180 is above capacity 128",
+        ),
+        (disaggregated("e2e", 180), ["--mode", "gen_only"], 0, "warning"),
+        (disaggregated("gen_only", 180), ["--mode", "ctx_only"], 0, "ok"),
+        (
+            disaggregated("gen_only", 180, variables="TLLM_BENCHMARK_REQ_QUEUES_SIZE=128"),
+            [],
+            0,
+            "ok",
+        ),
+        (disaggregated("e2e", 180, variables="TLLM_BENCHMARK_REQ_QUEUES_SIZE=180"), [], 0, "ok"),
+        (
+            disaggregated("gen_only", 180, variables="TLLM_BENCHMARK_REQ_QUEUES_SIZE=180"),
+            [],
+            1,
+            "QUEUES_SIZE: target 180 is above capacity 128",
+        ),
+        (disaggregated("gen_only", 8, 4, 8).replace("True", "false"), [], 0, "above capacity 4"),
+        (
+            disaggregated(seq_len=9000),
+            [],
+            1,
+            "worker_config.gen.max_seq_len: a request of 9216 tokens",
+        ),
+        (disaggregated(seq_len=9000), ["--mode", "ctx_only"], 0, "ok"),
+        (
+            "server_configs: [{max_seq_len: 2000, client_configs: [{isl: 1024, osl: 1024}]}]",
+            [],
+            1,
+            "2048",
+        ),
+        ("a: [", [], 2, "not valid YAML"),
+    ],
+)
+def test_check(project, config, options, code, words):
+    assert (
+        words in project.run("check", project.write("c.yaml", config), *options, code=code).output
+    )
+
+
+def test_the_real_configs_give_no_false_finding(project, shared):
+    configs = sorted((shared / "samples/tensorrt-llm").glob("*.y*ml"))
+    lines = project.run("check", *configs).stdout.splitlines()
+
+    assert len(lines) == len(configs) > 0
+    assert all(line.endswith((": ok", "nothing to check")) for line in lines)
+    assert (
+        "666 is above capacity 512" in project.run("check", *configs, "--mode", "gen_only").stdout
+    )

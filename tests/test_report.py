@@ -1,0 +1,249 @@
+"""The nightly report, sent through real servers on loopback."""
+
+import email
+import email.policy
+import json
+import ssl
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+import trustme
+from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
+from markdown_it import MarkdownIt
+
+from tests.project import HOSTILE, around, at, free_port
+from tests.samples import livelock
+
+
+class Mailbox:
+    def __init__(self):
+        self.messages, self.refusing = [], False
+
+    async def handle_DATA(self, server, session, envelope):
+        if self.refusing:
+            return "554 not today"
+        self.messages.append(
+            email.message_from_bytes(envelope.content, policy=email.policy.default)
+        )
+        return "250 OK"
+
+
+@pytest.fixture
+def mailbox(request, project, monkeypatch):
+    security, port = getattr(request, "param", "starttls"), free_port()
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path("authority.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", "authority.pem")
+    monkeypatch.setenv("PERFSANITY_SMTP_PASSWORD", "open sesame")
+    project.settings(f"""
+        dashboard_url = "https://perf.example.com"
+        [email]
+        host = "127.0.0.1"
+        port = {port}
+        security = "{security}"
+        sender = "perf@example.com"
+        to = ["team@example.com"]
+        username = "perf"
+    """)
+    tls = {"ssl_context": context, "auth_require_tls": False}
+    starttls = {"tls_context": context, "require_starttls": True, "auth_required": True}
+    server = Controller(
+        Mailbox(),
+        "127.0.0.1",
+        port,
+        authenticator=lambda *given: AuthResult(
+            success=given[-1].password == b"open sesame", handled=False
+        ),
+        **(tls if security == "tls" else starttls),
+    )
+    server.start()
+    yield server.handler
+    server.stop()
+
+
+def drop(project, case="r1"):
+    project.series([*around(992, 20), 615.3], case)
+    project.ingest()
+
+
+def send(project, night, code=0):
+    return project.run("report", "--send", "--as-of", at(night, 5), code=code)
+
+
+def subjects(mailbox):
+    return [message["Subject"].removeprefix("[perfsanity] ") for message in mailbox.messages]
+
+
+@pytest.mark.parametrize("mailbox", ["starttls", "tls"], indirect=True)
+def test_the_mail_has_its_verdict_text_html_a_chart_and_a_link(project, mailbox):
+    project.night(20, "stuck", None, livelock())
+    drop(project)
+    send(project, 20)
+
+    [message] = mailbox.messages
+    assert subjects(mailbox) == ["1 new regression, worst -38 %; 1 hung"]
+    text, html = (message.get_body([kind]).get_content() for kind in ("plain", "html"))
+    for body in (text, html):
+        assert all(incident["summary"] in body for incident in project.incidents())
+        assert "https://perf.example.com/incident?id=1" in body
+    [chart] = [part for part in message.walk() if part.get_content_type() == "image/png"]
+    assert f'src="cid:{chart["Content-ID"][1:-1]}"' in html
+    assert chart.get_content().startswith(b"\x89PNG")
+
+
+def test_an_incident_is_news_once_and_so_is_its_recovery(project, mailbox):
+    drop(project)
+    send(project, 20)
+    for night, value in enumerate([616, 990, 991], 21):
+        project.series([value], start=night)
+        project.ingest()
+        send(project, night)
+    send(project, 30)
+
+    assert subjects(mailbox) == [
+        "1 new regression, worst -38 %",
+        "nothing new; 1 still open",
+        "all clear; 1 recovered",
+        "all clear",
+        "no runs since 28 January",
+    ]
+    assert "open for 29 hours" in mailbox.messages[1].get_body(["plain"]).get_content()
+
+
+def test_an_imported_year_is_not_announced_as_new(project, mailbox):
+    project.series(around(1000, 100) + around(800, 100) + around(1000, 65) + around(1300, 100), "a")
+    project.series(around(1000, 150) + around(800, 215), "b")
+    project.ingest()
+    send(project, 364)
+
+    assert subjects(mailbox) == ["nothing new; 1 still open"]
+
+
+def test_a_step_that_took_nights_to_see_is_news_when_it_is_seen(project, mailbox):
+    values = [
+        1000 + 20 * [-1, 0, 1, -0.5, 0.5][night % 5] - 45 * (night >= 40) for night in range(60)
+    ]
+    project.series(values[:40])
+    for night in range(40, 60, 2):
+        project.series(values[night : night + 2], start=night)
+        project.ingest()
+        send(project, night + 1)
+
+    assert "new regression" not in subjects(mailbox)[1]
+    assert sum("1 new regression" in subject for subject in subjects(mailbox)) == 1
+
+
+def test_news_that_could_not_be_sent_is_still_news(project, mailbox):
+    drop(project)
+    mailbox.refusing = True
+    assert "not today" in send(project, 20, code=2).stderr
+
+    mailbox.refusing = False
+    project.series([615] * 9, start=21)
+    project.ingest()
+    send(project, 29)
+
+    assert subjects(mailbox) == ["1 new regression, worst -38 %"]
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "reason"),
+    [
+        ("SSL_CERT_FILE", "none.pem", "CERTIFICATE_VERIFY_FAILED"),
+        ("PERFSANITY_SMTP_PASSWORD", "wrong", "535"),
+    ],
+)
+def test_nothing_is_sent_with_an_unknown_certificate_or_a_wrong_password(
+    project, mailbox, monkeypatch, variable, value, reason
+):
+    drop(project)
+    monkeypatch.setenv(variable, value)
+
+    assert reason in send(project, 20, code=2).stderr
+    assert mailbox.messages == []
+
+
+def test_a_late_case_is_mentioned_on_its_first_night(project):
+    project.series([1000] * 10, "on-time")
+    project.series([1000] * 9, "tardy")
+    project.ingest()
+
+    assert (
+        "1 case should have run by now: tardy on B200"
+        in project.run("report", "--as-of", at(9, 6)).stdout
+    )
+
+
+def test_slack_gets_the_same_news_with_users_text_as_text(project, monkeypatch):
+    received = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(
+                json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"]
+            )
+            self.send_response(200)
+            self.end_headers()
+
+    drop(project, "<!channel> ```")
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        threading.Thread(target=server.handle_request).start()
+        monkeypatch.setenv(
+            "PERFSANITY_SLACK_WEBHOOK", f"http://127.0.0.1:{server.server_port}/T0/hush"
+        )
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        send(project, 20)
+
+    [text] = received
+    assert "1 new regression" in text
+    assert "&lt;!channel&gt; '''" in text
+    assert "hush" not in send(project, 20, code=2).stderr
+
+
+def test_the_html_stays_under_gmails_limit_and_says_what_it_left_out(project):
+    for case in range(120):
+        message = f"ValueError: {'é<&>' * 70} in {chr(0x4E00 + case)}"[::-1].replace(
+            ":rorrEeulaV", ""
+        )
+        project.night(0, f"{case}{'&' * 200}", None, [f"ValueError: {message}"])
+    project.ingest()
+    project.run("report", "--out", "report.eml", "--as-of", at(0))
+
+    message = email.message_from_bytes(
+        (project.folder / "report.eml").read_bytes(), policy=email.policy.default
+    )
+    html = message.get_body(["html"])
+    assert len(project.incidents()) == 120
+    assert len(html.as_bytes()) < 100_000
+    assert "more left out" in html.get_content()
+
+
+def test_a_hostile_case_name_is_text_in_every_document(project):
+    drop(project, HOSTILE)
+    for ending in ("html", "md", "eml"):
+        project.run("report", "--out", f"report.{ending}", "--as-of", at(20))
+    documents = [
+        (project.folder / "report.md").read_text(),
+        project.run("show", 1, "--markdown").stdout,
+        project.run(
+            "compare", project.commit(19), project.commit(20), "--format", "markdown", code=1
+        ).stdout,
+    ]
+
+    pages = [MarkdownIt("commonmark").enable("table").render(text) for text in documents]
+    for page in [*pages, (project.folder / "report.html").read_text()]:
+        assert "&lt;img src=x" in page
+        assert "**bold**" in page
+        assert "<img src=x" not in page
+        assert 'src="x.png' not in page
+    assert email.message_from_bytes((project.folder / "report.eml").read_bytes())["Bcc"] is None
+    assert "\x1b[31m" not in project.run("status").stdout
+    assert (
+        project.run("sql", "SELECT case_name, -1 FROM changes", "--format", "csv").stdout.count(
+            "\"'=1+1"
+        )
+        == 1
+    )

@@ -1,0 +1,134 @@
+"""Tables as people save them."""
+
+from datetime import datetime
+
+import openpyxl
+import pandas as pd
+import pytest
+
+CLEAN = """\
+case,gpu,commit,time,output_token_throughput,ttft_p99
+r1,B200,1234e56,2026-06-13T02:00:00Z,1992.5,400
+r1,B200,0012345,2026-06-14T02:00:00Z,615.3,
+"""
+EXPECTED = [
+    ["r1", "B200", "1234e56", "2026-06-13 02:00:00", 1992.5, 400],
+    ["r1", "B200", "0012345", "2026-06-14 02:00:00", 615.3, None],
+]
+
+
+def dated(first, second):
+    return CLEAN.replace("2026-06-13T02:00:00Z", first).replace("2026-06-14T02:00:00Z", second)
+
+
+def stored(project):
+    query = (
+        "SELECT case_name, gpu, commit_sha, run_time, output_token_throughput, ttft_p99 FROM runs"
+    )
+    return [list(row.values()) for row in project.sql(f"{query} ORDER BY run_time")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.rstrip("\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ", "),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", ";").replace(".", ",").replace("1992", "1.992"),
+        CLEAN.replace("1992.5", '"1,992.5"'),
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace("case,gpu,commit", " Case , GPU,Commit SHA").replace(
+            "ttft_p99", "P99 TTFT (ms)"
+        ),
+        CLEAN.replace("ttft_p99", "ttft_p99_s").replace(",400", ",0.4"),
+        "Nightly results, June\n\n" + CLEAN.replace("400\n", "400\n\n,,,,,\n"),
+        "sep=,\n" + CLEAN + CLEAN.partition("\n")[0] + "\n",
+        dated("13/06/2026 02:00", "14/06/2026 02:00"),
+        dated("6/13/26 2:00 AM", "6/14/26 2:00 AM"),
+        dated("13 Jun 2026 04:00 CEST", "2026-06-14 04:00:00+02:00"),
+        dated("1781316000", "20260614-020000"),
+        ("Résumé\n" + CLEAN).encode("cp1252"),
+    ],
+)
+def test_an_ordinary_table_gives_the_same_as_a_clean_one(project, text):
+    project.run("ingest", project.write("table.csv", text))
+    assert stored(project) == EXPECTED
+
+
+def test_a_workbook_and_parquet_give_the_same_as_csv(project):
+    header, *rows = [CLEAN.partition("\n")[0].split(","), *EXPECTED]
+    rows = [[*row[:3], datetime.fromisoformat(row[3]), *row[4:]] for row in rows]
+    book = openpyxl.Workbook()
+    for row in (["Nightly results"], [], header, *rows):
+        book.active.append(row)
+    book.save("table.xlsx")
+    pd.DataFrame(rows, columns=header).to_parquet("table.parquet")
+
+    for name in ("table.xlsx", "table.parquet"):
+        project.db.unlink(missing_ok=True)
+        project.run("ingest", name)
+        assert stored(project) == EXPECTED
+        whole = (project.folder / name).read_bytes()
+        assert "cut off" in project.run("ingest", project.write(name, whole[:-30]), code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            dated("01/06/2026", "02/06/2026"),
+            "line 2: '01/06/2026' could be day-first or month-first",
+        ),
+        (
+            dated("13/06/2026", "06/14/2026"),
+            "line 3: '06/14/2026' has its day and month in another",
+        ),
+        (dated("June", "July"), "line 2: 'June' is not a time"),
+        (CLEAN.replace(",", ";").replace("1992.5", "1.992").replace("615.3", "615"), "--decimal"),
+        (CLEAN.replace("615.3", "NaN"), "line 3: 'NaN' is not a number"),
+        (CLEAN.replace("615.3", "inf"), "line 3: 'inf' is not a number"),
+        (CLEAN.replace("615.3", "-615.3"), "line 3: a throughput or latency cannot be negative"),
+        (CLEAN.replace("1992.5", "1,992.5"), "line 2: more cells than the header"),
+        (CLEAN.replace("1234e56", "1.23E+59"), "line 2: a spreadsheet turned a hash"),
+        (CLEAN.replace("0012345", ""), "line 3: no commit"),
+        (CLEAN.replace("615.3", ""), "line 3: no value"),
+        (CLEAN[:-5], "line 3: the row is cut off"),
+        (CLEAN.replace("ttft_p99", "ttft_p99 (GB)"), "no unit of ttft_p99"),
+        (CLEAN.replace("r1", "ré").encode("cp1252"), "save the file as CSV UTF-8"),
+        (CLEAN.partition("\n")[0], "a header and no rows"),
+    ],
+)
+def test_a_doubtful_table_is_refused_with_its_line_and_a_remedy(project, text, message):
+    result = project.run("ingest", project.write("table.csv", text), code=2)
+
+    assert message in result.stderr
+    assert "table.csv" in result.stderr
+    assert not project.db.exists()
+
+
+def test_options_settle_what_a_table_leaves_open(project):
+    text = "case;gpu;commit;time;output_token_throughput\nr1;B200;v1;01/06/2026;1.992\n"
+    project.run("ingest", project.write("table.csv", text), "--dates", "dmy", "--decimal", ",")
+
+    assert stored(project) == [["r1", "B200", "v1", "2026-06-01 00:00:00", 1992, None]]
+
+
+def test_a_metric_given_twice_for_one_commit_is_two_repeats(project):
+    rows = [f"r1,B200,v1,2026-06-01,{one}" for one in ("ttft,1", "tpot,2", "ttft,3", "tpot,4")]
+    project.run("ingest", project.write("long.csv", ["case,gpu,commit,time,metric,value", *rows]))
+
+    assert project.column("SELECT sum(value) FROM measurements GROUP BY run_id ORDER BY 1") == [
+        3,
+        7,
+    ]
+
+
+def test_a_failed_row_needs_no_value_and_is_never_a_zero(project):
+    rows = ["case,gpu,commit,status,output_token_throughput", "a,B200,v1,FAILED,", "b,B200,v1,,0"]
+    project.run("ingest", project.write("table.csv", rows))
+
+    assert project.column("SELECT status FROM runs") == ["failed", "failed"]
+    assert project.sql("FROM measurements") == []
