@@ -12,7 +12,6 @@ from analysis.points import late_reruns, points_of
 from analysis.verdicts import Sample, Verdict, judge, split
 from data.findings import Finding
 from data.history import RunDetails
-from data.metrics import headline
 from data.settings import Detection
 from data.sides import Place, Sides
 from data.text import count
@@ -66,7 +65,7 @@ def compare(
         if failure := _failure(place, base, head, base_runs):
             result.failures.append(failure)
         if head.status == "ok":
-            samples += _samples(sides, place, settings)
+            samples += _samples(sides, place)
         if base:
             before = [run.config for run in base_runs if run.status == base.status]
             for change in config_diff(before, [head.config]):
@@ -135,11 +134,9 @@ def _values(runs: Sequence[RunDetails], metric: str) -> np.ndarray:
     )
 
 
-def _samples(sides: Sides, place: Place, settings: Detection) -> Iterator[Sample]:
+def _samples(sides: Sides, place: Place) -> Iterator[Sample]:
     runs, lane = sides.head_runs[place], sides.lanes.get(place)
-    present = {name for run in runs if run.status == "ok" for name in run.values}
-    directed = {name for name in present if sides.metrics[name].higher_is_better is not None}
-    for name in headline(settings.metrics, directed):
+    for name in sides.judged[place]:
         segments = []
         if lane and name in lane.values and (points := points_of(lane, name)):
             points = points[~late_reruns(points.ranks, points.times)]

@@ -8,7 +8,7 @@ from dashboard import session
 from data import browse
 from data.errors import UserError
 
-st.set_page_config(page_title="perfsanity", page_icon=":material/monitoring:", layout="wide")
+st.set_page_config(page_title="perfsanity", page_icon="📉", layout="wide")
 st.html(Path(__file__).with_name("style.css"))
 pages = [
     st.Page(f"page/{name.lower()}.py", title=name, default=name == "Overview")

@@ -5,7 +5,6 @@ from datetime import datetime
 from html import escape
 from typing import Any
 
-import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from analysis.trend import Mark, Trend
@@ -238,25 +237,3 @@ def incident(
                 xanchor="left",
             )
     return figure.update_layout(margin={"r": 90 if finding.metric else 8})
-
-
-def small(trend: Trend, finding: Finding, until: datetime) -> Any:
-    figure = go.Figure(_traces(trend, 0, {}, _lead_in(trend, finding, 30))[3:]).update_traces(
-        marker_size=4, selector={"mode": "lines+markers"}
-    )
-    end = max(finding.since, finding.recovered_time or until)
-    figure.add_shape(
-        type="rect",
-        x0=finding.good_time or finding.since,
-        x1=end,
-        y0=0,
-        y1=1,
-        yref="paper",
-        fillcolor=_faint(ALERT, 0.13),
-        line_width=0,
-        layer="below",
-    )
-    figure.update_xaxes(nticks=4, tickformat="%-d %b", tickfont_size=11)
-    figure.update_yaxes(nticks=4, tickfont_size=11, separatethousands=True, exponentformat="none")
-    figure.update_yaxes(autorangeoptions_include=_calm_span(trend))
-    return styled(figure, 120, showlegend=False, margin={"l": 0, "r": 4, "t": 4, "b": 0})

@@ -112,8 +112,10 @@ def lane_batches(db: Database, keys: Collection[LaneKey]) -> Iterator[list[Lane]
         yield load_lanes(db, batch)
 
 
-def load_lanes(db: Database, keys: list[LaneKey], where: str = "true") -> list[Lane]:
-    """The lanes that have runs. `where` narrows the runs, by their columns or `rank`."""
+def load_lanes(
+    db: Database, keys: list[LaneKey], where: str = "true", only: Collection[str] | None = None
+) -> list[Lane]:
+    """The lanes that have runs. `where` narrows the runs, and `only` the metrics."""
     select_lanes(db, keys)
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE loaded AS
@@ -127,14 +129,15 @@ def load_lanes(db: Database, keys: list[LaneKey], where: str = "true") -> list[L
     models = dict(
         db.execute("SELECT lane, arg_max(model, place) FROM loaded GROUP BY 1").fetchall()
     )
-    names = column(db, "SELECT name FROM stored.metric ORDER BY rowid")
+    names = sorted(column(db, "SELECT name FROM stored.metric") if only is None else only)
     measured = _arrays(
         db,
         """SELECT lane::INTEGER AS lane, number::INTEGER AS number, place, value
         FROM stored.measurement JOIN loaded USING (run_id)
-        JOIN (SELECT name AS metric, row_number() OVER (ORDER BY rowid) - 1 AS number
-              FROM stored.metric) USING (metric)
+        JOIN (SELECT unnest($1::VARCHAR[]) AS metric, unnest(range(len($1))) AS number)
+            USING (metric)
         ORDER BY lane, number""",
+        names,
     )
     bounds = np.searchsorted(runs["lane"], np.arange(len(keys) + 1))
     values: list[dict[str, Any]] = [{} for _ in keys]
@@ -151,8 +154,8 @@ def load_lanes(db: Database, keys: list[LaneKey], where: str = "true") -> list[L
     ]
 
 
-def _arrays(db: Database, query: str) -> dict[str, Any]:
-    return db.sql(query).fetchnumpy()
+def _arrays(db: Database, query: str, *parameters: object) -> dict[str, Any]:
+    return db.execute(query, parameters).fetchnumpy()
 
 
 def run_details(db: Database, run_ids: Collection[int]) -> dict[int, RunDetails]:

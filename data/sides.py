@@ -9,12 +9,12 @@ from data import commits, history
 from data.errors import UserError
 from data.findings import LaneKey
 from data.history import Lane, RunDetails
-from data.metrics import Metric
+from data.metrics import Metric, headline
 from data.settings import Settings
 from data.store import Database, column, value
 
 # Enough to know a nightly series' noise well, and a weekly one's at all.
-HISTORY = timedelta(days=90)
+HISTORY = timedelta(days=60)
 # A case is run regularly if it ran on half of this many latest nights.
 RECENT_NIGHTS = 6
 RECENT_RUNS = 6
@@ -29,6 +29,8 @@ class Sides:
     head: str
     metrics: dict[str, Metric]
     head_runs: dict[Place, list[RunDetails]] = field(default_factory=dict)
+    # The metrics that open incidents, or the nearest that each case has.
+    judged: dict[Place, list[str]] = field(default_factory=dict)
     base_runs: dict[Place, list[RunDetails]] = field(default_factory=dict)
     # Whether the base's runs are points of `lanes`, rather than a pull request's.
     base_in_series: bool = True
@@ -58,6 +60,10 @@ def load_sides(
     """`lineage` is the base commit or fork point with its ancestors, if git gave them."""
     head = find_head(db, head) or head
     sides = Sides(base, head, history.metrics(db, settings), _runs_at(db, head))
+    directed = {name for name, one in sides.metrics.items() if one.higher_is_better is not None}
+    for place, runs in sides.head_runs.items():
+        present = {name for run in runs if run.status == "ok" for name in run.values}
+        sides.judged[place] = headline(settings.detection.metrics, present & directed)
     if is_branch(db, base):
         branch = base
         rank = _first_ranked(db, branch, lineage or commits.ancestors(db, head)[1:], head)
@@ -119,8 +125,9 @@ def _add_history(db: Database, sides: Sides, branch: str, rank: int) -> None:
     if sides.base_in_series:
         sides.base = commit
     window = f"rank <= {rank} AND run_time >= '{time - HISTORY}'"
+    judged = {name for names in sides.judged.values() for name in names}
     keys = [LaneKey(*place, branch) for place in sides.head_runs]
-    sides.lanes = {lane.key[:2]: lane for lane in history.load_lanes(db, keys, window)}
+    sides.lanes = {lane.key[:2]: lane for lane in history.load_lanes(db, keys, window, judged)}
     if sides.base_in_series:
         # More than the last run is needed only to tell a failure's harmless errors from its cause.
         recent = {

@@ -5,7 +5,6 @@ import os
 import shlex
 import signal
 import subprocess
-import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -35,6 +34,8 @@ from perfsanity.terminal import note, say
 
 CANNOT_TEST = 125
 CANNOT_TELL = 3
+# What the command prints is progress, not our result.
+STDERR = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,24 +190,24 @@ class Search:
         if outcome.verdict == "commit":
             say(
                 f"First bad commit: {commit.sha} {commit.subject} ({commit.author}). {sure}.",
-                "bold",
+                bold=True,
             )
         elif outcome.verdict == "environment":
             good = short(self.candidates[0].sha)
             say(
                 f"The good commit {good} now shows it too, so the cause is not in the code: "
                 f"look at the environment. {sure}.",
-                "bold",
+                bold=True,
             )
         elif outcome.verdict == "blip":
             say(
                 f"The bad commit no longer shows it, so the cause is not in the code. {sure}.",
-                "bold",
+                bold=True,
             )
         elif outcome.verdict == "run" and made is None:
             say(
                 f"Next: run {lane} at {commit.sha}. {_left(outcome)}",
-                "bold",
+                bold=True,
             )
             options = [
                 "--commit",
@@ -231,7 +232,7 @@ class Search:
                 else "run it again to go on"
             )
             suspects = some([short(self.candidates[at].sha) for at in outcome.suspects], 10)
-            say(f"Cannot tell which of {suspects} it is: {why}.", "bold")
+            say(f"Cannot tell which of {suspects} it is: {why}.", bold=True)
             return CANNOT_TELL
         return 0
 
@@ -245,7 +246,7 @@ def _execute(
 ) -> int | None:
     """The exit code, or None if it ran out of time. Servers it started end with it."""
     process = subprocess.Popen(
-        command, env=os.environ | variables, stdout=sys.stderr, start_new_session=True
+        command, env=os.environ | variables, stdout=STDERR, start_new_session=True
     )
     try:
         return process.wait(timeout)

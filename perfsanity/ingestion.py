@@ -22,7 +22,7 @@ from perfsanity import terminal
 from perfsanity.refresh import refresh
 
 # Staged at one time, which bounds DuckDB's memory on a large import.
-VALUES_AT_ONCE = 2_000_000
+VALUES_AT_ONCE = 700_000
 
 
 @dataclass(slots=True)
@@ -56,7 +56,7 @@ def read(
     extras = list(map(fingerprint, options.logs + options.configs))
     context = (options, extras, repo and repo.folder.resolve())
     files = sum(len(bundle.files) for bundle in found.bundles)
-    steps = terminal.progress(range(files), files, "Reading")
+    steps = terminal.progress(files, "Reading")
     for bundle in found.bundles:
         signature, errors = bundle.signature(context), len(result.loaded.errors)
         if signature in seen:

@@ -1,68 +1,60 @@
 """Results go to standard output, messages to standard error. Users' text is never markup."""
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import TypeVar
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+import click
 
 from data.findings import Incident
 from data.text import age, one_line, short
 from report.detail import Detail, label, where
 
-T = TypeVar("T")
 
-
-def _console(*, stderr: bool = False) -> Console:
-    console = Console(stderr=stderr, highlight=False, markup=False, emoji=False)
-    if not console.is_terminal:
-        # A pipe has no edge to wrap at.
-        console.width = 100_000
-    return console
-
-
-def say(text: str = "", style: str = "") -> None:
-    _console().print(Text(one_line(text), style), soft_wrap=True)
+def say(text: str = "", *, bold: bool = False, colour: str | None = None) -> None:
+    click.secho(one_line(text), bold=bold or None, fg=colour)
 
 
 def note(text: str) -> None:
-    _console(stderr=True).print(Text(one_line(text)), soft_wrap=True)
+    click.echo(one_line(text), err=True)
 
 
 def complain(text: str) -> None:
-    _console(stderr=True).print(
-        Text.assemble(("error: ", "bold red"), one_line(text)), soft_wrap=True
-    )
+    click.echo(click.style("error: ", fg="red", bold=True) + one_line(text), err=True)
 
 
 def heading(text: str) -> None:
     say()
-    say(text, "bold")
+    say(text, bold=True)
 
 
 def table(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in columns:
         grid.add_column(Text(one_line(name)), overflow="fold")
     for row in rows:
         grid.add_row(*(Text(one_line("" if cell is None else str(cell))) for cell in row))
-    _console().print(grid)
+    # A pipe has no edge to wrap at.
+    Console(width=None if sys.stdout.isatty() else 100_000).print(grid)
 
 
 def records(rows: Sequence[Mapping[str, object]]) -> None:
     table(list(rows[0]), (row.values() for row in rows))
 
 
-def progress(items: Iterable[T], total: int, description: str) -> Iterator[T]:
-    console = _console(stderr=True)
-    if not console.is_terminal:
-        return iter(items)
+def progress(steps: int, description: str) -> Iterator[int]:
+    """Each step taken from this moves a bar, where there is a terminal to show one."""
+    if not sys.stderr.isatty():
+        return iter(range(steps))
+    from rich.console import Console
     from rich.progress import track
 
-    return iter(track(items, description, total, console=console, transient=True))
+    return iter(track(range(steps), description, console=Console(stderr=True), transient=True))
 
 
 def incident(one: Incident, as_of: datetime) -> None:
@@ -70,9 +62,10 @@ def incident(one: Incident, as_of: datetime) -> None:
     facts += [f"open for {age(as_of - one.since)}"] * one.is_open
     say(
         f"#{one.incident_id} {label(one)} ({', '.join(facts)})",
-        "bold yellow" if one.is_open else "bold",
+        bold=True,
+        colour="yellow" if one.is_open else None,
     )
-    say(f"   {where(one)}", "cyan")
+    say(f"   {where(one)}", colour="cyan")
     say(f"   {one.summary}")
 
 
@@ -91,7 +84,7 @@ def evidence(detail: Detail) -> None:
     if detail.events:
         heading("Log lines")
         for event in detail.events:
-            say(f"{event.source}:{event.line} ({event.kind})", "cyan")
+            say(f"{event.source}:{event.line} ({event.kind})", colour="cyan")
             say(f"   {event.text}")
     if detail.last_lines:
         heading("End of the log")

@@ -1,6 +1,7 @@
 """The nightly report as plain text, HTML, Markdown, a Slack message or a whole e-mail."""
 
 import base64
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from email.message import EmailMessage
@@ -79,7 +80,10 @@ class Report:
         if email := self.settings.email:
             message["From"] = email.sender
             message["To"] = email.to if isinstance(email.to, str) else ", ".join(email.to)
-        cids = {key: make_msgid(f"chart{key}", "perfsanity.invalid") for key in self.charts}
+        # Short enough for its header not to be folded, which breaks the link in some clients.
+        cids = {
+            key: f"<chart{key}.{uuid.uuid4().hex[:12]}@perfsanity.invalid>" for key in self.charts
+        }
         html = self._render("html", MAX_HTML, lambda key: f"cid:{cids[key][1:-1]}")
         message.set_content(self.text(), cte="quoted-printable")
         message.add_alternative(html, subtype="html", cte="base64")

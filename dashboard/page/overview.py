@@ -7,16 +7,18 @@ from datetime import timedelta
 import pandas as pd
 import streamlit as st
 
-from dashboard import figures, session, widgets
+from dashboard import session, widgets
 from data import browse, incidents
 from data.findings import Incident
 from data.records import now
 from data.text import signed
+from report import chart
 from report.detail import label, where
 from report.freshness import freshness
 from report.trends import load_trends, subject_of
 
 CARDS, RECOVERED_CARDS = 6, 2
+CHART_WIDTH = 440
 LATELY = timedelta(days=14)
 
 with session.database() as db:
@@ -53,11 +55,10 @@ def card(incident: Incident) -> None:
                     )
                 )
             widgets.story(incident)
-        if trend := trends.get(subject_of(incident.lead)):
-            with picture:
-                widgets.chart(
-                    figures.small(trend, incident.lead, newest), f"small{incident.incident_id}"
-                )
+        trend = trends.get(subject_of(incident.lead))
+        # As images, these spare the morning's first page from loading Plotly.
+        if trend and (png := chart.draw(trend, incident.lead, newest, CHART_WIDTH)):
+            picture.image(png, width="stretch", output_format="PNG")
 
 
 def section(title: str, found: Sequence[Incident], cards: int) -> None:

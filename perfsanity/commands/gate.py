@@ -85,7 +85,9 @@ def compare(
     else:
         from perfsanity import terminal
 
-        terminal.say(f"{short(result.head)} against {short(result.base)}. {result.summary}", "bold")
+        terminal.say(
+            f"{short(result.head)} against {short(result.base)}. {result.summary}", bold=True
+        )
         for title, rows in tables(result).items():
             terminal.heading(title)
             terminal.records(rows)

@@ -39,8 +39,8 @@ def print_status(path: Path) -> None:
         fresh = freshness(browse.active_lanes(db), now())
         still_open = incidents.open_incidents(db)
         if browse.is_demo(db):
-            terminal.say("This is the demo: every figure is synthetic.", "italic")
-    terminal.say(fresh.sentence, "bold yellow" if fresh.is_quiet or fresh.late else "")
+            terminal.say("This is the demo: every figure is synthetic.")
+    terminal.say(fresh.sentence, bold=fresh.is_quiet or bool(fresh.late))
     if not still_open:
         terminal.say("No open incidents.")
     for urgent, title in ((True, "open"), (False, "waiting for a second night")):
