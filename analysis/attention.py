@@ -12,7 +12,7 @@ from scipy.special import pdtrc
 from analysis.findings import distance
 from data.findings import Finding
 
-# The budget: one false call a week for this many series, or for the fleet if it is smaller.
+# The budget: one false call a week for this many series.
 SERIES_PER_WEEKLY_CALL = 500
 # Half of it goes to large moves, and half to moves in several cases.
 NIGHTS_PER_CALL = 14
@@ -30,7 +30,7 @@ class Budget:
 def budget(fleet: Sequence[tuple[str, int, int, list[float]]]) -> Budget:
     """`fleet` has, for each metric that opens incidents: its name, series, points and blips."""
     all_series = sum(series for _, series, _, _ in fleet)
-    calls = max(1, all_series / SERIES_PER_WEEKLY_CALL) / NIGHTS_PER_CALL
+    calls = all_series / SERIES_PER_WEEKLY_CALL / NIGHTS_PER_CALL
     large = {}
     for metric, _, points, blips in fleet:
         allowed = int(points * calls / all_series)

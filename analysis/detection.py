@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from analysis.drift import find_ramps
-from analysis.levels import AGREE, Levels, excursions, standard_errors
+from analysis.levels import AGREE, Levels, ongoing_excursion, past_excursions, standard_errors
 from analysis.noise import Floats, gap_noise, log_scale, median, residual_noise, two_levels
 from analysis.partition import partition
 
@@ -24,6 +24,9 @@ WINDOW = 60
 MIN_JUMP = 0.075
 # and noise would put it there this rarely.
 JUMP_CHANCE = 1e-3
+# In a very quiet series a smaller jump will do, if it is this many noises.
+QUIET_JUMP = 0.05
+QUIET_NOISES = 20
 # Where this share of runs flip between two levels, the flips are the noise.
 FLIPS_AS_NOISE = 0.25
 
@@ -119,7 +122,9 @@ def _settle(levels: Levels, cuts: list[int], repeats: Floats) -> list[int]:
     """From the partition's proposal to the steps that at least two points show."""
     cuts = levels.merge(cuts)
     limit = _jump_limit(levels.noise, min(len(levels.logs), WINDOW))
-    if brief := excursions(levels.logs - levels.fitted(cuts), limit):
+    residuals = levels.logs - levels.fitted(cuts)
+    brief = past_excursions(residuals, max(limit, MIN_JUMP)) + ongoing_excursion(residuals, limit)
+    if brief:
         cuts = levels.merge(sorted({*cuts, *brief}))
     placed = levels.place(cuts, repeats)
     return cuts if placed == cuts else levels.merge(placed)
@@ -138,7 +143,8 @@ def _newest_jump(levels: Levels, cuts: list[int]) -> float:
 
 
 def _jump_limit(noise: float, points: int) -> float:
-    return max(MIN_JUMP, _noises_needed(points) * noise)
+    least = min(MIN_JUMP, max(QUIET_JUMP, QUIET_NOISES * noise))
+    return max(least, _noises_needed(points) * noise)
 
 
 @cache

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from analysis.detection import MIN_JUMP, Change, Detection
+from analysis.detection import MIN_JUMP, QUIET_NOISES, Change, Detection
 from analysis.noise import median
 from analysis.points import Points
 from data.findings import Evidence, Finding, LaneKey
@@ -90,7 +90,7 @@ def _is_large(change: Change, min_change_pct: float) -> bool:
 
 def _is_sure(change: Change, noise: float) -> bool:
     size = distance(change.before, change.after)
-    jump = change.end - change.start <= 3 and size >= MIN_JUMP
+    jump = change.end - change.start <= 3 and size >= min(MIN_JUMP, QUIET_NOISES * noise)
     obvious = size >= max(OBVIOUS, OBVIOUS_NOISES * noise)
     return obvious or change.p_value < (JUMP_P_VALUE if jump else STEP_P_VALUE)
 

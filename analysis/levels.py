@@ -121,15 +121,20 @@ class Levels:
         return misfit
 
 
-def excursions(residuals: Floats, limit: float) -> list[int]:
-    """Cuts around neighbours that all lie beyond `limit` on one side.
+def ongoing_excursion(residuals: Floats, limit: float) -> list[int]:
+    """A cut before the newest points, if two or more all lie beyond `limit` on one side.
 
-    The partition caps what a point can pay, so it cannot see a drop of two or three nights
-    however deep it is. In a spiky series, spikes meet by chance, and a run must be longer.
+    The partition caps what a point can pay, so it cannot see a drop of two nights however deep.
     """
+    if min(abs(residuals[-1]), abs(residuals[-2])) <= limit:
+        return []
+    length = int((residuals[::-1] * np.sign(residuals[-1]) > limit).argmin())
+    return [len(residuals) - length] if length > 1 else []
+
+
+def past_excursions(residuals: Floats, limit: float) -> list[int]:
+    """Cuts around such runs that are over. Where spikes meet by chance, a run must be longer."""
     cuts: list[int] = []
-    if np.abs(residuals).max() <= limit:
-        return cuts
     for side in (residuals, -residuals):
         far = np.concatenate(([False], side > limit, [False]))
         if not (far[1:] & far[:-1]).any():
@@ -137,13 +142,11 @@ def excursions(residuals: Floats, limit: float) -> list[int]:
         bounds = np.flatnonzero(far[1:] != far[:-1]).tolist()
         peaks = np.maximum.reduceat(side, bounds[::2])
         for start, end in zip(bounds[::2], bounds[1::2], strict=True):
-            if end - start < 2:
+            if end - start < 2 or end == len(side):
                 continue
             least, most = side[start:end].min(), side[start:end].max()
             spike_rate = (np.count_nonzero(peaks > (1 - AGREE) * least) - 1) / len(side)
             by_chance = len(side) * spike_rate ** (end - start) > CHANCE_RUNS
-            if end == len(side):
-                cuts.append(start)
-            elif not by_chance and (end - start > 2 or least > (1 - AGREE) * most):
+            if not by_chance and (end - start > 2 or least > (1 - AGREE) * most):
                 cuts += [start, end]
     return cuts

@@ -64,11 +64,13 @@ class Commit:
 class Rows:
     """Many runs of a table that differ only in commit, time and values, kept as arrays.
 
-    `commits` and `times` have an entry for each run, None or NaT where the table is silent.
-    The rest have one for each value, and `runs` says whose it is.
+    `commits`, `places` and `times` have an entry for each run: None or NaT where the table is
+    silent. The rest have one for each value, and `runs` says whose it is.
     """
 
     commits: NDArray[Any]
+    # The order in which the table first names each run's commit.
+    places: NDArray[Any]
     times: NDArray[Any]
     runs: NDArray[Any]
     metrics: NDArray[Any]

@@ -9,7 +9,7 @@ HIDDEN = "[secret]"
 _ENDING = (
     r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|cookies?|authorization|signature"
     r"|(?:api|auth|access|secret|private|licen[cs]e|signing|encryption|account)[-_]?keys?(?:_id)?"
-    r"|webhook(?:_url)?|(?<![a-z])(?:auth|key|pass|pwd|pat|sig))"
+    r"|(?-i:_TOKEN_(?:RO|RW|VALUE|READ|WRITE|PROD))|webhook(?:_url)?|(?<![a-z])(?:auth|key|pass|pwd|pat|sig))"
 )
 _NAME = re.compile(rf"(?i){_ENDING}(?:_?\d+)?(?:\.|$)|secret|password|(?<![a-z])headers?(?:\.|$)")
 _VALUE = r"""(?:\[[^\]\n]*\]|"[^"\n]*"|'[^'\n]*'|(?:(?:bearer|basic|token) +)?[^\s&"']+)"""
@@ -19,7 +19,8 @@ _IN_TEXT = [
     for pattern in (
         r"(://)[^/\s]+(?=@)",
         rf"""(?i)({_ENDING}(?:["']? ?=|["']:|(?<![ ]token)(?<![ ]key):) *){_VALUE}""",
-        r"(?i)((?:api|auth|access|hf|bearer|with|using) (?:token|key):? +)[\w.~+/=-]{12,}",
+        r"(?i)((?:api|auth|access|with|using) key:? +)[\w.~+/=-]{12,}",
+        r"(?i)(\b(?:token|password)(?::| is)? +['\"]?)(?=\S{0,80}\d)[\w.~+/=-]{12,}",
         rf"""(?i)((?<![\w-])--[\w-]{{0,40}}{_ENDING}(?:["'], *| +))(?!-){_VALUE}""",
         r"(?i)(\bbearer +)[\w.~+/=-]{8,}",
         r"(hooks\.slack\.com/)\S+",

@@ -12,6 +12,7 @@ from data.history import Lane, RunDetails
 from data.metrics import Metric, headline
 from data.settings import Settings
 from data.store import Database, column, value
+from data.text import HASH
 
 # Enough to know a nightly series' noise well, and a weekly one's at all.
 HISTORY = timedelta(days=60)
@@ -71,11 +72,9 @@ def load_sides(
             rank = _before_head(db, branch, head)
     else:
         commit = commits.find_commit(db, lineage[0] if lineage else base)
-        if not commit and not lineage:
-            raise UserError(
-                f"{base} is no branch or commit that has runs; pass --repo if git knows it"
-            )
         target = value(db, "SELECT min(branch) FROM stored.run WHERE commit_sha = ?", head)
+        if not (commit or lineage or HASH.fullmatch(base) or base == (target or "main")):
+            raise UserError(f"{base} is no branch or label that has runs; check the name")
         own = column(db, "SELECT branch FROM stored.commit_order WHERE commit_sha = ?", commit)
         branch = own[0] if own and target not in own else target or "main"
         rank = _first_ranked(db, branch, [commit] if commit else lineage, None)

@@ -35,7 +35,7 @@ _EXPAND = """
     SELECT r.run_id, t.* EXCLUDE (file_time) REPLACE (
         coalesce(r.commit::VARCHAR, t.given_commit) AS given_commit,
         coalesce(r.commit::VARCHAR, t.given_commit) AS commit_sha,
-        coalesce(r.time, t.run_time, t.file_time) AS run_time,
+        coalesce(r.time, t.run_time, t.file_time + to_microseconds(r.place)) AS run_time,
         coalesce(measured.digest, t.digest) AS digest,
         -- A throughput of 0 is a run that failed.
         CASE WHEN idle AND status = 'ok' THEN 'failed' ELSE status END AS status
@@ -132,6 +132,7 @@ def _frames(runs: Sequence[Run]) -> tuple[pd.DataFrame, pd.DataFrame]:
     parts = [
         Rows(
             commits=np.full(len(single), None),
+            places=np.zeros(len(single), dtype=np.int32),
             times=np.full(len(single), "NaT", dtype="datetime64[us]"),
             runs=np.repeat(np.arange(len(single)), list(map(len, measured))),
             metrics=np.array([name for values in measured for name in values], dtype=object),
@@ -155,6 +156,8 @@ def _frames(runs: Sequence[Run]) -> tuple[pd.DataFrame, pd.DataFrame]:
         "run_id": np.arange(starts[-1]),
         "template": np.concatenate(templates),
         "commit": text("commits"),
+        # With no times, the order of its rows is all that a table says about its commits.
+        "place": joined("places"),
         "time": joined("times"),
     }
     owners = np.concatenate([part.runs + start for part, start in zip(parts, starts, strict=False)])

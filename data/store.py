@@ -43,7 +43,12 @@ def reading(path: Path) -> Iterator[Database]:
     _require(path)
     with _attach(path, "READ_ONLY") as db:
         if _format(db, path) == current_format():
-            yield db
+            try:
+                yield db
+            except duckdb.IOException as error:
+                raise UserError(
+                    f"{path}: is damaged ({error}); restore it from an export"
+                ) from error
             return
     with writing(path):
         pass

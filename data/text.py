@@ -49,7 +49,8 @@ def day(time: datetime) -> str:
 
 
 def age(span: timedelta) -> str:
-    hours = max(int(span / timedelta(hours=1)), 0)
+    if (hours := span // timedelta(hours=1)) < 1:
+        return "under an hour"
     return count(hours // 24, "day") if hours >= 48 else count(hours, "hour")
 
 

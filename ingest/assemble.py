@@ -13,6 +13,7 @@ import numpy as np
 from data.errors import UserError
 from data.names import gpu_type, same_workloads
 from data.records import UNFINISHED, Run
+from data.secrets import redact
 from data.settings import LogRule
 from ingest import log_events, perf_sanity
 from ingest.config import flatten, merge_files, read_yaml, scrub, secrets_in
@@ -48,6 +49,7 @@ class Loaded:
     runs: list[Run] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     skipped: int = 0
+    unowned_logs: int = 0
     # How often a result's own fact, given by name, overrode another that was given for it.
     overridden: Counter[tuple[str, str, str]] = field(default_factory=Counter)
 
@@ -124,6 +126,7 @@ def _sort(
             loaded.errors.append(f"{file}: {problem}")
         else:
             loaded.skipped += 1
+            loaded.unowned_logs += bool(_LOG_NAME.search(file.name))
     return folder
 
 
@@ -193,6 +196,8 @@ def _runs(folder: _Folder, facts: Facts, options: Options) -> list[Run]:
     _add_logs(parts, options, secrets, in_order=folder.is_perf_sanity)
     for run in runs:
         run.config = scrub(run.config, secrets)
+        if run.model and "://" in run.model:
+            run.model, run.workload = redact(run.model), redact(run.workload)
     _name_cases(runs, facts.case)
     return runs
 
@@ -207,11 +212,11 @@ def _add_logs(
     sharing: dict[Path, list[Run]] = defaultdict(list)
     logs_of: dict[int, list[Path]] = {}
     for part in parts:
-        sources = {run.source for run in part.runs}
+        # What one client printed says nothing about the run of another.
+        printed = {run.source for run in part.runs} & set(map(str, part.logs))
+        shared = [path for path in part.logs if str(path) not in printed]
         for run in part.runs:
-            # What one client printed says nothing about the run of another.
-            others = sources - {run.source} if part.logs else set()
-            logs_of[id(run)] = [path for path in part.logs if str(path) not in others]
+            logs_of[id(run)] = [*shared, Path(run.source)] if run.source in printed else shared
             for path in logs_of[id(run)]:
                 sharing[path].append(run)
     if not sharing:

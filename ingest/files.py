@@ -128,7 +128,7 @@ class Grep:
     def __iter__(self) -> Iterator[Line]:
         with open_text(self.path) as file:
             while text := file.read(BLOCK):
-                new = (text + file.readline(MAX_LINE)).encode()
+                new = (text + file.readline(MAX_LINE)).replace("\N{NO-BREAK SPACE}", " ").encode()
                 if b"\x1b" in new:
                     new = _COLOURS.sub(b"", new)
                 context = self.tail[-CONTEXT:]

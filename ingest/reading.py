@@ -15,6 +15,7 @@ from ingest.config import MAX_NESTING, TOO_DEEP
 from ingest.files import Grep, TooLarge, blaming, fast_pattern, read_text
 from ingest.source import Source, TableStyle
 
+_JSON_ENDINGS = (".json", ".jsonl")
 _JSON_START = re.compile(r"\s*(\{\s*(\"|\}|$)|\[\s*(\{|\]|$))")
 _RESULT_WORDS = re.compile(r'throughput|tput|latency|ttft|"(benchmarks|commit|metric|model_id)"')
 _BETWEEN_DOCUMENTS = re.compile(r"[\s,]*")
@@ -37,7 +38,7 @@ def read_results(path: Path, style: TableStyle) -> list[Run]:
     """The runs in a file, or none if it is no result. A damaged result is an error."""
     with blaming(path):
         source = Source.open(path, style)
-        if source.suffix in (".json", ".jsonl", ".csv", ".tsv", ".js") and not source.head.strip():
+        if source.suffix in (*_JSON_ENDINGS, ".csv", ".tsv", ".js") and not source.head.strip():
             raise UserError("is empty; did the benchmark finish?")
         if _JSON_START.match(source.head) and (objects := _objects(source)) is not None:
             found = (reader.read_json(objects, source) for reader in _readers("read_json"))
@@ -47,18 +48,29 @@ def read_results(path: Path, style: TableStyle) -> list[Run]:
                 return list(runs)
         if source.is_binary:
             return []
-        any_reader, each_reader = _printed_lines()
-        lines = list(Grep(path, any_reader))
-        return [
-            run
-            for reader, pattern in zip(_readers("read_lines"), each_reader, strict=True)
-            for run in reader.read_lines([line for line in lines if pattern.search(line.raw)])
-        ]
+        runs = _printed_results(path)
+        if not runs and source.suffix in _JSON_ENDINGS and _may_be_result(source):
+            raise UserError("line 1: not valid JSON; remove what stands before the first {")
+        return runs
+
+
+def _may_be_result(source: Source) -> bool:
+    return _RESULT_WORDS.search(source.head) is not None
+
+
+def _printed_results(path: Path) -> list[Run]:
+    any_reader, each_reader = _printed_lines()
+    lines = list(Grep(path, any_reader))
+    return [
+        run
+        for reader, pattern in zip(_readers("read_lines"), each_reader, strict=True)
+        for run in reader.read_lines([line for line in lines if pattern.search(line.raw)])
+    ]
 
 
 def _objects(source: Source) -> list[dict[str, Any]] | None:
     """The objects of a document, an array, or documents one after another. None if it is text."""
-    may_be_result = _RESULT_WORDS.search(source.head) is not None
+    may_be_result = _may_be_result(source)
     documents, decoder = [], json.JSONDecoder()
     text = source.head
     try:
@@ -76,10 +88,12 @@ def _objects(source: Source) -> list[dict[str, Any]] | None:
         raise UserError(TOO_DEEP) from error
     except json.JSONDecodeError as error:
         # A log may begin with a line of JSON.
-        if source.suffix not in (".json", ".jsonl") and (documents or not may_be_result):
+        if source.suffix not in _JSON_ENDINGS and (documents or not may_be_result):
             return None
         place = f"line {error.lineno}, column {error.colno}"
-        if error.msg.startswith("Unterminated") or len(text.rstrip()) - error.pos < 10:
+        if error.msg.startswith("Unterminated") or (
+            len(text.rstrip()) - error.pos < 10 and "}" not in text[error.pos :]
+        ):
             raise UserError(f"{place}: the JSON is cut off; did the benchmark finish?") from error
         if may_be_result:
             raise UserError(f"{place}: not valid JSON ({error.msg}); save it again") from error

@@ -41,7 +41,9 @@ class Source:
 
     @property
     def is_binary(self) -> bool:
-        return "\0" in self.head[:1024]
+        # A log of a node that crashed may hold a few stray bytes, and is still text.
+        start = self.head[:4096]
+        return start.count("\0") + start.count("\ufffd") > len(start) / 10
 
     @property
     def suffix(self) -> str:

@@ -3,26 +3,29 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 
 from data.records import Run
 
 # Printed figures have two decimals.
 PRINTED = 0.0051
+# Twins are looked up by these, one of which every result has.
+_TELLING = ("output_token_throughput", "total_token_throughput", "batch_latency_mean")
 
 
 def merge_twins(runs: Sequence[Run]) -> list[Run]:
     """Drop each copy whose figures another kind of file has, keeping what only the copy knew."""
-    if not any(run.is_copy for run in runs):
+    tools = {run.tool for run in runs}
+    if len(tools) == 1:
         return list(runs)
-    kept: dict[tuple[str, int], list[Run]] = defaultdict(list)
+    kept: dict[tuple[str, str, int], list[Run]] = defaultdict(list)
     dropped = set()
     for run in sorted(runs, key=lambda run: run.is_copy):
-        keys = [(name, round(amount)) for name, amount in run.values.items()]
+        keys = [(name, round(100 * run.values[name])) for name in _TELLING if name in run.values]
         near = (
             other
-            for name, whole in keys[:3]
-            for step in (0, -1, 1)
-            for other in kept[name, whole + step]
+            for tool, (name, figure), step in product(tools - {run.tool}, keys, (0, -1, 1))
+            for other in kept.get((tool, name, figure + step), ())
         )
         twin = next((other for other in near if _agree(run, other)), None) if run.is_copy else None
         if twin:
@@ -31,12 +34,12 @@ def merge_twins(runs: Sequence[Run]) -> list[Run]:
             twin.model = twin.model or run.model
         else:
             for key in keys:
-                kept[key].append(run)
+                kept[run.tool, *key].append(run)
     return [run for run in runs if id(run) not in dropped]
 
 
 def _agree(copy: Run, other: Run) -> bool:
     shared = copy.values.keys() & other.values.keys()
-    return copy.tool != other.tool and all(
+    return all(
         math.isclose(copy.values[name], other.values[name], abs_tol=PRINTED) for name in shared
     )

@@ -1,5 +1,6 @@
 """The `perfsanity` command."""
 
+import io
 import sys
 
 import click
@@ -16,6 +17,9 @@ class _Commands(click.Group):
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> object:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # Under cron the locale may have no place for a name or a quotation mark.
+            sys.stdout.reconfigure(errors="replace")
         try:
             return super().invoke(ctx)
         except UserError as error:

@@ -161,6 +161,11 @@ def tell(result: Ingested, *, dry_run: bool = False) -> None:
         )
     if len(stored.disagreeing) > 5:
         terminal.note(f"So do {len(stored.disagreeing) - 5} more sets of repeats.")
+    if loaded.unowned_logs:
+        terminal.note(
+            f"{count(loaded.unowned_logs, 'log')} left unread: to explain changes and see crashes, "
+            "name the case with --case, run-info.json or --path-pattern."
+        )
     for note in result.notes:
         terminal.note(note)
     if dry_run and stored.sample:

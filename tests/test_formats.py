@@ -182,3 +182,8 @@ def test_the_atom_history_loads_whole_and_only_once(project, shared):
     assert list(found.values()) == [4730, 4, 381, 9078656.95]
     # Of its 265 commit ids, 450f14b7 is the short form of another.
     assert project.column("SELECT count(DISTINCT commit_sha) FROM runs") == [264]
+
+
+def test_stray_bytes_and_pasted_spaces_do_not_hide_a_printed_result(project):
+    text = "node 3\0\0\n" + FORMATS["serve.log"][0].replace(" ", "\N{NO-BREAK SPACE}")
+    assert ("output_token_throughput", 992) in values_in(project.write("pasted.txt", text))

@@ -79,13 +79,14 @@ def test_it_cannot_tell_without_runs_without_history_or_with_cases_skipped(proje
     push(project, 1000, "new", commit="1111111")
     project.ingest()
 
+    assert "no case has enough" in compare(project, "3333333", "abcdef1", code=3)["summary"]
     assert "no runs" in compare(project, "main", "2222222", code=3)["summary"]
     assert compare(project, "main", "abcdef1", code=3)["skipped"] == ["b on B200"]
     compare(project, "main", "abcdef1", "--only", "a", code=0)
     assert verdicts(compare(project, "main", "1111111", "--only", "new", code=3)) == {
         "new": "no history"
     }
-    assert "no branch or commit" in project.run("compare", "mian", "abcdef1", code=2).stderr
+    assert "no branch or label" in project.run("compare", "mian", "abcdef1", code=2).stderr
 
 
 @pytest.mark.parametrize(("value", "code"), [(1000, 0), (800, 1)])

@@ -23,6 +23,7 @@ FACTS = ("--commit", "abc1234", "--gpu", "B200")
         ("cut.json", json.dumps(serving())[:-40], "cut off"),
         ("cut.log", block()[:-3], "cut off"),
         ("cut.json.gz", gzip.compress(json.dumps(serving()).encode())[:-20], "cut off"),
+        ("note.json", "// tonight\n" + json.dumps(serving()), "not valid JSON"),
         ("notes.txt", "remember the milk", "no benchmark result"),
         ("picture.png", b"\x89PNG\0\0\0", "no benchmark result"),
         ("deep.json", '{"throughput":' + "[" * 100_000, "nested"),
@@ -403,3 +404,10 @@ def test_no_secret_reaches_the_database(project):
     assert project.column(
         "SELECT value FROM run_config WHERE key LIKE '%max_num%' ORDER BY key"
     ) == ["8", "128"]
+
+
+def test_logs_that_no_case_owns_are_pointed_out(project):
+    project.write("results/a.json", serving())
+    project.write("results/b/server.log", crash("ValueError: no"))
+
+    assert "1 log left unread" in project.ingest(*FACTS).stderr

@@ -6,6 +6,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from tests.project import sha
+
 CLEAN = """\
 case,gpu,commit,time,output_token_throughput,ttft_p99
 r1,B200,1234e56,2026-06-13T02:00:00Z,1992.5,400
@@ -95,6 +97,7 @@ def test_a_workbook_and_parquet_give_the_same_as_csv(project):
         (CLEAN.replace("1234e56", "1.23E+59"), "line 2: a spreadsheet turned a hash"),
         (CLEAN.replace("0012345", ""), "line 3: no commit"),
         (CLEAN.replace("615.3", ""), "line 3: no value"),
+        (CLEAN.replace("615.3", "61\0.3"), "NUL byte"),
         (CLEAN[:-5], "line 3: the row is cut off"),
         (CLEAN.replace("ttft_p99", "ttft_p99 (GB)"), "no unit of ttft_p99"),
         (CLEAN.replace("r1", "ré").encode("cp1252"), "save the file as CSV UTF-8"),
@@ -132,3 +135,10 @@ def test_a_failed_row_needs_no_value_and_is_never_a_zero(project):
 
     assert project.column("SELECT status FROM runs") == ["failed", "failed"]
     assert project.sql("FROM measurements") == []
+
+
+def test_with_no_times_commits_follow_the_order_of_the_rows(project):
+    rows = [f"r1,B200,{sha(row)},{1000 if row < 12 else 700}" for row in range(16)]
+    project.run("ingest", project.write("table.csv", ["case,gpu,commit,throughput", *rows]))
+
+    assert [(one["commit_sha"], one["change_pct"]) for one in project.changes()] == [(sha(12), -30)]

@@ -1,7 +1,7 @@
 """Plain tables as people save them: CSV, TSV, JSON Lines, Parquet and Excel.
 
-This module finds the cells; `ingest/table_runs.py` gives them their meaning. Every cell is read
-as text first, so that no guess can drop a row or turn the hash 1234e56 into a number.
+This module finds the cells; `table_columns` and `table_runs` give them their meaning. Cells are
+read as text, so that no guess can drop a row or turn the hash 1234e56 into a number.
 """
 
 import csv
@@ -19,7 +19,8 @@ from data.errors import UserError
 from data.records import Run
 from ingest.files import MAX_DOCUMENT, MAX_FILE, MIB, TooLarge, blaming, open_text
 from ingest.source import Source
-from ingest.table_runs import Table, is_header, role
+from ingest.table_columns import Table, is_header, role
+from ingest.table_runs import table_runs
 
 MAX_TITLE_ROWS = 30
 MAX_COLUMNS = 1000
@@ -32,7 +33,7 @@ def read_json(objects: list[dict[str, Any]], source: Source) -> list[Run]:
         return []
     names = list(dict.fromkeys(name for row in objects for name in row))
     rows = ([row.get(name) for name in names] for row in objects)
-    return Table(names, _cells(rows, names, 1), "row", source.style, ".").runs()
+    return table_runs(Table(names, _cells(rows, names, 1), source.style, "."), "row")
 
 
 def read_file(source: Source) -> list[Run]:
@@ -64,7 +65,7 @@ def _delimited(source: Source) -> list[Run]:
             if is_header(names):
                 cells = _read_csv(source, separator, skipped, names)
                 decimal = "." if separator == "," else None
-                return Table(names, cells, "line", source.style, decimal).runs()
+                return table_runs(Table(names, cells, source.style, decimal), "line")
     return []
 
 
@@ -116,6 +117,9 @@ class _LastLine(io.TextIOBase):
 
     def read(self, size: int | None = -1) -> str:
         chunk: str = self._file.read(size)
+        if "\0" in chunk:
+            # pandas would end the cell there, and read half a number.
+            raise UserError("holds a NUL byte, so it is damaged; save it again")
         self.text = re.split(r"[\r\n]", (self.text + chunk)[-2000:])[-1]
         return chunk
 
@@ -144,7 +148,7 @@ def _parquet(source: Source) -> list[Run]:
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise UserError("the Parquet data is cut off or damaged; save it again") from error
     cells = pd.DataFrame(columns).set_axis(pd.RangeIndex(1, file.metadata.num_rows + 1))
-    return Table(names, cells, "row", source.style, ".").runs()
+    return table_runs(Table(names, cells, source.style, "."), "row")
 
 
 def _workbook(source: Source) -> list[Run]:
@@ -174,6 +178,6 @@ def _workbook(source: Source) -> list[Run]:
             if is_header(names := list(map(_text, row[:MAX_COLUMNS]))):
                 cells = _cells(rows[skipped + 1 :], names, skipped + 2)
                 with blaming(f"sheet {title!r}"):
-                    runs += Table(names, cells, "row", source.style, ".").runs()
+                    runs += table_runs(Table(names, cells, source.style, "."), "row")
                 break
     return runs
