@@ -160,6 +160,7 @@ def trends(
                         showarrow=False,
                         xanchor="right",
                         xshift=-9,
+                        yshift=-13 * position,
                         row=row,
                         col=1,
                     )

@@ -16,12 +16,12 @@ from data.text import clip
 
 # Each state with its colour and the sign that says the same without colour.
 STATES = {
-    "ok": ("rgba(15,134,207,0.25)", "·"),
+    "ok": ("rgba(15,134,207,0.3)", "·"),
     "degraded": ("#e6b800", "▽"),
     "failed": ("#e8650d", "✕"),
-    "hung": ("#b0509a", "H"),
-    "infra": ("#8b949e", "!"),
-    "missing": ("rgba(139,148,158,0.35)", "○"),
+    "hung": ("#d983c3", "H"),
+    "infra": ("#8f9bb3", "!"),
+    "missing": ("#c4cad1", "○"),
 }
 NIGHTLY = 0.85
 Grid = dict[tuple[str, str], dict[date, str]]
@@ -49,8 +49,10 @@ def coverage_grid(
         if len(states) >= NIGHTLY * len(span):
             states.update({day: "missing" for day in span if day not in states})
 
-    def latest_trouble(states: dict[date, str]) -> date:
-        return max((night for night, state in states.items() if state != "ok"), default=date.min)
+    def latest_trouble(states: dict[date, str]) -> tuple[bool, date]:
+        """A case that has not run at all in these nights is old news, and goes last."""
+        bad = [night for night, state in states.items() if state != "ok"]
+        return bool(set(states.values()) - {"missing"}), max(bad, default=date.min)
 
     return dict(sorted(grid.items(), key=lambda item: latest_trouble(item[1]), reverse=True))
 
@@ -81,7 +83,7 @@ def coverage(grid: Grid, days: Sequence[date]) -> Any:
         **{"colorscale": scale, "zmin": -0.5, "zmax": len(order) - 0.5, "showscale": False},
         **{
             "texttemplate": "%{text}",
-            "textfont": {"size": 12},
+            "textfont": {"size": 12, "color": "#1f2328"},
             "hoverinfo": "text",
             "hoverongaps": False,
             "xgap": 2,

@@ -82,26 +82,27 @@ def put_in_order(db: Database) -> list[str]:
     return shuffled
 
 
-def between(db: Database, good: str | None, bad: str | None) -> list[dict[str, Any]]:
-    """The commits after `good` up to `bad`, newest first, as far as first parents are known."""
-    if not good or not bad or good == bad:
-        return []
-    known = {
-        row["sha"]: row
-        for row in records(
-            db,
-            """FROM stored.git_commit WHERE sha = $2 OR position
-                BETWEEN (SELECT position + 1 FROM stored.git_commit WHERE sha = $1)
-                AND (SELECT position FROM stored.git_commit WHERE sha = $2)""",
-            good,
-            bad,
-        )
-    }
-    found = []
-    while bad in known:
-        found.append(known.pop(bad))
-        bad = found[-1]["parent"]
-    return found
+def between(db: Database, branch: str, good: str, bad: str) -> tuple[list[dict[str, Any]], bool]:
+    """The commits after `good` up to `bad`, newest first, and whether they are all of them.
+
+    Where no repository has shown the whole range, only those that ran are known.
+    """
+    query = """FROM stored.git_commit WHERE position
+        BETWEEN (SELECT position + 1 FROM stored.git_commit WHERE sha = ?)
+        AND (SELECT position FROM stored.git_commit WHERE sha = ?)"""
+    known = {row["sha"]: row for row in records(db, query, good, bad)}
+    chain, commit = [], bad
+    while commit in known:
+        chain.append(known.pop(commit))
+        commit = chain[-1]["parent"]
+    if commit == good:
+        return chain, True
+    query = """WITH ran AS (FROM stored.commit_order WHERE branch = ?)
+        SELECT commit_sha AS sha, subject, author, url
+        FROM ran LEFT JOIN stored.git_commit ON sha = commit_sha
+        WHERE rank BETWEEN (SELECT rank + 1 FROM ran WHERE commit_sha = ?)
+            AND (SELECT rank FROM ran WHERE commit_sha = ?) ORDER BY rank DESC"""
+    return records(db, query, branch, good, bad), False
 
 
 def ancestors(db: Database, commit: str) -> list[str]:

@@ -11,7 +11,7 @@ from data.findings import LaneKey
 from data.history import Lane, RunDetails
 from data.metrics import Metric, headline
 from data.settings import Settings
-from data.store import Database, column, value
+from data.store import Database, column, literal, value
 from data.text import HASH
 
 # Enough to know a nightly series' noise well, and a weekly one's at all.
@@ -125,6 +125,8 @@ def _add_history(db: Database, sides: Sides, branch: str, rank: int) -> None:
         sides.base = commit
     window = f"rank <= {rank} AND run_time >= '{time - HISTORY}'"
     judged = {name for names in sides.judged.values() for name in names}
+    # The head may be the older of the two, and must not be its own baseline.
+    window += f" AND commit_sha <> {literal(sides.head)}" * (commit != sides.head)
     keys = [LaneKey(*place, branch) for place in sides.head_runs]
     sides.lanes = {lane.key[:2]: lane for lane in history.load_lanes(db, keys, window, judged)}
     if sides.base_in_series:

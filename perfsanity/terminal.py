@@ -94,7 +94,8 @@ def evidence(detail: Detail) -> None:
         heading("Config diff")
         table(["Key", "Before", "After"], detail.config)
     if detail.suspects:
-        heading(f"Suspect commits ({len(detail.suspects)})")
+        heading("Suspect commits")
+        say(detail.suspect_range)
         for commit in detail.suspects:
             author = f" ({commit.author})" if commit.author else ""
             say(f"{short(commit.sha)} {commit.subject}{author} {commit.url or ''}".rstrip())

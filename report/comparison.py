@@ -28,10 +28,10 @@ def tables(result: Comparison, *, everything: bool = False) -> dict[str, Rows]:
             for one in result.failures
         ],
         "Not fixed": [{"Case": name} for name in result.not_fixed],
-        "Skipped by the head": [{"Case": name} for name in result.skipped],
         "Metrics" + f" ({hidden:,} unchanged are not listed)" * bool(hidden): list(
             map(_row, shown)
         ),
+        "Skipped by the head": [{"Case": name} for name in result.skipped],
         "Config diff": [
             {
                 "Key": one.what,

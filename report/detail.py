@@ -10,7 +10,7 @@ from data.metrics import metric_named
 from data.records import Event
 from data.settings import Settings
 from data.store import Database
-from data.text import number, signed
+from data.text import number, short, signed
 
 MAX_EVENTS = 6
 
@@ -28,6 +28,7 @@ class Detail:
     incident: Incident
     members: list[Member]
     suspects: list[Suspect]
+    knows_every_suspect: bool
     history: list[dict[str, Any]]
 
     @property
@@ -54,6 +55,12 @@ class Detail:
         return list(
             dict.fromkeys((one.key, _setting(one.before), _setting(one.after)) for one in changes)
         )
+
+    @property
+    def suspect_range(self) -> str:
+        good, bad = short(self.incident.last_good_commit), short(self.incident.first_bad_commit)
+        partial = " Only commits that ran are listed; ingest with --repo to see those between."
+        return f"After {good}, up to {bad}." + partial * (not self.knows_every_suspect)
 
     @property
     def last_lines(self) -> str | None:
@@ -105,20 +112,21 @@ def _level(level: float | None) -> str:
 
 def load_detail(db: Database, settings: Settings, name: str | int) -> Detail:
     incident = incidents.get_incident(db, name)
-    blamed = incident.last_good_commit != incident.first_bad_commit
-    between = (
-        commits.between(db, incident.last_good_commit, incident.first_bad_commit) if blamed else []
+    good, bad = incident.last_good_commit, incident.first_bad_commit
+    found, is_whole = (
+        commits.between(db, incident.branch, good, bad) if good and bad else ([], True)
     )
     suspects = [
         Suspect(
-            one["sha"], one["subject"], one["author"], commit_url(settings, one["sha"], one["url"])
+            one["sha"],
+            one["subject"] or "",
+            one["author"] or "",
+            commit_url(settings, one["sha"], one["url"]),
         )
-        for one in between
+        for one in found
     ]
-    if blamed and not suspects and (bad := incident.first_bad_commit) and settings.commit_url:
-        suspects = [Suspect(bad, "", "", commit_url(settings, bad, None))]
     history = triage.history(db, incident.incident_id)
-    return Detail(incident, incidents.members_of(db, incident), suspects, history)
+    return Detail(incident, incidents.members_of(db, incident), suspects, is_whole, history)
 
 
 def commit_url(settings: Settings, commit: str, stored: str | None) -> str | None:

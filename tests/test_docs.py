@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from data.browse import example_queries
+from data.settings import load_settings
 from perfsanity.cli import main
 from tests.project import around
 from tests.samples import FORMATS, READY, disaggregated, jit_miss, serving
@@ -79,7 +80,7 @@ def test_the_cookbook_is_the_dashboards_and_runs(project, team):
 
 
 def test_the_example_files_load(project):
-    project.settings("\n".join(blocks("toml")))
+    project.settings("\n".join(blocks("toml", PAGES["settings.md"].read_text())))
     project.write("results/run/run-info.json", blocks("json")[0])
     project.write("results/run/server.log", ["license server unreachable"])
     project.write("results/table.csv", blocks("csv")[0].replace("con1", "con2"))
@@ -109,3 +110,9 @@ def test_every_link_leads_somewhere():
     for path in PAGES.values():
         for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", path.read_text()):
             assert (path.parent / target).exists(), (path.name, target)
+
+
+def test_the_readmes_settings_load(project):
+    project.settings(blocks("toml", PAGES["README.md"].read_text())[0])
+
+    assert load_settings().email.security == "starttls"

@@ -173,3 +173,14 @@ def test_the_real_configs_give_no_false_finding(project, shared):
     assert (
         "666 is above capacity 512" in project.run("check", *configs, "--mode", "gen_only").stdout
     )
+
+
+def test_an_older_head_is_not_part_of_its_own_baseline(project):
+    project.series(noisy(1000, 10), "old")
+    project.series([500, 500], "new", start=5, time=at(5))
+    project.ingest()
+
+    result = compare(project, sha(9), sha(5), "--only", "old", code=0)
+    assert [
+        (one["base"], one["verdict"]) for one in result["verdicts"] if one["case_name"] == "new"
+    ] == [(500, "no history")]

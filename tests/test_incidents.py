@@ -264,6 +264,8 @@ def test_a_case_back_after_a_pause_recovers_and_gets_the_whole_commit_range(proj
     silence, drop = project.incidents()
     assert (silence["kind"], silence["state"]) == ("missing", "recovered")
     assert f"between {sha(11)[:7]} and {sha(39)[:7]}" in drop["summary"]
+    shown = project.run("show", drop["incident_id"]).stdout
+    assert all(words in shown for words in ("Only commits that ran", sha(12)[:7], sha(25)[:7]))
 
 
 def test_status_says_when_everything_has_gone_quiet(project):

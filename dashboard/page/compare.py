@@ -29,13 +29,12 @@ def describe(row: dict[str, Any]) -> str:
 
 
 names = {row["commit_sha"]: describe(row) for row in commits}
-newest = list(names)
 names |= {
     row["branch"]: f"{row['branch']}, where the head left it" for row in commits if not row["pr"]
 }
 
 chosen = {}
-defaults = {"base": newest[min(1, len(newest) - 1)], "head": newest[0]}
+defaults = {"base": commits[0]["branch"], "head": commits[0]["commit_sha"]}
 for column, (side, default) in zip(st.columns(2), defaults.items(), strict=True):
     with column:
         # A link, or a person, may name any commit, not only those offered.

@@ -60,7 +60,8 @@ def evidence(detail: Detail) -> None:
             [dict(zip(("Key", "Before", "After"), row, strict=True)) for row in detail.config]
         )
     if detail.suspects:
-        st.subheader(f"Suspect commits ({len(detail.suspects)})", anchor=False)
+        st.subheader("Suspect commits", anchor=False)
+        st.text(detail.suspect_range)
         rows = [
             {"Commit": short(one.sha), "Subject": one.subject, "Author": one.author}
             | ({"Link": one.url} if one.url else {})
@@ -69,9 +70,6 @@ def evidence(detail: Detail) -> None:
         widgets.table(
             rows, column_config={"Link": st.column_config.LinkColumn(display_text="open")}
         )
-    elif detail.incident.first_bad_commit != detail.incident.last_good_commit:
-        good, bad = short(detail.incident.last_good_commit), short(detail.incident.first_bad_commit)
-        st.text(f"Last good commit: {good or 'none known'}. First bad commit: {bad}.")
     st.subheader(f"Cases hit ({detail.incident.case_count})", anchor=False)
     widgets.table(detail.cases)
 
