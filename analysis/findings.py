@@ -53,7 +53,6 @@ def find(series: Judged, order: CommitOrder, min_change_pct: float) -> list[tupl
         worse = series.is_worse(change)
         if unrecovered and not worse:
             creep = None
-            # The oldest that it ends is the furthest back that the series has come.
             ended = [one for one in unrecovered if _is_back(series, one, change, min_change_pct)]
             for finding in ended:
                 unrecovered.remove(finding)

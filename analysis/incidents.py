@@ -11,12 +11,7 @@ from data.history import CommitOrder
 from data.metrics import metric_named
 from data.text import change_pct, count, day, number, percent, short, some
 
-VERBS = {
-    "failed": "failed",
-    "hung": "hung",
-    "degraded": "lost requests",
-    "infra": "could not run",
-}
+VERBS = {"failed": "failed", "hung": "hung", "degraded": "lost requests", "infra": "could not run"}
 LONG_PAUSE = timedelta(days=3)
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 from data import incidents, store
 from data.records import Run
 from data.settings import Settings
-from ingest.assemble import Loaded
+from ingest.folders import Loaded
 from perfsanity import ingestion
 
 START = datetime(2026, 1, 1)

@@ -7,7 +7,7 @@ from typing import Any
 
 import streamlit as st
 
-from dashboard import is_loopback
+from dashboard.server import is_loopback
 from data import store
 from data.settings import Settings, load_settings
 from data.triage import local_user

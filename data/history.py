@@ -1,7 +1,7 @@
 """Stored runs, in the shapes that `analysis` works on."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import pairwise
@@ -186,17 +186,17 @@ def run_details(db: Database, run_ids: Collection[int]) -> dict[int, RunDetails]
     return details
 
 
-def runs_at(db: Database, lane: LaneKey, commits: Collection[str]) -> list[RunDetails]:
-    """The runs of a lane at these full hashes, however they were abbreviated."""
-    run_ids = column(
-        db,
-        """SELECT run_id FROM stored.run, (SELECT unnest(?) AS sha)
-        WHERE (case_name, gpu, branch) = (?, ?, ?) AND pr IS NULL
+def runs_at(db: Database, lane: LaneKey, commits: Sequence[str]) -> list[tuple[int, RunDetails]]:
+    """The runs of a lane at these full hashes, however abbreviated, each with its hash's index."""
+    rows = db.execute(
+        """SELECT place, run_id
+        FROM stored.run, (SELECT unnest($1) AS sha, unnest(range(len($1))) AS place)
+        WHERE (case_name, gpu, branch) = ($2, $3, $4) AND pr IS NULL
             AND left(sha, 7) = left(commit_sha, 7) AND starts_with(sha, commit_sha)""",
-        list(commits),
-        *lane,
-    )
-    return list(run_details(db, run_ids).values())
+        [list(commits), *lane],
+    ).fetchall()
+    details = run_details(db, [run_id for _, run_id in rows])
+    return [(place, details[run_id]) for place, run_id in rows]
 
 
 def usual_durations(db: Database, lanes: Collection[LaneKey]) -> dict[LaneKey, float]:

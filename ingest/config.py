@@ -123,9 +123,10 @@ def merge_files(files: Sequence[tuple[Path, Config]]) -> Config:
     return merged
 
 
-def secrets_in(config: Config) -> list[str]:
+def secrets_in(configs: Sequence[Config]) -> list[str]:
     """Values to hide wherever else they turn up. Short ones would match by chance."""
-    return [text for key, text in config.items() if len(text) >= 8 and is_secret(key)]
+    pairs = (pair for config in configs for pair in config.items())
+    return sorted({text for key, text in pairs if len(text) >= 8 and is_secret(key)})
 
 
 def scrub(config: Config, known: Sequence[str] = ()) -> Config:

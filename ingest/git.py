@@ -9,6 +9,7 @@ from pathlib import Path
 from data.errors import UserError
 from data.records import Commit
 from data.secrets import redact
+from data.text import short, some
 
 _REMOTE = re.compile(
     r"(?:https?://(?:[^/]*@)?|(?:ssh://)?git@)([\w.-]+)(?::\d+)?[:/](.+?)(?:\.git)?/?"
@@ -59,6 +60,20 @@ class Repository:
             parent = parents.partition(" ")[0] or None
             commits.append(Commit(sha, parent, time, redact(subject), author, url, True))
         return commits
+
+    def first_parents(self, oldest: str, newest: str) -> list[Commit]:
+        """The commits from one to the other, both included."""
+        ends = self.resolve([oldest, newest])
+        if lacking := [commit for commit in (oldest, newest) if commit not in ends]:
+            raise UserError(f"{self.folder} lacks {some(lacking)}; fetch it, or name another clone")
+        lineage = self.history([ends[newest]])
+        shas = [commit.sha for commit in lineage]
+        if ends[oldest] not in shas:
+            raise UserError(
+                f"{short(oldest)} is no first-parent ancestor of {short(newest)} "
+                f"in {self.folder}; fetch its whole history"
+            )
+        return lineage[shas.index(ends[oldest]) :: -1]
 
     def fork_point(self, branch: str, head: str) -> str | None:
         """Where `head` left a branch. In a CI clone the branch may exist only on the remote."""

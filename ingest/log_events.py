@@ -1,14 +1,18 @@
-"""What scanned logs mean for a run: which stalls are its own, and why it has no result."""
+"""What logs mean for a run: which stalls are its own, and why it has no result."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import accumulate
+from pathlib import Path
 
 from data.records import TIME_LIMIT, UNFINISHED, Event, Run
 from data.secrets import redact
 from ingest.log_lines import clock
-from ingest.log_scan import MAX_TEXT, Error, Log, Stall
+from ingest.log_rules import Rules
+from ingest.log_scan import MAX_TEXT, Error, Log, Stall, scan
+from ingest.perf_sanity import Part
 
 Window = tuple[datetime, datetime]
 # A result's time is written a moment after the measurement ends, and to the whole second.
@@ -17,7 +21,35 @@ MAX_ERRORS = 20
 _STATUSES = {"hang": "hung", "infra": "infra"}
 
 
-def window(run: Run, own_log: Log | None) -> Window | None:
+def add_logs(
+    parts: Sequence[Part], rules: Rules, secrets: Sequence[str], *, in_order: bool
+) -> None:
+    """Scan each log once, and give each run its events, status and the server's own settings.
+
+    `in_order` says that the parts ran one after another, as they are listed.
+    """
+    paths_of: list[tuple[Run, list[Path]]] = []
+    sharing: dict[Path, list[Run]] = defaultdict(list)
+    for part in parts:
+        # What one client printed says nothing about the run of another.
+        printed = {run.source for run in part.runs} & set(map(str, part.logs))
+        shared = [path for path in part.logs if str(path) not in printed]
+        for run in part.runs:
+            paths_of.append((run, shared + [Path(run.source)] * (run.source in printed)))
+            for path in paths_of[-1][1]:
+                sharing[path].append(run)
+    logs = {path: scan(path, rules, secrets) for path in sharing}
+    for path, runs in sharing.items():
+        own_logs = (logs.get(Path(run.source)) if run.source != str(path) else None for run in runs)
+        _share_stalls(logs[path], runs, list(map(_window, runs, own_logs)), in_order=in_order)
+    any_failed = any(run.status != "ok" for run, _ in paths_of)
+    for run, paths in paths_of:
+        _conclude(run, [logs[path] for path in paths], secrets, others_failed=any_failed)
+        for path in paths:
+            run.config = logs[path].config | run.config
+
+
+def _window(run: Run, own_log: Log | None) -> Window | None:
     """When a run was being measured, by the clock of the logs."""
     if not run.duration_seconds or run.duration_seconds > 1e7:
         return None
@@ -29,7 +61,7 @@ def window(run: Run, own_log: Log | None) -> Window | None:
     return None
 
 
-def share_stalls(
+def _share_stalls(
     log: Log, runs: Sequence[Run], windows: Sequence[Window | None], *, in_order: bool
 ) -> None:
     """Give each stall in a log to the run that was being measured at the time."""
@@ -98,7 +130,9 @@ def _totals(events: Sequence[Event]) -> list[Event]:
     return [event for event in totals.values() if not (explained and event.kind == "stall")]
 
 
-def conclude(run: Run, logs: Sequence[Log], secrets: Sequence[str], *, others_failed: bool) -> None:
+def _conclude(
+    run: Run, logs: Sequence[Log], secrets: Sequence[str], *, others_failed: bool
+) -> None:
     """The result decides whether a run finished. The logs say why it did not."""
     run.log_bytes = sum(log.size for log in logs)
     ranked = sorted(

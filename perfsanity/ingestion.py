@@ -13,9 +13,10 @@ from data.settings import Settings
 from data.staging import stage
 from data.store import Discard, reading, writing
 from data.text import HASH, count, number, short, some
-from ingest.assemble import Loaded, Options, assemble
+from ingest.assemble import assemble
 from ingest.discovery import discover, fingerprint
 from ingest.facts import Facts, PathPattern
+from ingest.folders import Loaded, Options
 from ingest.git import Repository
 from ingest.log_rules import load_rules
 from perfsanity import terminal
@@ -57,13 +58,14 @@ def read(
     context = (options, extras, repo and repo.folder.resolve())
     files = sum(len(bundle.files) for bundle in found.bundles)
     steps = terminal.progress(files, "Reading")
+    result.loaded.tick = lambda: next(steps, None)
     for bundle in found.bundles:
         signature, errors = bundle.signature(context), len(result.loaded.errors)
         if signature in seen:
             result.unchanged_files += sum(1 for _ in zip(bundle.files, steps, strict=False))
             continue
         before = len(result.loaded.runs)
-        assemble(bundle, options, result.loaded, lambda: next(steps, None))
+        assemble(bundle, options, result.loaded)
         if len(result.loaded.errors) == errors and len(result.loaded.runs) > before:
             result.signatures.append(signature)
     list(steps)

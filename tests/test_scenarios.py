@@ -254,8 +254,7 @@ def test_a_red_build_and_who_is_to_blame(project, option, value):
 
 
 @pytest.mark.parametrize(
-    "shapes",
-    [{8: (1, 1), 180: (16, 8), 666: (32, 16), 4301: (256, 16)}, {50: (12, 4)}],
+    "shapes", [{8: (1, 1), 180: (16, 8), 666: (32, 16), 4301: (256, 16)}, {50: (12, 4)}]
 )
 def test_a_livelock_and_a_green_pipeline_that_never_ran_it(project, shapes):
     configs = {load: disaggregated("gen_only", load, *shape) for load, shape in shapes.items()}

@@ -181,10 +181,7 @@ def test_a_database_of_format_1_opens_whole(project, monkeypatch, migrations):
         assert [
             (one["incident_id"], one["kind"], one["triage"], one["cause"])
             for one in project.incidents()
-        ] == [
-            (1, "regression", "acknowledged", "code"),
-            (2, "failure", "new", "code"),
-        ]
+        ] == [(1, "regression", "acknowledged", "code"), (2, "failure", "new", "code")]
         counts = "SELECT (SELECT count(*) FROM {})"
         views = ("measurements", "run_config", "events", "commits", "triage_history", "stored.told")
         assert [project.column(counts.format(view))[0] for view in views] == [55, 213, 3, 10, 1, 2]

@@ -41,8 +41,8 @@ def ingest(
 
     Example: perfsanity ingest results/ --commit 6dee167 --gpu B200
     """
-    from ingest.assemble import Options
     from ingest.facts import NAMES, PathPattern, make_facts
+    from ingest.folders import Options
     from ingest.git import Repository
     from ingest.source import TableStyle
     from perfsanity import ingestion

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import os
-import socket
 import sys
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 import click
 
+from dashboard.server import FIRST_PORT, LOOPBACK, launch
 from data.errors import UserError
 from perfsanity.commands import with_database
 from perfsanity.commands.looking import print_status
@@ -23,8 +21,6 @@ if TYPE_CHECKING:
 
     from data.settings import Settings
 
-LOOPBACK = "127.0.0.1"
-FIRST_PORT = 8501
 PORT = click.option(
     "--port", type=click.IntRange(1, 65535), help=f"[default: the first free one from {FIRST_PORT}]"
 )
@@ -45,58 +41,7 @@ def serve(settings: Settings, path: Path, host: str, port: int | None) -> None:
         raise UserError(
             "sign-in with OIDC needs another package; install perfsanity with its `oidc` extra"
         )
-    _serve(path, host, port, settings.dashboard_url)
-
-
-def _serve(
-    path: Path,
-    host: str,
-    port: int | None,
-    public_url: str | None = None,
-    *,
-    open_browser: bool = False,
-) -> None:
-    import dashboard
-
-    options = {
-        "server.address": host,
-        "server.port": _free_port(host, port),
-        "server.headless": not open_browser,
-        "server.showEmailPrompt": False,
-        "server.fileWatcherType": "none",
-        "browser.gatherUsageStats": False,
-        # Left to itself, Streamlit asks a web service for this machine's public address.
-        "browser.serverAddress": "localhost" if host in ("0.0.0.0", "::") else host,
-        "client.toolbarMode": "viewer",
-        "client.showErrorDetails": "type",
-        "runner.magicEnabled": False,
-        "theme.light.primaryColor": "#0072b2",
-        "theme.dark.primaryColor": "#3d9bd6",
-    }
-    flags = [f"--{name}={setting}" for name, setting in options.items()]
-    if dashboard.is_loopback(host):
-        # So that no web page can reach it by pointing a name of its own at this machine.
-        # A proxy in front of it is known by `dashboard_url`.
-        flags += [
-            f"--server.allowedHosts={name}"
-            for name in {host, "localhost", LOOPBACK, urlsplit(public_url or "").hostname}
-            if name
-        ]
-    app = Path(dashboard.__file__).with_name("app.py")
-    sys.stdout.flush()
-    # -P keeps a `data.py` in the current folder from standing in for our package.
-    command = [sys.executable, "-P", "-m", "streamlit", "run", str(app), *flags]
-    os.execve(sys.executable, command, os.environ | {"PERFSANITY_DB": str(path.absolute())})
-
-
-def _free_port(host: str, wanted: int | None) -> int:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    for port in [wanted] if wanted else range(FIRST_PORT, FIRST_PORT + 100):
-        with suppress(OSError), socket.create_server((host, port), family=family):
-            return port
-    raise UserError(
-        f"cannot listen on {host}:{wanted or FIRST_PORT}; choose another --host or --port"
-    )
+    launch(path, host, port, settings.dashboard_url)
 
 
 @click.command()
@@ -212,4 +157,4 @@ def demo(no_serve: bool, port: int | None, db: Path | None) -> None:
         has_screen = sys.platform == "darwin" or bool(
             os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}
         )
-        _serve(path, LOOPBACK, port, open_browser=has_screen)
+        launch(path, LOOPBACK, port, open_browser=has_screen)

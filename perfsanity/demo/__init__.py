@@ -8,8 +8,8 @@ from data.errors import UserError
 from data.records import now
 from data.settings import Settings
 from data.store import reading
-from ingest.assemble import Options
 from ingest.facts import Facts
+from ingest.folders import Options
 from perfsanity import ingestion, terminal
 from perfsanity.demo.history import write_history
 
