@@ -48,7 +48,7 @@ def explain(
     if not evidence.drift:
         explain_by_config(finding, before, after)
     if opinion and finding.cause != "config":
-        _explain_by_rerun(finding, *opinion)
+        explain_by_rerun(finding, *opinion)
     evidence.reasons += _fewer_requests(before, after)
     if finding.cause == "unknown" and not evidence.reasons and not evidence.drift:
         looked = "the logs or config" if evidence.has_logs else "the config"
@@ -69,7 +69,7 @@ def explain_by_config(finding: Finding, before: Runs, after: Runs) -> None:
         evidence.clues += [knob_name(change.key) for change in knobs or changes]
 
 
-def _explain_by_rerun(finding: Finding, cause: str, commit: str) -> None:
+def explain_by_rerun(finding: Finding, cause: str, commit: str) -> None:
     if cause == "environment":
         finding.cause, finding.evidence.cleared = cause, True
         finding.evidence.reasons.insert(

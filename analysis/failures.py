@@ -1,12 +1,13 @@
 """Runs that did not give a usable result, as findings that last until the case runs well again."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 import numpy as np
 
 from analysis.config_checks import over_capacity
 from analysis.config_diff import knob_name, named_in
-from analysis.explain import explain_by_config
+from analysis.explain import explain_by_config, explain_by_rerun
 from analysis.points import late_reruns
 from data.findings import Evidence, Finding
 from data.history import Lane, RunDetails
@@ -22,6 +23,16 @@ def _judged(lane: Lane) -> np.ndarray:
 
 
 def runs_needed(lane: Lane) -> list[int]:
+    return [*_around_failures(lane), *_failed_reruns(lane)]
+
+
+def _failed_reruns(lane: Lane) -> dict[int, int]:
+    """Reruns of old commits that failed, each with its commit's rank."""
+    failed = late_reruns(lane.ranks, lane.times) & (lane.statuses != 0)
+    return dict(zip(lane.run_ids[failed].tolist(), lane.ranks[failed].tolist(), strict=True))
+
+
+def _around_failures(lane: Lane) -> list[int]:
     """Every run that is not ok, the good ones before it, and the one after."""
     judged = _judged(lane)
     bad = lane.statuses[judged] != 0
@@ -47,7 +58,7 @@ def find_failures(lane: Lane, details: Mapping[int, RunDetails]) -> list[Finding
     findings: list[Finding] = []
     ongoing: dict[str, Finding] = {}
     good: list[RunDetails] = []
-    for run in (details[run_id] for run_id in runs_needed(lane)):
+    for run in (details[run_id] for run_id in _around_failures(lane)):
         if run.status == "ok":
             for finding in ongoing.values():
                 finding.state = "recovered"
@@ -69,7 +80,25 @@ def find_failures(lane: Lane, details: Mapping[int, RunDetails]) -> list[Finding
                 other.state = "recovered"
                 other.recovered_commit, other.recovered_time = run.commit_sha, run.run_time
                 del ongoing[other.signature]
+    for finding in findings:
+        _ask_reruns(finding, lane, details, good)
     return findings
+
+
+def _ask_reruns(
+    finding: Finding, lane: Lane, details: Mapping[int, RunDetails], good: Sequence[RunDetails]
+) -> None:
+    """A commit from before the failure that now fails in the same way clears the code."""
+    if finding.cause == "infrastructure" or not (reruns := _failed_reruns(lane)):
+        return
+    first_bad = lane.ranks[lane.times == np.datetime64(finding.since)].min()
+    for run_id, rank in reruns.items():
+        run = details[run_id]
+        during = finding.since < run.run_time < (finding.recovered_time or datetime.max)
+        was_good = (lane.statuses[lane.ranks == rank] == 0).any()
+        if rank < first_bad and during and was_good and signature(run, good) == finding.signature:
+            explain_by_rerun(finding, "environment", run.commit_sha)
+            return
 
 
 def _finding(lane: Lane, run: RunDetails, good: Sequence[RunDetails]) -> Finding:

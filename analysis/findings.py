@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from analysis.detection import MIN_JUMP, QUIET_NOISES, Change, Detection
+from analysis.detection import Change, Detection
 from analysis.noise import median
 from analysis.points import Points
 from data.findings import Evidence, Finding, LaneKey
@@ -17,8 +17,14 @@ from data.text import change_pct
 # A step may start at any point, which gives noise many more chances than the newest point does.
 JUMP_P_VALUE = 2e-5
 STEP_P_VALUE = 2e-7
+# A jump that was sure on its first night stays so, while it is this many noises.
+JUMP_NOISES = 4.5
+# Noise does not hold two levels this far apart for this many points each.
+SETTLED = 8
+SETTLED_NOISES = 2.3
+SETTLED_P_VALUE = 1e-4
 # A young series cannot be that sure of its noise, but a move this large needs no statistics.
-OBVIOUS = 0.25
+OBVIOUS = 0.18
 OBVIOUS_NOISES = 8
 
 
@@ -88,10 +94,16 @@ def _is_large(change: Change, min_change_pct: float) -> bool:
 
 
 def _is_sure(change: Change, noise: float) -> bool:
-    size = distance(change.before, change.after)
-    jump = change.end - change.start <= 3 and size >= min(MIN_JUMP, QUIET_NOISES * noise)
-    obvious = size >= max(OBVIOUS, OBVIOUS_NOISES * noise)
-    return obvious or change.p_value < (JUMP_P_VALUE if jump else STEP_P_VALUE)
+    size, points = distance(change.before, change.after), change.end - change.start
+    if change.p_value < STEP_P_VALUE or size >= max(OBVIOUS, OBVIOUS_NOISES * noise):
+        return True
+    if not change.confirmed:
+        return change.p_value < JUMP_P_VALUE
+    if change.points_before < SETTLED:
+        return False
+    if points < SETTLED:
+        return change.p_value < JUMP_P_VALUE and size >= JUMP_NOISES * noise
+    return change.p_value < SETTLED_P_VALUE and size >= SETTLED_NOISES * noise
 
 
 def _undoes(change: Change, earlier: Change) -> bool:

@@ -89,7 +89,10 @@ def _commit_range(group: Group, order: CommitOrder) -> tuple[str | None, str | N
 
 
 def _place(lead: Finding, good: str | None, bad: str | None, order: CommitOrder) -> str:
-    if good and bad and good != bad and order.parents.get(bad) != good:
+    if good and bad and good != bad:
+        if suspects := order.commits_after(good, bad):
+            earlier = "the commit" if suspects == 2 else f"one of the {suspects - 1} commits"
+            return f"at {short(bad)}" + f" or {earlier} before it" * (suspects > 1)
         ranks = [order.ranks.get((lead.branch, commit), 0) for commit in (good, bad)]
         paused = lead.good_time and lead.since - lead.good_time > LONG_PAUSE
         if ranks[1] - ranks[0] > 1 or paused:

@@ -21,6 +21,7 @@ Times = NDArray[np.datetime64]
 Integers = NDArray[np.int64]
 # Lanes are loaded in groups of about this many runs, which bounds memory.
 RUNS_AT_ONCE = 600_000
+MAX_RANGE = 5000
 NEVER = np.datetime64("9999-01-01", "us")
 
 
@@ -33,6 +34,15 @@ class CommitOrder:
     parents: dict[str, str | None]
     # For each rank, when a later commit first ran.
     superseded: Times
+
+    def commits_after(self, good: str, bad: str) -> int | None:
+        """How many commits follow `good` up to `bad`, if a repository has shown them."""
+        commit: str | None = bad
+        for steps in range(MAX_RANGE):
+            if commit in (good, None):
+                return steps if commit else None
+            commit = self.parents.get(commit or "")
+        return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,16 +83,16 @@ class RunDetails:
 
 def commit_order(db: Database) -> CommitOrder:
     rows = db.execute(f"""
-        SELECT branch, commit_sha, parent, epoch_us(coalesce(min(first_run) OVER (
+        SELECT branch, commit_sha, epoch_us(coalesce(min(first_run) OVER (
             PARTITION BY branch ORDER BY rank DESC ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW
         ), '{NEVER}'))
-        FROM stored.commit_order LEFT JOIN stored.git_commit ON sha = commit_sha ORDER BY rank
+        FROM stored.commit_order ORDER BY rank
     """).fetchall()
     return CommitOrder(
         shas=[row[1] for row in rows],
         ranks={row[:2]: rank for rank, row in enumerate(rows)},
-        parents={row[1]: row[2] for row in rows},
-        superseded=np.array([row[3] for row in rows], dtype="datetime64[us]"),
+        parents=dict(db.execute("SELECT sha, parent FROM stored.git_commit").fetchall()),
+        superseded=np.array([row[2] for row in rows], dtype="datetime64[us]"),
     )
 
 

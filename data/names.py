@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
+from typing import Any
 
 from data.findings import LaneKey
 from data.settings import Aliases
@@ -83,40 +84,65 @@ def _misfit(name: str, other: str) -> float:
     )
 
 
+def case_names(given: Sequence[tuple[str, str, bool, bool]]) -> dict[tuple[str, str], str]:
+    """Name each pair of case and workload, given whether it was in a sweep and ever ran well.
+
+    A case that stands for several workloads is a prefix. That also holds on a night when only one
+    of them finished; and when none did, the failure goes to the first, which can recover from it.
+    """
+    first_point: dict[str, str] = {}
+    points = {f"{case}_{load}" for case, load, in_sweep, _ in given if in_sweep and load}
+    for case, load, in_sweep, _ in given:
+        if in_sweep and load:
+            first_point.setdefault(case, f"{case}_{load}")
+    full = {
+        (case, load): f"{case}_{load}" if load and case in first_point else case
+        for case, load, _, _ in given
+    }
+    rough = same_workloads(
+        [(full[one[:2]], one[3]) for one in given if _ROUGH.search(full[one[:2]])]
+    )
+    points = {rough.get(name, name) for name in points}
+    names = {}
+    for case, load, _, ran_well in given:
+        name = rough.get(full[case, load], full[case, load])
+        if case in first_point and name not in points:
+            name = case if load or ran_well else rough.get(first_point[case], first_point[case])
+        names[case, load] = name
+    return names
+
+
 def resolve(db: Database, aliases: Aliases, tables: Sequence[str]) -> set[LaneKey]:
     """Set the names of the runs in `tables`, and return the stored lanes that this alters."""
-    runs = " UNION ALL ".join(
-        f"SELECT given_case, given_gpu, given_commit, run_time, status FROM {table}"
-        for table in tables
-    )
-    cases = db.execute(
-        f"SELECT given_case, bool_or(status = 'ok') FROM ({runs}) GROUP BY 1 "
-        "ORDER BY min(run_time), 1"
-    ).fetchall()
-    rough = same_workloads([entry for entry in cases if _ROUGH.search(entry[0])])
-    gpus = column(db, f"SELECT DISTINCT given_gpu FROM ({runs})")
+    runs = "({})".format(" UNION ALL BY NAME ".join(f"FROM {table}" for table in tables))
+    given_cases = db.execute(f"""
+        SELECT given_case, given_workload, bool_or(in_sweep), bool_or(status = 'ok') FROM {runs}
+        GROUP BY ALL ORDER BY min(run_time), 1, 2""").fetchall()
+    cases = {given: alias(name, aliases.cases) for given, name in case_names(given_cases).items()}
     gpu_aliases = {gpu_type(old): gpu_type(new) for old, new in aliases.gpus.items()}
-    commits = column(
-        db, f"SELECT given_commit FROM ({runs}) UNION SELECT sha FROM stored.git_commit"
+    given_gpus = column(db, f"SELECT DISTINCT given_gpu FROM {runs}")
+    gpus = {(name,): alias(gpu_type(name), gpu_aliases) for name in given_gpus}
+    known = column(db, f"SELECT given_commit FROM {runs} UNION SELECT sha FROM stored.git_commit")
+    hashes = full_hashes(known)
+    commits = {(name,): hashes.get(name, name) for name in known}
+    return (
+        _rename(db, tables, "case_name", ["given_case", "given_workload"], cases)
+        | _rename(db, tables, "gpu", ["given_gpu"], gpus)
+        | _rename(db, tables, "commit_sha", ["given_commit"], commits)
     )
-    hashes = full_hashes(commits)
-    names = {
-        "case_name": {name: alias(rough.get(name, name), aliases.cases) for name, _ in cases},
-        "gpu": {name: alias(gpu_type(name), gpu_aliases) for name in gpus},
-        "commit_sha": {name: hashes.get(name, name) for name in commits},
-    }
-    altered: set[LaneKey] = set()
-    for (used, mapping), given in zip(names.items(), ("case", "gpu", "commit"), strict=True):
-        altered |= _rename(db, tables, used, f"given_{given}", mapping)
-    return altered
 
 
 def _rename(
-    db: Database, tables: Sequence[str], used: str, given: str, mapping: Mapping[str, str]
+    db: Database, tables: Sequence[str], used: str, given: list[str], names: Mapping[Any, str]
 ) -> set[LaneKey]:
-    db.execute("CREATE OR REPLACE TEMP TABLE naming (given VARCHAR, name VARCHAR)")
-    insert(db, "naming", [{"given": given, "name": name} for given, name in mapping.items()])
-    differs = f"{given} = given AND {used} <> name"
+    """Set the column `used` to the name for the values in the columns `given`."""
+    columns = [*given, "name"]
+    db.execute(f"CREATE OR REPLACE TEMP TABLE naming ({' VARCHAR, '.join(columns)} VARCHAR)")
+    insert(
+        db, "naming", [dict(zip(columns, (*key, name), strict=True)) for key, name in names.items()]
+    )
+    same = " AND ".join(f"run.{name} = naming.{name}" for name in given)
+    differs = f"{same} AND {used} <> name"
     renamed = db.execute(
         f"SELECT DISTINCT case_name, gpu, branch, name FROM stored.run, naming WHERE {differs}"
     ).fetchall()
@@ -126,10 +152,10 @@ def _rename(
         # Findings follow their runs, to keep their incident ids.
         db.execute(f"""
             UPDATE stored.finding SET {used} = name FROM (
-                SELECT {used} AS old, min(name) AS name FROM stored.run JOIN naming
-                ON {given} = given GROUP BY 1 HAVING count(DISTINCT name) = 1
+                SELECT {used} AS old, min(name) AS name FROM stored.run JOIN naming ON {same}
+                GROUP BY 1 HAVING count(DISTINCT name) = 1
             ) WHERE {used} = old""")
     for table in tables:
         if renamed or table != "stored.run":
-            db.execute(f"UPDATE {table} SET {used} = name FROM naming WHERE {differs}")
+            db.execute(f"UPDATE {table} run SET {used} = name FROM naming WHERE {differs}")
     return lanes

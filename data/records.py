@@ -90,7 +90,12 @@ class Run:
     workload: str = ""
     # A lesser copy of a result that the tool may have saved beside it, such as its printed text.
     is_copy: bool = False
+    # Part of another run by now. If it was stored when it came alone, it is taken out again.
+    superseded: bool = False
     case: str | None = None
+    # Where `case` was given from outside: this run's workload, and whether others share the case.
+    given_workload: str = ""
+    in_sweep: bool = False
     gpu: str | None = None
     commit: str | None = None
     commit_details: Commit | None = None

@@ -13,6 +13,8 @@ from data.store import Database, column, insert, records, value
 
 # Repeats that differ by more than this ratio are probably different workloads.
 WIDE_DISAGREEMENT = 1.5
+# With no time stated, logs and a result in two folders are one run if they are this close.
+SAME_NIGHT_SECONDS = 12 * 3600
 _PLACE = ("case_name", "gpu", "branch", "coalesce({}pr, '')", "commit_sha")
 _IDENTITY = (*_PLACE, "if({0}time_stated, epoch_us({0}run_time), -1)", "digest")
 
@@ -41,6 +43,7 @@ class Stored:
 def store_staged(db: Database, aliases: Aliases, result: Stored) -> None:
     """Move the `staged_*` tables into the store, less what is there already."""
     result.lanes |= names.resolve(db, aliases, ["stored.run", "stored.replaced_run", "staged_run"])
+    _remove_superseded(db, result)
     offered = value(db, "SELECT count(*) FROM staged_run")
     db.execute(f"""
         INSERT INTO stored.config FROM staged_config ANTI JOIN stored.config USING (config_id);
@@ -84,6 +87,16 @@ def store_staged(db: Database, aliases: Aliases, result: Stored) -> None:
     db.execute("DROP TABLE staged_run; DROP TABLE staged_value")
 
 
+def _remove_superseded(db: Database, result: Stored) -> None:
+    db.execute(f"""
+        CREATE OR REPLACE TEMP TABLE doomed AS
+        FROM stored.run old SEMI JOIN (FROM staged_run WHERE superseded) new ON {_same(_IDENTITY)}
+            AND new.tool = old.tool;
+        DELETE FROM staged_run WHERE superseded""")
+    result.lanes |= _lanes(db, "doomed")
+    _delete_doomed(db)
+
+
 def _enrich(db: Database, result: Stored) -> int:
     """A run that comes again with logs or config it lacked takes them."""
     size = "(SELECT count(*) FROM stored.config c WHERE c.config_id = known.{})"
@@ -110,7 +123,9 @@ def _replace_unfinished(db: Database) -> None:
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE doomed AS
         FROM stored.run old SEMI JOIN staged_run new ON {_same(_PLACE)}
-            AND (NOT old.time_stated OR old.run_time IN (new.run_time, new.folder_time))
+            AND if(old.time_stated, old.run_time IN (new.run_time, new.folder_time),
+                starts_with(new.source || '/', old.source || '/')
+                OR abs(epoch(new.run_time - old.run_time)) < {SAME_NIGHT_SECONDS})
             AND (new.tool <> old.tool OR new.source = old.source)
         WHERE old.tool = '{UNFINISHED}';
         INSERT INTO stored.replaced_run FROM doomed""")
@@ -123,7 +138,8 @@ def _insert(db: Database) -> None:
         CREATE OR REPLACE TEMP TABLE numbered AS
         SELECT run_id AS staged_id, {first} + row_number() OVER (ORDER BY run_id) AS new_id
         FROM staged_run;
-        INSERT INTO stored.run BY NAME SELECT new_id AS run_id, s.* EXCLUDE (run_id, folder_time)
+        INSERT INTO stored.run BY NAME
+        SELECT new_id AS run_id, s.* EXCLUDE (run_id, folder_time, superseded)
         FROM staged_run s JOIN numbered ON run_id = staged_id;
         INSERT INTO stored.measurement SELECT new_id, metric, value
         FROM staged_value JOIN numbered ON run_id = staged_id;

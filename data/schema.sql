@@ -9,7 +9,8 @@ CREATE TABLE stored.format AS SELECT 1 AS version;
 -- `given_*` is a name as it arrived. The names in use follow from them and the settings.
 CREATE TABLE stored.run (
     run_id BIGINT, case_name VARCHAR, gpu VARCHAR, branch VARCHAR, pr VARCHAR, commit_sha VARCHAR,
-    given_case VARCHAR, given_gpu VARCHAR, given_commit VARCHAR,
+    given_case VARCHAR, given_workload VARCHAR, in_sweep BOOLEAN,
+    given_gpu VARCHAR, given_commit VARCHAR,
     run_time TIMESTAMP, time_stated BOOLEAN, digest UBIGINT,
     status VARCHAR, tool VARCHAR, source VARCHAR, model VARCHAR,
     requests_asked BIGINT, requests_completed BIGINT, duration_seconds DOUBLE,

@@ -22,6 +22,8 @@ _IN_TEXT = [
         r"(?i)((?:api|auth|access|with|using) key:? +)[\w.~+/=-]{12,}",
         r"(?i)(\b(?:token|password)(?::| is)? +['\"]?)(?=\S{0,80}\d)[\w.~+/=-]{12,}",
         rf"""(?i)((?<![\w-])--[\w-]{{0,40}}{_ENDING}(?:["'], *| +))(?!-){_VALUE}""",
+        r"(\b(?:login|sshpass)\b[^\n]{0,200}? -p *)\S+",
+        r"((?<!\S)(?:-u|--user)[ =]+['\"]?[^\s:]{1,100}:)\S+",
         r"(?i)(\bbearer +)[\w.~+/=-]{8,}",
         r"(hooks\.slack\.com/)\S+",
         r"()\b(?:hf_|gh[pousr]_|github_pat_|glpat-|nvapi-|sk-|xox[a-z]-|AKIA|eyJ)"

@@ -75,4 +75,4 @@ def load_settings() -> Settings:
     try:
         return msgspec.toml.decode(FILE.read_text(encoding="utf-8-sig"), type=Settings)
     except (msgspec.DecodeError, OSError, UnicodeError) as error:
-        raise UserError(f"{FILE}: {error}; docs/settings.md lists the keys") from error
+        raise UserError(f"{FILE}: {error}; correct it or take it out") from error

@@ -17,7 +17,7 @@ from data.store import Database, insert
 _TABLES = """
     CREATE OR REPLACE TEMP TABLE template AS
     SELECT run_id AS template, * EXCLUDE (run_id, time_stated), run_time AS folder_time,
-        run_time AS file_time FROM stored.run LIMIT 0;
+        run_time AS file_time, false AS superseded FROM stored.run LIMIT 0;
     CREATE OR REPLACE TEMP TABLE template_event AS FROM stored.event LIMIT 0;
     CREATE OR REPLACE TEMP TABLE staged_config AS FROM stored.config LIMIT 0;
     CREATE OR REPLACE TEMP TABLE staged_metric AS FROM stored.metric LIMIT 0;
@@ -97,6 +97,7 @@ def _template(number: int, run: Run, configs: dict[int, Config]) -> dict[str, An
     configs[config_id] = run.config
     # With no values to tell it from others, a run is known by how it ended.
     ending = [event.signature for event in run.events[:1] if run.tool == UNFINISHED]
+    ending += [run.last_lines] if run.last_lines and not run.time else []
     return {
         "template": number,
         **dict.fromkeys(("case_name", "given_case"), run.case),
@@ -111,6 +112,7 @@ def _template(number: int, run: Run, configs: dict[int, Config]) -> dict[str, An
 
 
 _COPIED = (
+    *("given_workload", "in_sweep", "superseded"),
     *("branch", "pr", "folder_time", "file_time", "status", "tool", "source", "model"),
     *("requests_asked", "requests_completed", "duration_seconds", "log_bytes", "last_lines"),
 )

@@ -67,7 +67,7 @@ def merge_export(db: Database) -> None:
     add_commits(db, msgspec.convert(rows, list[Commit]))
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE staged_run AS
-        SELECT *, NULL::TIMESTAMP AS folder_time FROM their_run;
+        SELECT *, NULL::TIMESTAMP AS folder_time, false AS superseded FROM their_run;
         CREATE OR REPLACE TEMP TABLE staged_value AS FROM their_measurement;
         CREATE OR REPLACE TEMP TABLE staged_event AS FROM their_event;
         CREATE OR REPLACE TEMP TABLE staged_config AS FROM their_config;

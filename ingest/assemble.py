@@ -82,15 +82,16 @@ def _modified(path: Path) -> datetime:
 
 
 def _name_cases(runs: Sequence[Run], case: str | None) -> None:
-    """Where there are several workloads, the case given is a prefix."""
+    """The store makes the case given a prefix where it stands for several workloads."""
     unnamed = [run for run in runs if run.case is None]
     # A run that lost requests has rough figures that are off, and is no workload of its own.
-    names = {run.workload for run in unnamed if run.status == "ok" or "~" not in run.workload}
+    whole = (run for run in unnamed if run.status == "ok" or "~" not in run.workload)
+    names = {run.workload for run in whole if not run.superseded}
     rough = same_workloads([(name, True) for name in sorted(names) if "~" in name]) if case else {}
-    several = len({rough.get(name, name) for name in names}) > 1
+    in_sweep = bool(case) and len({rough.get(name, name) for name in names}) > 1
     for run in unnamed:
-        words = [case, run.workload if several or not case else None]
-        run.case = run.workload = "_".join(filter(None, words))
+        run.case, run.in_sweep = case or run.workload, in_sweep
+        run.given_workload = run.workload if case else ""
 
 
 def _complete(run: Run, facts: Facts, loaded: Loaded) -> Run:
@@ -102,7 +103,7 @@ def _complete(run: Run, facts: Facts, loaded: Loaded) -> Run:
         given = getattr(facts, name)
         if name in ("commit", "gpu", "case") and not (own or given):
             raise UserError(f"nothing names its {name}; add --{name}, or a run-info.json")
-        if own and given and own != run.workload and not _agree(name, own, given):
+        if own and given and not _agree(name, own, given):
             loaded.overridden[name, str(own), str(given)] += 1
         setattr(run, name, getattr(run, name) or given)
     run.branch, run.folder_time = run.branch or "main", facts.time

@@ -11,15 +11,17 @@ from data.records import Run
 from data.settings import LogRule
 from ingest import perf_sanity
 from ingest.discovery import Bundle
+from ingest.facts import RUN_INFO
 from ingest.log_rules import load_rules
 from ingest.log_scan import scan
 from ingest.reading import read_results
 from ingest.source import TableStyle, suffix
 
 _LOG_NAME = re.compile(r"(?i)\.(log|(std)?(out|err))(\.\d+)?(\.gz)?$|^(std(out|err)|console)\b")
+_COMPANION_NAME = re.compile(r"(?i)(?<![a-z])(logs?|configs?|servers?|workers?)(?![a-z])")
 NOT_A_RESULT = (
-    "no benchmark result found; docs/loading.md lists the formats, and a log of a run "
-    "that did not finish needs --case"
+    "no benchmark result found; `perfsanity ingest --help` lists the formats, and a log of "
+    "a run that did not finish needs --case"
 )
 
 
@@ -35,7 +37,7 @@ class Options:
 class Loaded:
     runs: list[Run] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
-    skipped: int = 0
+    skipped: list[Path] = field(default_factory=list)
     unowned_logs: int = 0
     # For a fact's name, a result's own value and the one given, how often they disagreed.
     overridden: Counter[tuple[str, str, str]] = field(default_factory=Counter)
@@ -66,7 +68,7 @@ def read_folders(bundle: Bundle, options: Options, loaded: Loaded) -> list[Folde
             loaded.tick()
             try:
                 if not _take(folder, file, bundle, options):
-                    loaded.skipped += 1
+                    loaded.skipped.append(file)
                     loaded.unowned_logs += bool(_LOG_NAME.search(file.name))
             except UserError as error:
                 loaded.errors.append(str(error))
@@ -108,21 +110,27 @@ def _is_log(file: Path, options: Options) -> bool:
 
 
 def _join_companions(folders: list[Folder]) -> list[Folder]:
-    """Logs and YAML in a folder of their own go to the result above or beside them."""
+    """Logs and YAML go to the result above or below them, or beside them if in `logs` or the like.
+
+    Any other folder with logs is an attempt of its own, which did not finish.
+    """
     hosts = {one.path: one for one in folders if one.results or one.damaged or one.is_perf_sanity}
-    # A folder that has its own logs is another attempt.
-    beside = {one.path.parent: one for one in hosts.values() if not one.logs}
+    inside = {one.path.parent: one for one in hosts.values() if not one.logs}
     alone = []
     for folder in folders:
         if folder.path in hosts:
             continue
-        near = [
-            *map(hosts.get, folder.path.parents),
-            *map(beside.get, (folder.path, folder.path.parent)),
-        ]
-        if host := next(filter(None, near), None):
+        near = [*map(hosts.get, folder.path.parents), inside.get(folder.path)]
+        if _COMPANION_NAME.search(folder.path.name):
+            near.append(inside.get(folder.path.parent))
+        if (host := next(filter(None, near), None)) and not _is_attempt(folder, host):
             host.logs += folder.logs
             host.yamls += folder.yamls
         elif folder.logs:
             alone.append(folder)
     return [*(one for one in hosts.values() if one.results or not one.damaged), *alone]
+
+
+def _is_attempt(folder: Folder, host: Folder) -> bool:
+    """A `run-info.json` in each of two folders says that they are two runs."""
+    return all((one.path / RUN_INFO).exists() for one in (folder, host))

@@ -24,7 +24,7 @@ _STATUSES = {"hang": "hung", "infra": "infra"}
 def add_logs(
     parts: Sequence[Part], rules: Rules, secrets: Sequence[str], *, in_order: bool
 ) -> None:
-    """Scan each log once, and give each run its events, status and the server's own settings.
+    """Scan each log once, and give each run its events, status and the server's settings.
 
     `in_order` says that the parts ran one after another, as they are listed.
     """
@@ -32,9 +32,10 @@ def add_logs(
     sharing: dict[Path, list[Run]] = defaultdict(list)
     for part in parts:
         # What one client printed says nothing about the run of another.
-        printed = {run.source for run in part.runs} & set(map(str, part.logs))
+        runs = [run for run in part.runs if not run.superseded]
+        printed = {run.source for run in runs} & set(map(str, part.logs))
         shared = [path for path in part.logs if str(path) not in printed]
-        for run in part.runs:
+        for run in runs:
             paths_of.append((run, shared + [Path(run.source)] * (run.source in printed)))
             for path in paths_of[-1][1]:
                 sharing[path].append(run)

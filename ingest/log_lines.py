@@ -14,9 +14,12 @@ _VARYING = [
     (re.compile(pattern), stand_in)
     for pattern, stand_in in (
         (r"^(?:\w+\.)+(?=[A-Z]\w*:)|^\S+: (?=error:)", ""),
-        (r"\w+://\S+|(?<![\w.])(?:/[\w.@+-]+){2,}/?", "PATH"),
+        (r"\w+://\S+|(?<![\w.])(?:/[\w.@+-]+)+/?", "PATH"),
         (r"\b0x[\da-fA-F]+|\b(?=[a-f-]*\d)[\da-f][\da-f-]{7,}\b", "N"),
         (r"(?i)\b(rank|node|gpu|worker|host|device|pid|job|req(?:uest)?)[-_]?\d[\w-]*", r"\1 N"),
+        (r"(?i)\b(on host|on node|hostname|from host)[ :=]+[\w.-]+", r"\1 N"),
+        # Temporary names, and longer words with digits in them. K3 and fp8 stay.
+        (r"\btmp[\w.]+|\b(?=[\w-]{0,60}\d)[A-Za-z][\w-]{7,}", "N"),
         (r"(?<![A-Za-z\d])-?\d+(?:[.:,T-]\d+)*", "N"),
         (r"N(?:, N)+", "N"),
     )
@@ -33,6 +36,12 @@ def message(line: str) -> str:
     prefix = _PREFIX.match(line)
     text = line[found.start() if found else prefix.end() if prefix else 0 :]
     return _INTRUDER.split(text)[0].strip() or line.strip()
+
+
+def validation_reason(following: str) -> str:
+    lines = [message(line) for line in following[:4000].split("\n")[1:4]]
+    end = next((at for at, line in enumerate(lines) if "[type=" in line), 0)
+    return " ".join(lines[: end + 1]).partition(" [type=")[0]
 
 
 def signature(text: str) -> str:

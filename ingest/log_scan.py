@@ -133,6 +133,9 @@ class _Scanner:
             # Keep the first, which tend to be the roots, and always the latest.
             self.errors.popitem()
         text = log_lines.message(line.text[: 8 * MAX_TEXT])
+        if "validation error" in text:
+            # pydantic gives the reason on the lines that follow.
+            text += ": " + log_lines.validation_reason(line.after())
         signature = self._signature(rule, text)
         prefix = line.text.partition(text[:40])[0]
         caught = (

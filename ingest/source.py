@@ -123,12 +123,19 @@ def workload(*words: str | None, model: str | None = None, **figures: object) ->
 
 def _figure(item: object) -> str:
     text = str(item).removesuffix(".0")
-    absent = text.lower() in ("none", "null", "inf", "infinity", "not set", "")
+    absent = text.lower() in ("none", "null", "inf", "infinity", "nan", "not set", "")
     return "" if absent or isinstance(item, dict | list) else text
 
 
 def is_set(item: object) -> bool:
     return bool(_figure(item))
+
+
+def is_setting(item: object) -> bool:
+    """Whether an unknown field is a knob. Nobody types many decimals, so those were measured."""
+    return not isinstance(item, dict | list) and not (
+        isinstance(item, float) and item != round(item, 4)
+    )
 
 
 def first_set(settings: Mapping[str, Any], *names: str) -> Any:

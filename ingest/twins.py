@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 
 from data.records import Run
@@ -14,12 +15,12 @@ _TELLING = ("output_token_throughput", "total_token_throughput", "batch_latency_
 
 
 def merge_twins(runs: Sequence[Run]) -> list[Run]:
-    """Drop each copy whose figures another kind of file has, keeping what only the copy knew."""
+    """Supersede each copy whose figures another kind of file has, keeping what only it knew."""
     tools = {run.tool for run in runs}
     if len(tools) == 1:
         return list(runs)
     kept: dict[tuple[str, str, int], list[Run]] = defaultdict(list)
-    dropped = set()
+    merged = list(runs)
     for run in sorted(runs, key=lambda run: run.is_copy):
         keys = [(name, round(100 * run.values[name])) for name in _TELLING if name in run.values]
         near = (
@@ -29,13 +30,18 @@ def merge_twins(runs: Sequence[Run]) -> list[Run]:
         )
         twin = next((other for other in near if _agree(run, other)), None) if run.is_copy else None
         if twin:
-            dropped.add(id(run))
+            run.superseded = True
+            if run.values.keys() - twin.values.keys():
+                # Its values are part of what a run is known by, and they are about to grow.
+                merged.append(replace(twin, superseded=True))
             twin.values, twin.config = run.values | twin.values, run.config | twin.config
             twin.model = twin.model or run.model
+            if twin.requests_asked is None and run.requests_asked:
+                twin.requests_asked, twin.status = run.requests_asked, run.status
         else:
             for key in keys:
                 kept[run.tool, *key].append(run)
-    return [run for run in runs if id(run) not in dropped]
+    return merged
 
 
 def _agree(copy: Run, other: Run) -> bool:

@@ -181,11 +181,12 @@ def tell(result: Ingested, *, dry_run: bool = False) -> None:
                 for row in stored.sample
             ]
         )
+    skipped = some([path.name for path in loaded.skipped])
     parts = {
         f"{stored.already:,} already stored": stored.already,
         f"{stored.updated:,} given new logs or config": stored.updated,
         f"{count(result.unchanged_files, 'file')} read before": result.unchanged_files,
-        f"{count(loaded.skipped, 'other file')} skipped": loaded.skipped,
+        f"{count(len(loaded.skipped), 'other file')} skipped ({skipped})": len(loaded.skipped),
     }
     added = f"{'Would store' if dry_run else 'Stored'} {count(stored.added, 'new run')}"
     if stored.added or any(parts.values()) or not loaded.errors:

@@ -42,6 +42,11 @@ def send_email(settings: Email, message: EmailMessage) -> None:
             if settings.username:
                 server.login(settings.username, os.environ[PASSWORD])
             refused = server.send_message(message)
+    except smtplib.SMTPNotSupportedError as error:
+        remedy = (
+            'set `security` to "tls" or "none"' if "STARTTLS" in str(error) else "remove `username`"
+        )
+        raise UserError(f"{host}:{port}: {error} To send anyway, {remedy} in {FILE}") from error
     except (OSError, ValueError) as error:
         raise UserError(
             f"the report was not sent through {host}:{port} ({error}); check [email] in {FILE}"

@@ -154,6 +154,13 @@ FORMATS = {
         _BOTH,
     ),
     "trtllm.txt": (TRTLLM_TEXT, _BOTH | {"total_token_throughput": 8928.0, "e2el_p99": 4400.0}),
+    "trtllm-latency.txt": (
+        "= THROUGHPUT OVERVIEW\nRequest Throughput (req/sec): 0.9688\n"
+        "Total Token Throughput (tokens/sec):\t992.0000\n= LATENCY OVERVIEW\n"
+        "Total Latency (ms): 33032.2581\nAverage time-to-first-token (ms): 210.0000\n",
+        {"output_token_throughput": 992.0, "ttft_mean": 210.0},
+    ),
+    "aiperf-0.1.json": (json.dumps({"records": _AIPERF}), _BOTH),
     "trtllm.json": (
         json.dumps(
             {
@@ -203,7 +210,7 @@ FORMATS = {
     "profile_export_genai_perf.csv": (
         "Metric,avg,p99\nTime To First Token (ms),210.00,400.00\n"
         'Request Latency (ms),"4,100.00","4,400.00"\n\n'
-        "Metric,Value\nOutput Token Throughput (tokens/sec),992.00\n"
+        "Metric,Value\nOutput Token Throughput (per sec),992.00\n"
         "Request Throughput (per sec),0.97\n",
         _BOTH | {"e2el_p99": 4400.0},
     ),

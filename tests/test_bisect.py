@@ -167,3 +167,14 @@ def test_a_drop_of_three_times_the_noise_is_found_and_rarely_misplaced():
     assert rates.right >= 0.9
     assert rates.wrong <= 0.03
     assert rates.median_runs <= 20
+
+
+def test_a_good_commit_that_now_crashes_too_clears_the_code(project, history):
+    project.night(21, throughput=None, log=crash("OSError: driver too old"))
+    project.ingest()
+
+    assert "not in the code" in bisect(
+        project, history, lambda at: crash("OSError: driver too old")
+    )
+    [incident] = project.incidents()
+    assert (incident["cause"], incident["first_bad_commit"]) == ("environment", None)

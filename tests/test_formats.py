@@ -187,3 +187,17 @@ def test_the_atom_history_loads_whole_and_only_once(project, shared):
 def test_stray_bytes_and_pasted_spaces_do_not_hide_a_printed_result(project):
     text = "node 3\0\0\n" + FORMATS["serve.log"][0].replace(" ", "\N{NO-BREAK SPACE}")
     assert ("output_token_throughput", 992) in values_in(project.write("pasted.txt", text))
+
+
+def test_inferencex_counts_every_gpu_and_its_lost_requests(project):
+    result = json.loads(FORMATS["agg_single.json"][0]) | {"hw": "cluster:gb200-east"}
+    lost = {"tp": 4, "pp": 2, "benchmark_outcome": {"requested": 640, "completed": 100}}
+    project.run(
+        "ingest", project.write("agg.json", json.dumps([result, result | lost])), *FACTS[:2]
+    )
+
+    runs = project.sql("SELECT gpu, status, output_token_throughput FROM runs ORDER BY run_id")
+    assert [list(run.values()) for run in runs] == [
+        ["GB200", "ok", 992],
+        ["GB200", "degraded", 992],
+    ]

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import random
 import shutil
 
@@ -411,3 +412,62 @@ def test_logs_that_no_case_owns_are_pointed_out(project):
     project.write("results/b/server.log", crash("ValueError: no"))
 
     assert "1 log left unread" in project.ingest(*FACTS).stderr
+
+
+@pytest.mark.parametrize("first", ["text", "json"])
+def test_text_and_json_that_arrive_one_after_the_other_are_one_run(project, first):
+    folder = project.night(0, throughput=None)
+    files = {"text": ("client.log", block(992)), "json": ("result.json", serving(992))}
+    for name, content in (files.pop(first), *files.values()):
+        project.write(folder / name, content)
+        project.ingest()
+
+    assert project.column("SELECT tool FROM runs") == ["serving benchmark"]
+
+
+def test_the_printed_twin_supplies_the_count_that_shows_lost_requests(project):
+    folder = project.night(0, throughput=992, result={"num_prompts": None})
+    project.write(folder / "client.log", ["benchmark_args=TrafficArgs(num_prompts=64)", *block()])
+    project.ingest()
+
+    assert project.column("SELECT status FROM runs") == ["degraded"]
+
+
+def test_crashed_nights_of_one_label_with_no_stated_time_are_all_kept(project):
+    for night in range(5):
+        log = (
+            [f"started on night {night}", *crash("ValueError: no")] if night in (1, 3, 4) else None
+        )
+        folder = project.night(
+            night, "r1", None if log else 990 + night, log, commit="v1", time=None
+        )
+        for file in folder.iterdir():
+            os.utime(file, (1.78e9 + 86400 * night,) * 2)
+        project.ingest()
+
+    statuses = project.column("SELECT status FROM runs ORDER BY run_time")
+    assert statuses == ["ok", "failed", "ok", "failed", "failed"]
+    assert len(project.incidents("is_open")) == 1
+
+
+def test_a_sweep_keeps_its_cases_on_nights_when_some_or_all_of_it_crashes(project):
+    for night, loads in enumerate([(8, 64), (8,), (), (8, 64)]):
+        folder = project.night(night, "sweep", None, [READY] if loads else crash("ValueError: no"))
+        for load in loads:
+            project.write(folder / f"{load}.json", serving(900 + load, max_concurrency=load))
+        project.ingest()
+
+    assert project.column("SELECT count(*) FROM runs GROUP BY case_name") == [3, 3]
+    assert [(one["kind"], one["state"]) for one in project.incidents()] == [
+        ("failure", "recovered")
+    ]
+
+
+def test_what_a_client_measured_is_not_taken_for_config(project):
+    project.night(
+        0, result={"avg_decoded_tokens_per_iter": {"mean": 2.8}, "gpu_watts": 612.34567, "tp": 8}
+    )
+    project.ingest()
+
+    keys = project.column("SELECT key[8:] FROM run_config ORDER BY 1")
+    assert keys == ["max_concurrency", "model_id", "num_prompts", "tp"]

@@ -3,6 +3,7 @@
 import pytest
 
 from ingest import files
+from ingest.log_lines import signature
 from tests.samples import (
     CLONE_FAILED,
     READY,
@@ -62,7 +63,10 @@ NODE_FAILURE = TIME_LIMIT.replace("TIME LIMIT", "NODE FAILURE")
         (["OSError: caught early", *livelock()[1:]], "hung", "hang", "iter = 0"),
         ([READY, "TimeoutError: waited", TIME_LIMIT], "hung", "hang", "TIME LIMIT"),
         (
-            ["[TP0] Scheduler watchdog timeout (self.watchdog_timeout=300)"],
+            [
+                "Pyspy failed to dump PID 7. Error: not found",
+                "[TP0] Scheduler watchdog timeout (self.watchdog_timeout=300)",
+            ],
             "hung",
             "hang",
             "watchdog",
@@ -221,3 +225,38 @@ def test_the_real_logs_give_their_events(project, shared):
         "RuntimeError: Engine loop has died"
     ]
     assert sorted(one["case_count"] for one in project.incidents()) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("message", "varying"),
+    [
+        ("FileNotFoundError: No such file: '/psm_{}'", ["b6589fc6", "abcdefab"]),
+        ("RuntimeError: lost the peer on host {}", ["lyris0142", "gpu-a7x", "nvl72d031-T05"]),
+        ("OSError: cannot load {}.so", ["tmpx_kqzabc", "tmp81jd_0aa"]),
+        ("ValueError: request {} is too long", ["chatcmpl-9f3a77e1", "chatcmpl-00b1c2d3"]),
+    ],
+)
+def test_one_fault_has_one_signature(message, varying):
+    assert len({signature(message.format(one)) for one in varying}) == 1
+
+
+def test_two_validation_errors_are_two_faults(project):
+    for case, reason in (("a", "no such dtype"), ("b", "heads must divide")):
+        log = [
+            "(APIServer pid=1) pydantic_core.ValidationError: 1 validation error for VllmConfig",
+            f"(APIServer pid=1)   Value error, {reason} [type=value_error, input_value=1]",
+        ]
+        project.night(0, case, None, log)
+    project.ingest()
+
+    assert ["heads must divide”" in one["summary"] for one in project.incidents()] == [False, True]
+
+
+@pytest.mark.parametrize(
+    "line", ["non-default args: {'tp': 2}", "server_args=ServerArgs(tp=2)", "server_args={'tp': 2}"]
+)
+def test_the_servers_own_flags_are_config(project, line):
+    project.night(0, log=[line, READY])
+    project.ingest()
+
+    assert project.column("SELECT value FROM run_config WHERE key = 'server.tp'") == ["2"]

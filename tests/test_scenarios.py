@@ -86,7 +86,12 @@ def test_a_jit_stall(project, good, bad, fixed, ms, kernel, words):
         "ttft_p99",
         "ttft_mean",
     }
-    for part in [*words.split("|"), "JIT cache misses, absent before", "only the tail moved"]:
+    for part in [
+        *words.split("|"),
+        "JIT cache misses, absent before",
+        "only the tail moved",
+        "or one of the 2 commits before it",
+    ]:
         assert part in incident["summary"]
     shown = project.run("show", 1).stdout
     assert kernel in shown

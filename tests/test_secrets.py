@@ -23,6 +23,8 @@ SECRET = "Zq81mmT0xv44Lr9d"
         "https://user:p@ss{}@example.com/repo.git",
         "https://example.com/a?X-Amz-Signature={}&b=1",
         "ghp_{}",
+        "+ docker login -u me -p {} nvcr.io",
+        "+ curl -u me:{} https://example.com",
     ],
 )
 def test_a_secret_in_text_is_hidden(text):

@@ -40,9 +40,13 @@ _SETTINGS = {
 
 
 def read_json(objects: list[dict[str, Any]], _source: Source) -> list[Run]:
+    # Version 0.1 keeps the metrics under `records`.
+    exports = [
+        one | one["records"] if isinstance(one.get("records"), dict) else one for one in objects
+    ]
     return [
         _run(export)
-        for export in objects
+        for export in exports
         if any(dig(export, name, "unit") for name in (*_RATES, "error_request_count"))
     ]
 

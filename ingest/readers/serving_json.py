@@ -12,6 +12,7 @@ from ingest.source import (
     count_requests,
     first_set,
     is_set,
+    is_setting,
     measure,
     number,
     number_at,
@@ -28,8 +29,8 @@ _LATENCY = re.compile(r"(mean|median|p\d+)_(ttft|tpot|itl|e2el|e2e_latency)(_ms)
 # What was measured, as opposed to what was set.
 _OUTCOME = re.compile(
     r"^(mean|median|std|p[\d.]+|total|max_output|max_concurrent|spec_decode|percentiles)_"
-    r"|throughput|_ms$|^(duration|completed|failed|date|concurrency|accept_length|rtfx)$"
-    r"|^(request_goodput|good_completed|server_info)$"
+    r"|throughput|goodput|per_iter|accept|_ms$|^(duration|completed|failed|date|concurrency|rtfx)$"
+    r"|^(good_completed|server_info)$"
 )
 _OWN_FACTS = {
     "commit": ("commit", "commit_id", "commit_sha", "git_commit"),
@@ -60,7 +61,7 @@ def read_result(result: Mapping[str, Any]) -> Run:
                 measure(run, key, number(item, key), "ms" if latency[3] else "s")
         elif key.endswith("_throughput") and recognise(key):
             measure(run, key, number(item, key))
-        elif not _OUTCOME.search(key) and key not in NAMES and not isinstance(item, list):
+        elif key not in NAMES and not _OUTCOME.search(key) and is_setting(item):
             run.config[key] = item
     # SGLang records the server's own settings.
     server = result.get("server_info")

@@ -25,8 +25,9 @@ _FIELD = (
     r"|(?:[A-Za-z]+ ){1,3}[Tt]hroughput \((?:tok|req)/s\)"
     r"|(?:Mean|Median|P\d+) (?:TTFT|TPOT|ITL|E2EL|E2E Latency) \(m?s\)):"
 )
+_ARGUMENTS = r"(?:Namespace|benchmark_args=\w+)\("
 _END = r"(^|[^=\r\n])={50}[ \t]*\r?$"
-LINES = rf"= {TITLE} =|Namespace\(|{_FIELD}|={{50}}[ \t]*\r?$"
+LINES = rf"= {TITLE} =|{_ARGUMENTS}|{_FIELD}|={{50}}[ \t]*\r?$"
 _VALUE = re.compile(_FIELD + r"\s*(.*)")
 
 
@@ -41,8 +42,8 @@ def read_lines(lines: list[Line]) -> list[Run]:
             if block is not None:
                 break
             block, start = {}, line.number
-        elif block is None and "Namespace(" in text and "num_prompts=" in text:
-            settings = parse_flags(text.partition("Namespace(")[2])
+        elif block is None and "num_prompts=" in text and (call := re.search(_ARGUMENTS, text)):
+            settings = parse_flags(text[call.end() :])
         elif field := _VALUE.search(text):
             label, amount = field[1].lower(), field[2].strip()
             if label in _SETTINGS:

@@ -8,7 +8,9 @@ from ingest.files import Line, blaming
 from ingest.readers.trtllm_bench_json import name_workload
 from ingest.source import count_requests, measure, number, require
 
-TITLE = "= PERFORMANCE OVERVIEW"
+# `trtllm-bench latency` had a layout of its own, whose "total" rate counts output tokens only.
+OLD_LATENCY = "= THROUGHPUT OVERVIEW"
+TITLE = f"= PERFORMANCE OVERVIEW|{OLD_LATENCY}"
 # Up to 0.17.
 _OLD_OUTPUT = "Token Throughput (tokens/sec)"
 _METRICS = {
@@ -18,6 +20,8 @@ _METRICS = {
     "Request Throughput (req/sec)": "request_throughput",
     "Average request latency (ms)": "e2el_mean",
     "Average time-to-first-token [TTFT] (ms)": "ttft_mean",
+    "Average time-to-first-token (ms)": "ttft_mean",
+    "Average inter-token latency (ms)": "tpot_mean",
     "Average time-per-output-token [TPOT] (ms)": "tpot_mean",
 }
 _SETTINGS = {
@@ -53,8 +57,9 @@ def read_lines(lines: list[Line]) -> list[Run]:
     fields: dict[str, str] = {}
     titled = False
     for line in lines:
-        if TITLE in line.text:
+        if title := re.search(TITLE, line.text):
             fields = {} if titled else fields
+            fields["title"] = title[0]
             reports.append((line.number, fields))
             titled = True
         elif field := _VALUE.search(line.text):
@@ -92,6 +97,8 @@ def _run(fields: dict[str, str]) -> Run:
             measure(run, _METRICS[label], amount(label))
         elif label.startswith("["):
             measure(run, label[1:].replace("]", "").replace("Latency", "e2el"), amount(label))
+    if fields["title"] == OLD_LATENCY and "total_token_throughput" in run.values:
+        run.values["output_token_throughput"] = run.values.pop("total_token_throughput")
     require(require(run, "output_token_throughput"), "request_throughput")
     total_ms = amount(_DURATION)
     if total_ms is None:

@@ -37,7 +37,9 @@ def ingest(
 ) -> None:
     """Load result files and folders, and analyse what they touch.
 
-    Formats are recognised by content. The options supply what a file does not say.
+    It recognises, by content, the results of TensorRT-LLM, vLLM, SGLang, AIPerf, GenAI-Perf,
+    GuideLLM, InferenceX and github-action-benchmark, and tables with the columns case, gpu, commit,
+    time and one for each metric. The options supply what a file does not say.
 
     Example: perfsanity ingest results/ --commit 6dee167 --gpu B200
     """
