@@ -5,6 +5,7 @@ import random
 import re
 import sys
 import tempfile
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -55,6 +56,10 @@ def large_logs(folder: Path) -> None:
     grep = run("env", "LC_ALL=C", "sh", "-c", "grep -cEf patterns server.log | cat", cwd=folder)
     speed = log.stat().st_size / 1e6 / cost.seconds
     print(f"1 GB log: {cost}, {speed:.0f} MB/s, {cost.seconds / grep.seconds:.1f} times grep -E")
+    with log.open("w") as file:
+        file.writelines(formats.preemptions(datetime.min, 3) + "\n" for _ in range(200_000))
+    cost = run(PERFSANITY, "ingest", log, "--commit", "v3", *_FACTS, cwd=folder)
+    print(f"200,000 lines that are all events: {cost}")
     with log.open("w") as file:
         file.writelines("Error" * 1000 for _ in range(20_000))
     print(

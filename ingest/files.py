@@ -7,9 +7,8 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import re2
 
@@ -93,21 +92,18 @@ def fast_pattern(pattern: str, *, capture: bool = True) -> Any:
     return re2.compile(b"(?m)" + pattern.encode(), options)
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
+class Line(NamedTuple):
     number: int
     raw: bytes
-    block: bytes
-    start: int
+    # False for a last line with no line break, which may have been cut.
+    is_whole: bool
+    # The text around it, and its place there.
+    block: bytes = b""
+    start: int = 0
 
     @property
     def text(self) -> str:
         return self.raw.decode(errors="replace")
-
-    @property
-    def is_whole(self) -> bool:
-        """False for a last line with no line break, which may have been cut."""
-        return self.start + len(self.raw) < len(self.block)
 
     def before(self) -> str:
         return self.block[max(self.start - CONTEXT, 0) : self.start].decode(errors="replace")
@@ -144,9 +140,9 @@ class Grep:
             start, end = max(middle - MAX_LINE, 0), min(middle + MAX_LINE, len(block))
             # A progress bar redraws itself after a carriage return, which ends a line here too.
             for ending in (b"\n", b"\r"):
-                start = max(start, block.rfind(ending, start, middle) + 1)
+                start = block.rfind(ending, start, middle) + 1 or start
                 end = end if (place := block.find(ending, middle, end)) < 0 else place
             self.lines += block.count(b"\n", counted, middle)
             counted, at = middle, end + 1
-            yield Line(self.lines, block[start:end], block, start)
+            yield Line(self.lines, block[start:end], end < len(block), block, start)
         self.lines += block.count(b"\n", counted)

@@ -1,7 +1,7 @@
 """Stream one log and note what the rules find. `log_events` decides what that means for a run."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -25,6 +25,7 @@ LIVELOCK_REPEATS = 5
 # Ranks report one stall within this many lines of each other.
 RANK_LINES = 200
 _WARNING = re.compile(r"\bWARN(ING)?\b|\[W\]|Warning:|\b[Rr]etry(ing)?\b|[Ff]alling back")
+_AMOUNT = re.compile(r"\d{1,15}(\.\d+)?", re.ASCII)
 _PROGRESS = re.compile(rb"\biter = \d|Avg generation throughput|(Decode|Prefill) batch")
 
 
@@ -77,10 +78,13 @@ class _Scanner:
         self.source, self.secrets = source, secrets
         self.log = Log()
         self.notes: dict[tuple[str, str], Event] = {}
+        self.counts: Counter[tuple[str, str]] = Counter()
+        self.peaks: dict[tuple[str, str], float] = defaultdict(float)
         self.errors: dict[str, Error] = {}
         self.latest_error: Error | None = None
         # Stalls before this index belong to a measurement that has finished.
         self.settled = 0
+        self.wrappers = 0
         self.shutting_down = self.warned = False
 
     def take(self, line: Line, rule: LogRule, found: dict[str, str]) -> None:
@@ -109,7 +113,7 @@ class _Scanner:
         log = self.log
         if kind == "ready":
             del log.stalls[self.settled :]
-            log.was_ready, self.shutting_down = True, False
+            log.was_ready, self.shutting_down, self.wrappers = True, False, 0
             for error in self.errors.values():
                 error.caught = True
         elif kind in ("finished", "shutdown"):
@@ -129,6 +133,10 @@ class _Scanner:
 
     def _error(self, line: Line, rule: LogRule) -> None:
         self.latest_error = None
+        self.wrappers += rule.role == "wrapper"
+        if rule.role == "wrapper" and self.wrappers > MAX_ERRORS:
+            # One for each request that a crash cancelled. They would only cost time.
+            return
         if len(self.errors) >= MAX_ERRORS:
             # Keep the first, which tend to be the roots, and always the latest.
             self.errors.popitem()
@@ -152,12 +160,10 @@ class _Scanner:
 
     def _note(self, line: Line, rule: LogRule, found: dict[str, str]) -> None:
         key = rule.kind, rule.signature or rule.kind
-        known = self.notes.get(key) or replace(
-            self._event(*key, line.number, line.text), occurrences=0
-        )
-        percent = max(known.percent or 0, _amount(found, "percent")) or None
-        occurrences = known.occurrences + int(_amount(found, "count") or 1)
-        self.notes[key] = replace(known, occurrences=occurrences, percent=percent)
+        if key not in self.notes:
+            self.notes[key] = self._event(*key, line.number, line.text)
+        self.counts[key] += int(_amount(found, "count") or 1)
+        self.peaks[key] = max(self.peaks[key], _amount(found, "percent"))
 
     def _stall(self, line: Line, rule: LogRule, found: dict[str, str]) -> None:
         stalls = self.log.stalls
@@ -195,7 +201,10 @@ class _Scanner:
         """Some things show only at the end of a log."""
         log, tail = self.log, lines.tail
         log.size, log.errors = max(lines.size, 1), list(self.errors.values())
-        log.notes = list(self.notes.values())
+        log.notes = [
+            replace(event, occurrences=self.counts[key], percent=self.peaks[key] or None)
+            for key, event in self.notes.items()
+        ]
         text = tail.decode(errors="replace")
 
         def number(offset: int) -> int:
@@ -233,7 +242,7 @@ class _Scanner:
 
 def _amount(found: dict[str, str], name: str) -> float:
     text = found.get(name, "")
-    return float(text) if re.fullmatch(r"\d{1,15}(\.\d+)?", text, re.ASCII) else 0.0
+    return float(text) if _AMOUNT.fullmatch(text) else 0.0
 
 
 def _rank(line: str) -> int | None:

@@ -12,7 +12,7 @@ from data.errors import UserError
 from data.records import Run
 from ingest import readers
 from ingest.config import MAX_NESTING, TOO_DEEP
-from ingest.files import Grep, TooLarge, blaming, fast_pattern, read_text
+from ingest.files import Grep, Line, TooLarge, blaming, fast_pattern, read_text
 from ingest.source import Source, TableStyle
 
 _JSON_ENDINGS = (".json", ".jsonl")
@@ -60,7 +60,8 @@ def _may_be_result(source: Source) -> bool:
 
 def _printed_results(path: Path) -> list[Run]:
     any_reader, each_reader = _printed_lines()
-    lines = list(Grep(path, any_reader))
+    # Without the text around them, which would keep a whole large log in memory.
+    lines = [Line(line.number, line.raw, line.is_whole) for line in Grep(path, any_reader)]
     return [
         run
         for reader, pattern in zip(_readers("read_lines"), each_reader, strict=True)

@@ -19,6 +19,8 @@ _START = re.compile(r"\s*window\.BENCHMARK_DATA\s*=\s*")
 _BIGGER_IS_BETTER = ("customBiggerIsBetter", "benchmarkjs", "pytest")
 # A value whose name ends like `_tp` is a setting.
 _SETTING = re.compile(r"(.*) _(\w+)")
+# In words, as in "median time per output token".
+_LONGEST_METRIC = 6
 _SEPARATORS = " -_/:|,"
 
 
@@ -93,7 +95,8 @@ def _signed(item: object, name: str) -> float:
 def _split(name: str, unit: str) -> tuple[str, str]:
     """The case and the metric that a free-text name holds, or the whole name as both."""
     label, own_unit = split_unit(name)
-    for start in (0, *(gap.end() for gap in re.finditer(f"[{re.escape(_SEPARATORS)}]+", label))):
+    starts = [0, *(gap.end() for gap in re.finditer(f"[{re.escape(_SEPARATORS)}]+", label))]
+    for start in starts[-_LONGEST_METRIC:]:
         case, ending = label[:start].rstrip(_SEPARATORS), label[start:]
         if re.search(r"(?i)\b(peak|input|prefill|user|gpu)$", case):
             break
