@@ -49,18 +49,7 @@ class Change:
     confirmed: bool
     # The chance that noise alone gives such a difference at a place named beforehand.
     p_value: float
-    # Noise can hide where a small step is: it starts between these points.
-    earliest: int
-    latest: int
     # For a drift, the point by which it has reached `after`.
-    drift_end: int | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class _Cut:
-    p_value: float
-    earliest: int
-    latest: int
     drift_end: int | None = None
 
 
@@ -97,13 +86,13 @@ def _judge(series: Series, levels: Levels, cuts: list[int]) -> Detection:
         # Look for steps in what the drifts leave over.
         levels = Levels(logs - sum(ramp.rise(count) for ramp in ramps), levels.noise, 0.0)
         cuts = [cut for cut in cuts if not any(cut in ramp.replaces for ramp in ramps)]
-    cuts = _settle(levels, cuts, series.repeats)
-    found = {ramp.start: _Cut(ramp.p_value, ramp.start, ramp.end, ramp.end) for ramp in ramps}
+    cuts, residuals = _settle(levels, cuts, series.repeats)
+    p_values = {ramp.start: _p_value(ramp.standard_errors, count) for ramp in ramps}
     for (start, cut), (_, end) in pairwise(levels.stretches(cuts)):
         errors = standard_errors(levels.of(start, cut), levels.of(cut, end))
-        found[cut] = _Cut(_p_value(errors, count), *levels.doubt(start, cut, end, series.repeats))
+        p_values[cut] = _p_value(errors, count)
 
-    residuals = (levels.logs - levels.fitted(cuts))[:-1]
+    residuals = residuals[:-1]
     recent = residuals[-WINDOW:]
     noise = max(residual_noise(recent), levels.noise if levels.level_gap else 0.0)
     # Repeats average out the part of the noise that the whole night does not share.
@@ -111,23 +100,31 @@ def _judge(series: Series, levels: Levels, cuts: list[int]) -> Detection:
     limit = _jump_limit(spread, len(recent))
     jump = _newest_jump(levels, cuts)
     if abs(jump) > limit:
-        found[count - 1] = _Cut(_p_value(abs(jump) / spread, len(recent)), count - 1, count - 1)
+        p_values[count - 1] = _p_value(abs(jump) / spread, len(recent))
 
-    changes = _describe(series.values, found)
+    changes = _describe(series.values, p_values, {ramp.start: ramp.end for ramp in ramps})
     blips = residuals[np.abs(residuals) > limit]
     return Detection(changes, noise, levels.level_gap > 0, limit, blips)
 
 
-def _settle(levels: Levels, cuts: list[int], repeats: Floats) -> list[int]:
-    """From the partition's proposal to the steps that at least two points show."""
-    cuts = levels.merge(cuts)
+def _settle(levels: Levels, cuts: list[int], repeats: Floats) -> tuple[list[int], Floats]:
+    """From the partition's proposal to the steps that several points show, and the residuals."""
     limit = _jump_limit(levels.noise, min(len(levels.logs), WINDOW))
+    cuts = levels.merge(cuts)
     residuals = levels.logs - levels.fitted(cuts)
-    brief = past_excursions(residuals, max(limit, MIN_JUMP)) + ongoing_excursion(residuals, limit)
-    if brief:
-        cuts = levels.merge(sorted({*cuts, *brief}))
-    placed = levels.place(cuts, repeats)
-    return cuts if placed == cuts else levels.merge(placed)
+    # One short level can hide another beside it, which shows once the first is in place.
+    for _ in range(2):
+        brief = past_excursions(residuals, max(limit, MIN_JUMP))
+        brief += ongoing_excursion(residuals, limit)
+        settled = levels.merge(sorted({*cuts, *brief})) if brief else cuts
+        if (placed := levels.place(settled, repeats)) != settled:
+            settled = levels.merge(placed)
+        if settled == cuts:
+            break
+        cuts, residuals = settled, levels.logs - levels.fitted(settled)
+        if not brief:
+            break
+    return cuts, residuals
 
 
 def _newest_jump(levels: Levels, cuts: list[int]) -> float:
@@ -157,24 +154,32 @@ def _p_value(errors: float, points: int) -> float:
     return 2 * float(stdtr(points - 1, -errors / math.sqrt(1 + 1 / points)))
 
 
-def _describe(values: Floats, found: dict[int, _Cut]) -> list[Change]:
-    """Give each change its levels in the metric's own unit."""
-
-    def level(start: int, end: int) -> float:
-        # Where a drift has not settled, its level is that of its last few points.
-        if start in found and (drift_end := found[start].drift_end):
-            start = max(start, min(drift_end, end - 5))
-        return median(values[start:end])
-
-    edges = [0, *sorted(found), len(values)]
-    changes = []
-    for (previous, start), (_, end) in pairwise(pairwise(edges)):
-        before, after, cut = level(previous, start), level(start, end), found[start]
-        if not _is_rounding(values, before, after):
-            evidence = (start - previous, start < len(values) - 1, cut.p_value)
-            place = (cut.earliest, cut.latest, cut.drift_end)
-            changes.append(Change(start, end, before, after, *evidence, *place))
-    return changes
+def _describe(values: Floats, p_values: dict[int, float], drifts: dict[int, int]) -> list[Change]:
+    """Give each change its levels in the metric's own unit. `drifts` maps starts to ends."""
+    if not p_values:
+        return []
+    stretches = list(pairwise([0, *sorted(p_values), len(values)]))
+    # Where a drift has not settled, its level is that of its last few points.
+    levels = [
+        median(values[max(start, min(drifts.get(start, 0), end - 5)) : end])
+        for start, end in stretches
+    ]
+    return [
+        Change(
+            start,
+            end,
+            before,
+            after,
+            start - previous,
+            start < len(values) - 1,
+            p_values[start],
+            drifts.get(start),
+        )
+        for ((previous, start), (_, end)), (before, after) in zip(
+            pairwise(stretches), pairwise(levels), strict=True
+        )
+        if not _is_rounding(values, before, after)
+    ]
 
 
 def _is_rounding(values: Floats, before: float, after: float) -> bool:

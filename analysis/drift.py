@@ -26,7 +26,7 @@ class Ramp:
     start: int
     end: int
     size: float
-    p_value: float
+    standard_errors: float
     replaces: tuple[int, ...]
 
     def rise(self, count: int) -> Floats:
@@ -60,9 +60,9 @@ def find_ramps(levels: Levels, cuts: list[int]) -> list[Ramp]:
         staircase = float(errors[first:last] @ errors[first:last])
         gain = (staircase - error) / noise**2 + MARGIN * (len(indexes) - 2)
         if gain > 0 and end - start >= MIN_POINTS and abs(size) >= MIN_SIZE:
-            p_value = math.erfc(math.sqrt(explained / 2) / noise)
+            certainty = math.sqrt(explained / max(noise**2, error / (last - first)))
             replaces = tuple(edges[index] for index in indexes)
-            ramps.append(Ramp(first + start + 1, first + end, size, p_value, replaces))
+            ramps.append(Ramp(first + start + 1, first + end, size, certainty, replaces))
     return ramps
 
 

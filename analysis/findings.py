@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from analysis.detection import Change, Detection
-from analysis.noise import median
+from analysis.levels import Levels
+from analysis.noise import log_scale, median
 from analysis.points import Points
 from data.findings import Evidence, Finding, LaneKey
 from data.history import CommitOrder
@@ -16,13 +17,13 @@ from data.text import change_pct
 # Hundreds of series are judged every night, so an incident asks for more certainty than a change.
 # A step may start at any point, which gives noise many more chances than the newest point does.
 JUMP_P_VALUE = 2e-5
-STEP_P_VALUE = 2e-7
+STEP_P_VALUE = 5e-8
 # A jump that was sure on its first night stays so, while it is this many noises.
 JUMP_NOISES = 4.5
 # Noise does not hold two levels this far apart for this many points each.
 SETTLED = 8
 SETTLED_NOISES = 2.3
-SETTLED_P_VALUE = 1e-4
+SETTLED_P_VALUE = 2e-5
 # A young series cannot be that sure of its noise, but a move this large needs no statistics.
 OBVIOUS = 0.18
 OBVIOUS_NOISES = 8
@@ -113,7 +114,7 @@ def _undoes(change: Change, earlier: Change) -> bool:
 
 def _join(first: Change, last: Change) -> Change:
     """Steps too small to matter, that together do, are a drift."""
-    return replace(first, end=last.end, after=last.after, latest=last.latest, drift_end=last.start)
+    return replace(first, end=last.end, after=last.after, drift_end=last.start)
 
 
 def _is_back(series: Judged, finding: Finding, change: Change, min_change_pct: float) -> bool:
@@ -125,16 +126,21 @@ def _is_back(series: Judged, finding: Finding, change: Change, min_change_pct: f
     return lost <= min(abs(old - bad) / 2, abs(old) * max(min_change_pct / 100, 2.5 * error))
 
 
+def _doubt(series: Judged, change: Change) -> tuple[int, int]:
+    """Noise can hide where a small step is: it starts between these two points."""
+    if change.drift_end or not change.confirmed:
+        return change.start, change.drift_end or change.start
+    levels = Levels(log_scale(series.points.values), series.detection.noise, 0.0)
+    start = change.start - change.points_before
+    return levels.doubt(start, change.start, change.end, series.points.repeats)
+
+
 def _finding(series: Judged, change: Change, order: CommitOrder) -> Finding:
     points = series.points
+    earliest, latest = _doubt(series, change)
     good, bad, widest_good, widest_bad = (
         order.shas[points.ranks[index]]
-        for index in (
-            change.start - 1,
-            change.drift_end or change.start,
-            change.earliest - 1,
-            change.latest,
-        )
+        for index in (change.start - 1, change.drift_end or change.start, earliest - 1, latest)
     )
     newest = series.detection.changes[-1]
     times = points.times[change.start : change.end]

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,8 +28,7 @@ CHANCE_RUNS = 0.1
 DOUBT = 14.0
 
 
-@dataclass(frozen=True, slots=True)
-class Level:
+class Level(NamedTuple):
     value: float
     noise: float
     points: int
@@ -49,12 +49,13 @@ class Levels:
     _known: dict[tuple[int, int], Level] = field(default_factory=dict)
 
     def of(self, start: int, end: int) -> Level:
-        if (start, end) not in self._known:
-            stretch = self.logs[start:end]
+        if (level := self._known.get((start, end))) is None:
+            stretch, points = self.logs[start:end], end - start
             value = median(stretch)
-            own_noise = 1.4826 * median(np.abs(stretch - value)) if end - start > 4 else 0.0
-            self._known[start, end] = Level(value, max(self.noise, own_noise), end - start)
-        return self._known[start, end]
+            # A stretch can be rougher than its series.
+            own_noise = 1.4826 * median(np.abs(stretch - value)) if points > 4 else 0.0
+            level = self._known[start, end] = Level(value, max(self.noise, own_noise), points)
+        return level
 
     def stretches(self, cuts: list[int]) -> list[tuple[int, int]]:
         return list(pairwise([0, *cuts, len(self.logs)]))
@@ -113,12 +114,11 @@ class Levels:
         cap = max(CAP * self.noise**2, (after - before) ** 2 / 2)
         # Where a blip, a normal point and a step follow each other, the step comes last.
         caps = (cap, cap * (1.2 if cap > CAP * self.noise**2 else 1))
-        errors = [
-            np.minimum((stretch - level) ** 2, most)
-            for level, most in zip((before, after), caps, strict=True)
-        ]
-        misfit: Floats = ((errors[0] - errors[1]) * repeats[start : end - 1]).cumsum()
-        return misfit
+        to_before, to_after = stretch - before, stretch - after
+        misfit: Floats = np.minimum(to_before * to_before, caps[0])
+        misfit -= np.minimum(to_after * to_after, caps[1])
+        misfit *= repeats[start : end - 1]
+        return misfit.cumsum()
 
 
 def ongoing_excursion(residuals: Floats, limit: float) -> list[int]:
@@ -135,9 +135,10 @@ def ongoing_excursion(residuals: Floats, limit: float) -> list[int]:
 def past_excursions(residuals: Floats, limit: float) -> list[int]:
     """Cuts around such runs that are over. Where spikes meet by chance, a run must be longer."""
     cuts: list[int] = []
-    for side in (residuals, -residuals):
+    beyond = np.abs(residuals) > limit
+    for side in (residuals, -residuals) if (beyond[1:] & beyond[:-1]).any() else ():
         far = np.concatenate(([False], side > limit, [False]))
-        if not (far[1:] & far[:-1]).any():
+        if not far.any():
             continue
         bounds = np.flatnonzero(far[1:] != far[:-1]).tolist()
         peaks = np.maximum.reduceat(side, bounds[::2])

@@ -60,9 +60,10 @@ def two_levels(logs: Floats) -> tuple[float, float]:
     Both are 0 if there is one level. A two-level series jumps often, always by the same amount,
     and hardly moves between jumps. Spikes also jump often, but by any amount.
     """
-    gaps = np.sort(np.abs(logs[1:] - logs[:-1]))
+    gaps = np.abs(logs[1:] - logs[:-1])
+    gaps.sort()
     needed = max(MIN_FLIPS, int(MIN_FLIP_SHARE * len(gaps)))
-    if len(gaps) < needed + 2:
+    if len(gaps) < needed + 2 or gaps[-needed] < MIN_LEVEL_GAP / 2:
         return 0.0, 0.0
     split = np.searchsorted(gaps, gaps[-needed] / 2)
     stays, flips = gaps[:split], gaps[split:]

@@ -8,11 +8,15 @@ from data.text import number, signed, some
 Rows = list[dict[str, str]]
 # With more series than this, those that did not move are only counted.
 FEW = 20
+# Every regression is listed, and this many that improved or could not be judged.
+MOST_OTHERS = 50
 
 
 def tables(result: Comparison, *, everything: bool = False) -> dict[str, Rows]:
-    few = everything or len(result.verdicts) <= FEW
-    shown = [one for one in result.verdicts if few or one.verdict != "unchanged"]
+    shown = result.verdicts
+    if not everything and len(shown) > FEW:
+        regressions = sum(one.verdict == "regression" for one in shown)
+        shown = [one for one in shown if one.verdict != "unchanged"][: regressions + MOST_OTHERS]
     hidden = len(result.verdicts) - len(shown)
     found = {
         "Failures": [
@@ -28,7 +32,7 @@ def tables(result: Comparison, *, everything: bool = False) -> dict[str, Rows]:
             for one in result.failures
         ],
         "Not fixed": [{"Case": name} for name in result.not_fixed],
-        "Metrics" + f" ({hidden:,} unchanged are not listed)" * bool(hidden): list(
+        "Metrics" + f" ({hidden:,} more in --format json, none a regression)" * bool(hidden): list(
             map(_row, shown)
         ),
         "Skipped by the head": [{"Case": name} for name in result.skipped],

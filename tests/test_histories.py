@@ -258,3 +258,11 @@ def test_the_labelled_series_score_as_they_must(shared):
     assert scores["atom-newest"]["caught"] >= 0.97
     assert scores["atom-newest"]["false_alarms"] <= 0.013
     assert scores["atom-blips"]["blips_reported"] <= 0.01
+
+
+def test_a_short_collapse_beside_a_lasting_drop_is_a_change_of_its_own(project):
+    partly_back = [580, 560, 580, *noisy(560, 17)]
+    project.series([*noisy(940, 36), 90, 80, 90, 90, *partly_back, *noisy(940, 60)])
+    project.ingest()
+
+    assert [one["commit_sha"] for one in project.changes()] == [sha(36), sha(40), sha(60)]
