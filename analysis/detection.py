@@ -87,14 +87,17 @@ def _judge(series: Series, levels: Levels, cuts: list[int]) -> Detection:
         levels = Levels(logs - sum(ramp.rise(count) for ramp in ramps), levels.noise, 0.0)
         cuts = [cut for cut in cuts if not any(cut in ramp.replaces for ramp in ramps)]
     cuts, residuals = _settle(levels, cuts, series.repeats)
-    p_values = {ramp.start: _p_value(ramp.standard_errors, count) for ramp in ramps}
-    for (start, cut), (_, end) in pairwise(levels.stretches(cuts)):
-        errors = standard_errors(levels.of(start, cut), levels.of(cut, end))
-        p_values[cut] = _p_value(errors, count)
-
     residuals = residuals[:-1]
     recent = residuals[-WINDOW:]
     noise = max(residual_noise(recent), levels.noise if levels.level_gap else 0.0)
+    p_values = {ramp.start: _p_value(ramp.standard_errors, count) for ramp in ramps}
+    for (start, cut), (_, end) in pairwise(levels.stretches(cuts)):
+        errors = standard_errors(levels.of(start, cut), levels.of(cut, end))
+        # A step was proposed where the first estimate of noise is low, so the second counts too.
+        p_values[cut] = _p_value(
+            errors * min(1, levels.noise / noise if end > count - WINDOW else 1), count
+        )
+
     # Repeats average out the part of the noise that the whole night does not share.
     spread = noise * math.sqrt(0.5 + 0.5 * min(1, series.repeats[-2] / series.repeats[-1]))
     limit = _jump_limit(spread, len(recent))

@@ -18,12 +18,12 @@ from data.text import change_pct
 # A step may start at any point, which gives noise many more chances than the newest point does.
 JUMP_P_VALUE = 2e-5
 STEP_P_VALUE = 5e-8
-# A jump that was sure on its first night stays so, while it is this many noises.
-JUMP_NOISES = 4.5
-# Noise does not hold two levels this far apart for this many points each.
+# Less will do for a clear step: a recent one of this many noises, or one that has held for
+# this many points on each side, where noise could not keep up even a smaller distance.
+CLEAR_P_VALUE = 3e-6
+RECENT_NOISES = 4.5
 SETTLED = 8
 SETTLED_NOISES = 2.3
-SETTLED_P_VALUE = 2e-5
 # A young series cannot be that sure of its noise, but a move this large needs no statistics.
 OBVIOUS = 0.18
 OBVIOUS_NOISES = 8
@@ -100,11 +100,8 @@ def _is_sure(change: Change, noise: float) -> bool:
         return True
     if not change.confirmed:
         return change.p_value < JUMP_P_VALUE
-    if change.points_before < SETTLED:
-        return False
-    if points < SETTLED:
-        return change.p_value < JUMP_P_VALUE and size >= JUMP_NOISES * noise
-    return change.p_value < SETTLED_P_VALUE and size >= SETTLED_NOISES * noise
+    clear = size >= (SETTLED_NOISES if points >= SETTLED else RECENT_NOISES) * noise
+    return clear and change.points_before >= SETTLED and change.p_value < CLEAR_P_VALUE
 
 
 def _undoes(change: Change, earlier: Change) -> bool:

@@ -14,6 +14,8 @@ FLOOR = 0.0015
 MEDIAN_GAP = 0.9539
 # Gaps between neighbours alone understate noise that wanders.
 LAGS = (1, 2, 3)
+YOUNG = 15
+WIDEST_FENCE = 12
 MIN_LEVEL_GAP = 0.03
 MIN_FLIPS = 6
 MIN_FLIP_SHARE = 0.08
@@ -50,7 +52,9 @@ def residual_noise(residuals: Floats) -> float:
     The root mean square wastes fewer points than a median does, which counts in a young series.
     """
     sizes = np.abs(residuals)
-    usual = sizes[sizes <= 3.5 * max(1.4826 * median(sizes), FLOOR)]
+    # The median of a few points is often far too small, and would make outliers of the rest.
+    fence = 3.5 * (1 + (YOUNG / len(sizes)) ** 2)
+    usual = sizes[sizes <= min(fence, WIDEST_FENCE) * max(1.4826 * median(sizes), FLOOR)]
     return max(float(np.sqrt(usual @ usual / max(len(usual) - 1, 1))), FLOOR)
 
 
