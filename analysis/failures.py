@@ -61,8 +61,7 @@ def find_failures(lane: Lane, details: Mapping[int, RunDetails]) -> list[Finding
     for run in (details[run_id] for run_id in _around_failures(lane)):
         if run.status == "ok":
             for finding in ongoing.values():
-                finding.state = "recovered"
-                finding.recovered_commit, finding.recovered_time = run.commit_sha, run.run_time
+                finding.recover(run.commit_sha, run.run_time)
             ongoing.clear()
             good = [*good[1 - GOOD_RUNS :], run]
             continue
@@ -77,19 +76,23 @@ def find_failures(lane: Lane, details: Mapping[int, RunDetails]) -> list[Finding
         if run.status != "infra":
             # The run got as far as failing by itself, so the infrastructure works again.
             for other in [one for one in ongoing.values() if one.cause == "infrastructure"]:
-                other.state = "recovered"
-                other.recovered_commit, other.recovered_time = run.commit_sha, run.run_time
+                other.recover(run.commit_sha, run.run_time)
                 del ongoing[other.signature]
-    for finding in findings:
-        _ask_reruns(finding, lane, details, good)
+    if findings and (reruns := _failed_reruns(lane)):
+        for finding in findings:
+            _ask_reruns(finding, lane, reruns, details, good)
     return findings
 
 
 def _ask_reruns(
-    finding: Finding, lane: Lane, details: Mapping[int, RunDetails], good: Sequence[RunDetails]
+    finding: Finding,
+    lane: Lane,
+    reruns: Mapping[int, int],
+    details: Mapping[int, RunDetails],
+    good: Sequence[RunDetails],
 ) -> None:
     """A commit from before the failure that now fails in the same way clears the code."""
-    if finding.cause == "infrastructure" or not (reruns := _failed_reruns(lane)):
+    if finding.cause == "infrastructure":
         return
     first_bad = lane.ranks[lane.times == np.datetime64(finding.since)].min()
     for run_id, rank in reruns.items():

@@ -63,9 +63,10 @@ def find(series: Judged, order: CommitOrder, min_change_pct: float) -> list[tupl
             ended = [one for one in unrecovered if _is_back(series, one, change, min_change_pct)]
             for finding in ended:
                 unrecovered.remove(finding)
-                finding.state = "recovered"
-                finding.recovered_commit = order.shas[series.points.ranks[change.start]]
-                finding.recovered_time = series.points.times[change.start].item()
+                finding.recover(
+                    order.shas[series.points.ranks[change.start]],
+                    series.points.times[change.start].item(),
+                )
             closest = ended[0] if ended else unrecovered[-1]
             old_level = closest.evidence.before or 0.0
             gain = replace(change, before=old_level)

@@ -83,7 +83,6 @@ def settle(finding: Finding, lane: Lane, order: CommitOrder) -> None:
     fresh = fresh_runs(lane, order)
     later = fresh[lane.times[fresh] > np.datetime64(finding.good_time)]
     if len(later) and (returned := lane.times[later[0]].item()) > finding.until:
-        finding.state, finding.recovered_time = "recovered", returned
-        finding.recovered_commit = order.shas[lane.ranks[later[0]]]
+        finding.recover(order.shas[lane.ranks[later[0]]], returned)
     elif len(later):
         finding.state = "withdrawn"

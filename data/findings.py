@@ -90,6 +90,9 @@ class Finding(Struct, kw_only=True):
     def ongoing(self) -> bool:
         return self.state in ("suspected", "confirmed")
 
+    def recover(self, commit: str, time: datetime) -> None:
+        self.state, self.recovered_commit, self.recovered_time = "recovered", commit, time
+
 
 class Member(Finding, kw_only=True):
     triage: str

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from analysis import bisection, search
 from analysis.bisection import Outcome
+from analysis.compare import CANNOT_TELL
 from data import commits, history, incidents
 from data.errors import UserError
 from data.findings import Finding
@@ -28,7 +29,6 @@ from perfsanity import ingestion
 from perfsanity.terminal import note, say
 
 CANNOT_TEST = 125
-CANNOT_TELL = 3
 # What the command prints is progress, not our result.
 STDERR = 2
 
