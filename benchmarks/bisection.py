@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.bisection import Observation, decide, search_noise, weigh
+from analysis.bisect.bisection import Observation, decide, search_noise, weigh
 
 # 64 untested commits, with the good and the bad one at the ends.
 COMMITS = 66

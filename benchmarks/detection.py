@@ -11,7 +11,7 @@ import pandas as pd
 import ruptures
 from otava.analysis import compute_change_points
 
-from analysis.detection import Series, detect
+from analysis.detect.detection import Series, detect
 from benchmarks.common import best_of
 
 

@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from data import incidents, store
-from data.records import Run
-from data.settings import Settings
-from ingest.folders import Loaded
+from data import store
+from data.model.records import Run
+from data.model.settings import Settings
+from data.store import incidents
+from ingest.folders.sorting import Loaded
 from perfsanity import ingestion
 
 START = datetime(2026, 1, 1)

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from benchmarks.common import PERFSANITY, run
-from ingest import log_rules
+from ingest.logs import rules as log_rules
 from perfsanity.demo import formats
 from perfsanity.demo.formats import Case
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.verdicts import Sample, judge
-from data.metrics import CATALOGUE
+from analysis.gate.verdicts import Sample, judge
+from data.model.metrics import CATALOGUE
 
 CASES = 50
 DROP = 0.15

@@ -5,8 +5,8 @@ from pathlib import Path
 import streamlit as st
 
 from dashboard import session
-from data import browse
 from data.errors import UserError
+from data.store import browse
 
 st.set_page_config(page_title="perfsanity", page_icon="📉", layout="wide")
 st.html(Path(__file__).with_name("style.css"))

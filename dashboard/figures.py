@@ -7,8 +7,8 @@ from typing import Any
 
 from plotly.subplots import make_subplots
 
-from analysis.trend import Mark, Trend
-from data.findings import Finding
+from analysis.findings.trend import Mark, Trend
+from data.model.findings import Finding
 from data.text import clip, number, one_line, short, signed
 
 # Okabe and Ito's colours, which stay apart in every common kind of colour blindness.

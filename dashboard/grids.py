@@ -8,10 +8,10 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from analysis.verdicts import Verdict
+from analysis.gate.verdicts import Verdict
 from dashboard.figures import GREY, PALETTE, plain, styled
-from data.findings import Finding, LaneRow
-from data.metrics import metric_named
+from data.model.findings import Finding, LaneRow
+from data.model.metrics import metric_named
 from data.text import clip
 
 # Each state with its colour and the sign that says the same without colour.

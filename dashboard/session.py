@@ -9,8 +9,8 @@ import streamlit as st
 
 from dashboard.server import is_loopback
 from data import store
-from data.settings import Settings, load_settings
-from data.triage import local_user
+from data.model.settings import Settings, load_settings
+from data.store.triage import local_user
 
 
 def settings() -> Settings:

@@ -8,10 +8,10 @@ import pandas as pd
 import streamlit as st
 
 from dashboard import session
-from data import browse, history
-from data.findings import Incident
-from data.metrics import metric_named
-from data.records import Event
+from data.model.findings import Incident
+from data.model.metrics import metric_named
+from data.model.records import Event
+from data.store import browse, history
 from data.text import age
 from report.detail import commit_url, label, where
 

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from data.errors import UserError
-from data.records import Config
+from data.model.records import Config
 from data.secrets import HIDDEN, is_secret, redact
 from ingest.files import MIB, blaming, read_text
 

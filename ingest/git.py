@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from data.errors import UserError
-from data.records import Commit
+from data.model.records import Commit
 from data.secrets import redact
 from data.text import short, some
 

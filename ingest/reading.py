@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from data.errors import UserError
-from data.records import Run
+from data.model.records import Run
 from ingest import readers
 from ingest.config import MAX_NESTING, TOO_DEEP
 from ingest.files import Grep, Line, TooLarge, blaming, fast_pattern, read_text

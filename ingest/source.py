@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from data.errors import UserError
-from data.metrics import convert
-from data.records import Run
+from data.model.metrics import convert
+from data.model.records import Run
 from ingest.files import open_text
 
 HEAD = 64 * 1024

@@ -11,19 +11,18 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from analysis import bisection, search
-from analysis.bisection import Outcome
-from analysis.compare import CANNOT_TELL
-from data import commits, history, incidents
+from analysis.bisect import bisection, search
+from analysis.bisect.bisection import Outcome
+from analysis.gate.compare import CANNOT_TELL
 from data.errors import UserError
-from data.findings import Finding
-from data.history import RunDetails
-from data.records import Commit, now
-from data.settings import Settings
-from data.store import Database, reading, updating
+from data.model.findings import Finding
+from data.model.records import Commit, now
+from data.model.settings import Settings
+from data.store import Database, commits, history, incidents, reading, updating
+from data.store.history import RunDetails
 from data.text import count, short, some
-from ingest.facts import Facts
-from ingest.folders import Options
+from ingest.folders.facts import Facts
+from ingest.folders.sorting import Options
 from ingest.git import Repository
 from perfsanity import ingestion
 from perfsanity.terminal import note, say

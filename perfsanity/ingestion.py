@@ -6,19 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from data import browse, commits, runs, transfer
 from data.errors import UserError
-from data.records import Commit, Run
-from data.settings import Settings
-from data.staging import stage
-from data.store import Discard, reading, writing
+from data.model.records import Commit, Run
+from data.model.settings import Settings
+from data.store import Discard, browse, commits, reading, runs, transfer, writing
+from data.store.staging import stage
 from data.text import HASH, count, number, short, some
-from ingest.assemble import assemble
-from ingest.discovery import discover, fingerprint
-from ingest.facts import Facts, PathPattern
-from ingest.folders import Loaded, Options
+from ingest.folders.assemble import assemble
+from ingest.folders.discovery import discover, fingerprint
+from ingest.folders.facts import Facts, PathPattern
+from ingest.folders.sorting import Loaded, Options
 from ingest.git import Repository
-from ingest.log_rules import load_rules
+from ingest.logs.rules import load_rules
 from perfsanity import terminal
 from perfsanity.refresh import refresh
 

@@ -5,14 +5,14 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import partial
 
-from analysis import attention, grouping, identity, missing
-from analysis.incidents import describe
-from analysis.lanes import Analysed, analyse
-from data import commits, history, incidents, runs
-from data.findings import Finding, LaneKey
-from data.history import CommitOrder
-from data.settings import Settings
-from data.store import Database
+from analysis.findings import missing
+from analysis.findings.lanes import Analysed, analyse
+from analysis.incidents import attention, grouping, identity
+from analysis.incidents.summary import describe
+from data.model.findings import Finding, LaneKey
+from data.model.settings import Settings
+from data.store import Database, commits, history, incidents, runs
+from data.store.history import CommitOrder
 
 
 def refresh(db: Database, settings: Settings, touched: Collection[LaneKey]) -> None:

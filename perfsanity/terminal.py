@@ -6,7 +6,7 @@ from datetime import datetime
 
 import click
 
-from data.findings import Incident
+from data.model.findings import Incident
 from data.text import age, one_line, short
 from report.detail import Detail, label, where
 

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from PIL import Image, ImageDraw, ImageFont
 
-from analysis.trend import Trend
-from data.findings import Finding
+from analysis.findings.trend import Trend
+from data.model.findings import Finding
 from data.text import number
 
 HEIGHT = 110

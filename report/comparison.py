@@ -1,8 +1,8 @@
 """A comparison as tables of text, for the terminal, a pull-request comment and the dashboard."""
 
-from analysis.compare import INFRA, Comparison
-from analysis.verdicts import Verdict
-from data.metrics import metric_named
+from analysis.gate.compare import INFRA, Comparison
+from analysis.gate.verdicts import Verdict
+from data.model.metrics import metric_named
 from data.text import number, signed, some
 
 Rows = list[dict[str, str]]

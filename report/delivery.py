@@ -9,7 +9,7 @@ from email.message import EmailMessage
 from http.client import HTTPException
 
 from data.errors import UserError
-from data.settings import FILE, Email
+from data.model.settings import FILE, Email
 
 PASSWORD = "PERFSANITY_SMTP_PASSWORD"
 WEBHOOK = "PERFSANITY_SLACK_WEBHOOK"

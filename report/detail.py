@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from data import commits, incidents, triage
-from data.findings import Incident, Member
-from data.metrics import metric_named
-from data.records import Event
-from data.settings import Settings
-from data.store import Database
+from data.model.findings import Incident, Member
+from data.model.metrics import metric_named
+from data.model.records import Event
+from data.model.settings import Settings
+from data.store import Database, commits, incidents, triage
 from data.text import number, short, signed
 
 MAX_EVENTS = 6

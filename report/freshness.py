@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from data.findings import LaneRow
+from data.model.findings import LaneRow
 from data.text import age, count, day, some
 
 # A queue can hold a job up this long without anything being wrong.

@@ -4,9 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from data import browse, incidents, reports
-from data.findings import Incident
-from data.store import Database
+from data.model.findings import Incident
+from data.store import Database, browse, incidents, reports
 from data.text import count
 from report.freshness import Freshness, freshness
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
 
-from data.findings import Incident
-from data.settings import Settings
+from data.model.findings import Incident
+from data.model.settings import Settings
 from data.store import Database
 from report import chart
 from report.news import SECTIONS, News

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from analysis.trend import Trend, trend
-from data import browse, history
-from data.findings import Finding, LaneKey
-from data.metrics import headline, metric_named
-from data.settings import Settings
-from data.store import Database
+from analysis.findings.trend import Trend, trend
+from data.model.findings import Finding, LaneKey
+from data.model.metrics import headline, metric_named
+from data.model.settings import Settings
+from data.store import Database, browse, history
 
 
 def load_trends(

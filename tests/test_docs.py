@@ -8,8 +8,8 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from data.browse import example_queries
-from data.settings import load_settings
+from data.model.settings import load_settings
+from data.store.browse import example_queries
 from perfsanity.cli import main
 from tests.project import around
 from tests.samples import FORMATS, READY, disaggregated, jit_miss, serving

@@ -4,10 +4,10 @@ from typing import Any
 
 import streamlit as st
 
-from analysis.compare import compare
+from analysis.gate.compare import compare
 from dashboard import grids, session, widgets
-from data import browse
-from data.sides import load_sides
+from data.store import browse
+from data.store.sides import load_sides
 from data.text import clip, one_line, short
 from report.comparison import tables
 

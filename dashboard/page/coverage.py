@@ -6,8 +6,8 @@ from itertools import islice
 import streamlit as st
 
 from dashboard import grids, session, widgets
-from data import browse, incidents
-from data.metrics import metric_named
+from data.model.metrics import metric_named
+from data.store import browse, incidents
 
 MOST_CASES, NOISIEST = 30, 15
 

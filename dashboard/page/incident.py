@@ -3,8 +3,9 @@
 import streamlit as st
 
 from dashboard import figures, session, widgets
-from data import browse, incidents, store, triage
-from data.records import now
+from data import store
+from data.model.records import now
+from data.store import browse, incidents, triage
 from data.text import one_line, short
 from report.detail import Detail, label, load_detail, where
 from report.render import render

@@ -8,9 +8,9 @@ import pandas as pd
 import streamlit as st
 
 from dashboard import session, widgets
-from data import browse, incidents
-from data.findings import Incident
-from data.records import now
+from data.model.findings import Incident
+from data.model.records import now
+from data.store import browse, incidents
 from data.text import signed
 from report import chart
 from report.detail import label, where

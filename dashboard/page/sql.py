@@ -7,8 +7,8 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from dashboard import figures, session, widgets
-from data import browse, sandbox
 from data.errors import UserError
+from data.store import browse, sandbox
 from data.text import count
 
 EXAMPLES = browse.example_queries()

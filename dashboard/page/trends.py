@@ -5,8 +5,8 @@ from datetime import timedelta
 import streamlit as st
 
 from dashboard import figures, session, widgets
-from data import browse, incidents
-from data.metrics import headline, metric_named
+from data.model.metrics import headline, metric_named
+from data.store import browse, incidents
 from report.trends import load_trends
 
 SPANS = {"30 days": 30, "90 days": 90, "1 year": 365, "All": None}

@@ -7,11 +7,11 @@ from functools import cache
 from typing import Any
 
 from data.errors import UserError
-from data.metrics import Metric, convert, recognise, split_unit
-from data.records import Commit, Run
+from data.model.metrics import Metric, convert, recognise, split_unit
+from data.model.records import Commit, Run
 from data.secrets import redact
-from ingest.facts import clean_commit
 from ingest.files import blaming, read_text
+from ingest.folders.facts import clean_commit
 from ingest.source import Source, dig, measure, number, text_at
 from ingest.times import parse_time
 

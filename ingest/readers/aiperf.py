@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from data.errors import UserError
-from data.metrics import split_unit
-from data.records import Run
+from data.model.metrics import split_unit
+from data.model.records import Run
 from ingest.config import flatten
 from ingest.source import (
     Source,

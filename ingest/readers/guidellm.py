@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from data.records import Run
+from data.model.records import Run
 from ingest.source import (
     Source,
     count_requests,

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from data.errors import UserError
-from data.metrics import recognise
-from data.records import Run
+from data.model.metrics import recognise
+from data.model.records import Run
 from ingest.source import (
     Source,
     count_requests,

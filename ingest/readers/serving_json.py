@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from data.metrics import recognise
-from data.records import Run
-from ingest.facts import NAMES, make_facts
+from data.model.metrics import recognise
+from data.model.records import Run
+from ingest.folders.facts import NAMES, make_facts
 from ingest.source import (
     Source,
     count_requests,

@@ -3,8 +3,8 @@
 import re
 
 from data.errors import UserError
-from data.metrics import recognise
-from data.records import Run
+from data.model.metrics import recognise
+from data.model.records import Run
 from ingest.config import parse_flags
 from ingest.files import Line, blaming
 from ingest.readers.serving_json import name_workload

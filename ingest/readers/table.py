@@ -1,6 +1,6 @@
 """Plain tables as people save them: CSV, TSV, JSON Lines, Parquet and Excel.
 
-This module finds the cells; `table_columns` and `table_runs` give them their meaning. Cells are
+This module finds the cells; `ingest.tables` gives them their meaning. Cells are
 read as text, so that no guess can drop a row or turn the hash 1234e56 into a number.
 """
 
@@ -16,11 +16,11 @@ from typing import Any
 import pandas as pd
 
 from data.errors import UserError
-from data.records import Run
+from data.model.records import Run
 from ingest.files import MAX_DOCUMENT, MAX_FILE, MIB, TooLarge, blaming, open_text
 from ingest.source import Source
-from ingest.table_columns import Table, is_header, role
-from ingest.table_runs import table_runs
+from ingest.tables.columns import Table, is_header, role
+from ingest.tables.runs import table_runs
 
 MAX_TITLE_ROWS = 30
 MAX_COLUMNS = 1000

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from data.records import Run
+from data.model.records import Run
 from ingest.source import (
     Source,
     count_requests,

@@ -3,7 +3,7 @@
 import re
 
 from data.errors import UserError
-from data.records import Run
+from data.model.records import Run
 from ingest.files import Line, blaming
 from ingest.readers.trtllm_bench_json import name_workload
 from ingest.source import count_requests, measure, number, require

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from data.errors import UserError
-from data.metrics import recognise
-from data.records import Run
+from data.model.metrics import recognise
+from data.model.records import Run
 from ingest.files import Line, blaming
 from ingest.source import (
     Source,

@@ -6,7 +6,7 @@ Each record holds one metric and repeats the rest of the result, so they are put
 import json
 from typing import Any
 
-from data.records import Run
+from data.model.records import Run
 from ingest.readers import serving_json, vllm_offline
 from ingest.source import Source, dig, first_set, parallelism, text_at, workload
 

@@ -22,7 +22,7 @@ def with_database(command: Command) -> Command:
     )
     @functools.wraps(command)
     def wrapper(db: Path | None, **options: Any) -> Any:
-        from data.settings import load_settings
+        from data.model.settings import load_settings
 
         settings = load_settings()
         return command(settings, settings.database(db), **options)

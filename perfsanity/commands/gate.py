@@ -11,7 +11,7 @@ import click
 from perfsanity.commands import FILE, FOLDER, with_database
 
 if TYPE_CHECKING:
-    from data.settings import Settings
+    from data.model.settings import Settings
     from data.store import Database
 
 
@@ -59,9 +59,10 @@ def compare(
     """
     import msgspec
 
-    from analysis.compare import compare
-    from data import incidents, store
-    from data.sides import load_sides
+    from analysis.gate.compare import compare
+    from data import store
+    from data.store import incidents
+    from data.store.sides import load_sides
     from data.text import short
     from report.comparison import tables
 
@@ -96,7 +97,7 @@ def compare(
 
 def _ask_git(db: Database, folder: Path, base: str, head: str) -> tuple[str, list[str]]:
     """The head's hash, and the base commit or fork point with its ancestors."""
-    from data import sides
+    from data.store import sides
     from ingest.git import Repository
 
     repo = Repository(folder)
@@ -164,9 +165,10 @@ def check(_settings: Settings, path: Path, configs: tuple[Path, ...], mode: str 
 
     Example: perfsanity check config.yaml --mode gen_only
     """
-    from analysis import config_checks
-    from data import incidents, store
+    from analysis.explain import config_checks
+    from data import store
     from data.errors import UserError
+    from data.store import incidents
     from ingest.config import flatten, read_yaml
     from perfsanity.terminal import complain, say
 

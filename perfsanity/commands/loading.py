@@ -12,7 +12,7 @@ from data.errors import UserError
 from perfsanity.commands import FILE, FOLDER, with_database
 
 if TYPE_CHECKING:
-    from data.settings import Settings
+    from data.model.settings import Settings
 
 
 @click.command()
@@ -43,8 +43,8 @@ def ingest(
 
     Example: perfsanity ingest results/ --commit 6dee167 --gpu B200
     """
-    from ingest.facts import NAMES, PathPattern, make_facts
-    from ingest.folders import Options
+    from ingest.folders.facts import NAMES, PathPattern, make_facts
+    from ingest.folders.sorting import Options
     from ingest.git import Repository
     from ingest.source import TableStyle
     from perfsanity import ingestion
@@ -80,7 +80,8 @@ def analyze(settings: Settings, path: Path) -> None:
 
     Example: perfsanity analyze
     """
-    from data import incidents, names, runs, store
+    from data import store
+    from data.store import incidents, names, runs
     from data.text import count
     from perfsanity.refresh import refresh
     from perfsanity.terminal import say
@@ -106,7 +107,8 @@ def forget(
 
     Example: perfsanity forget --commit 6dee167
     """
-    from data import runs, store
+    from data import store
+    from data.store import runs
     from data.text import count
     from perfsanity.refresh import refresh
     from perfsanity.terminal import note, say
@@ -138,7 +140,8 @@ def export(_settings: Settings, path: Path, folder: Path) -> None:
 
     Example: perfsanity export backup/
     """
-    from data import store, transfer
+    from data import store
+    from data.store import transfer
     from perfsanity.terminal import say
 
     with store.reading(path) as db:

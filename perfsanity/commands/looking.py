@@ -13,7 +13,7 @@ import click
 from perfsanity.commands import with_database
 
 if TYPE_CHECKING:
-    from data.settings import Settings
+    from data.model.settings import Settings
 
 TABLE_ROWS = 1000
 
@@ -29,8 +29,9 @@ def status(_settings: Settings, path: Path) -> None:
 
 
 def print_status(path: Path) -> None:
-    from data import browse, incidents, store
-    from data.records import now
+    from data import store
+    from data.model.records import now
+    from data.store import browse, incidents
     from data.text import count
     from perfsanity import terminal
     from report.freshness import freshness
@@ -61,7 +62,7 @@ def show(settings: Settings, path: Path, incident: str, markdown: bool) -> None:
     Example: perfsanity show 3
     """
     from data import store
-    from data.records import now
+    from data.model.records import now
     from perfsanity import terminal
     from report.detail import load_detail
     from report.render import render
@@ -96,7 +97,8 @@ def triage(
 
     Example: perfsanity triage 3 --as expected --note 'new transfer path'
     """
-    from data import store, triage
+    from data import store
+    from data.store import triage
     from data.text import count
     from perfsanity.terminal import say
 
@@ -116,7 +118,8 @@ def retire(_settings: Settings, path: Path, case: str | None, gpu: str | None) -
 
     Example: perfsanity retire --gpu H200
     """
-    from data import store, triage
+    from data import store
+    from data.store import triage
     from data.text import count
     from perfsanity.terminal import say
 
@@ -142,7 +145,8 @@ def sql(_settings: Settings, path: Path, query: str, form: str) -> None:
 
     Example: perfsanity sql 'SELECT incident_id, summary FROM incidents WHERE is_open'
     """
-    from data import sandbox, store
+    from data import store
+    from data.store import sandbox
 
     with store.reading(path) as db:
         columns, rows = sandbox.ask(db, query)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from datetime import datetime
 
-    from data.settings import Settings
+    from data.model.settings import Settings
 
 PORT = click.option(
     "--port", type=click.IntRange(1, 65535), help=f"[default: the first free one from {FIRST_PORT}]"
@@ -61,7 +61,7 @@ def report(settings: Settings, path: Path, out: Path | None, send: bool, as_of: 
     Example: perfsanity report --out report.html
     """
     from data import store
-    from data.records import now
+    from data.model.records import now
     from ingest.times import parse_time
     from perfsanity.terminal import note
     from report.news import gather
@@ -92,7 +92,8 @@ def report(settings: Settings, path: Path, out: Path | None, send: bool, as_of: 
 
 def _send(settings: Settings, path: Path, as_of: datetime) -> None:
     """Each channel keeps its own news, so one that fails holds nothing back from the other."""
-    from data import reports, store
+    from data import store
+    from data.store import reports
     from perfsanity.terminal import complain, say
     from report import delivery
     from report.news import gather
@@ -139,8 +140,9 @@ def demo(no_serve: bool, port: int | None, db: Path | None) -> None:
 
     Example: perfsanity demo --no-serve
     """
-    from data import incidents, store
-    from data.records import now
+    from data import store
+    from data.model.records import now
+    from data.store import incidents
     from perfsanity import terminal
     from perfsanity.demo import build
 

@@ -3,13 +3,12 @@
 import shutil
 from pathlib import Path
 
-from data import browse
 from data.errors import UserError
-from data.records import now
-from data.settings import Settings
-from data.store import reading
-from ingest.facts import Facts
-from ingest.folders import Options
+from data.model.records import now
+from data.model.settings import Settings
+from data.store import browse, reading
+from ingest.folders.facts import Facts
+from ingest.folders.sorting import Options
 from perfsanity import ingestion, terminal
 from perfsanity.demo.history import write_history
 

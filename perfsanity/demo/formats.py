@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from data.browse import SYNTHETIC
+from data.store.browse import SYNTHETIC
 
 JIT_MISS = (
     "[TensorRT-LLM][WARNING] Possible JIT Cache Missing: TRTLLM-Gen FMHA generateAndCompileKernel "

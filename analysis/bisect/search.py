@@ -1,0 +1,86 @@
+"""Set a bisection up from an incident, and read stored runs as its observations."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from analysis.bisect import bisection
+from analysis.bisect.bisection import Observation
+from analysis.findings import failures
+from analysis.findings.changes import distance
+from analysis.findings.points import overtaken
+from data.model.findings import Finding, LaneKey
+from data.store.history import CommitOrder, Lane, RunDetails
+
+# A change of this many noises is settled by one run.
+CLEAR = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Range:
+    good: str
+    bad: str
+    # When the bad commit first ran. Later runs are the search's own.
+    shown_at: datetime
+    good_run_ids: list[int]
+
+
+def clearest(findings: Sequence[Finding], durations: Mapping[LaneKey, float]) -> Finding:
+    """The case that settles a step in the least time: its duration times the runs a step takes."""
+
+    def cost(finding: Finding) -> tuple[float, float]:
+        evidence = finding.evidence
+        size = distance(evidence.before or 0, evidence.after or 0)
+        clarity = size / evidence.noise if evidence.noise else math.inf
+        seconds = durations.get(finding.lane) or max(durations.values(), default=1.0)
+        return seconds * max(1, (CLEAR / clarity) ** 2), -clarity
+
+    return min(findings, key=cost)
+
+
+def nightly_range(finding: Finding, lane: Lane, order: CommitOrder) -> Range:
+    """The range as the nightly runs alone give it, which a search's own runs do not move."""
+    ends = finding.evidence.widest or (finding.good_commit, finding.bad_commit)
+    good, bad = (order.ranks[finding.branch, commit or ""] for commit in ends)
+    nightly = ~overtaken(lane.ranks, lane.times)
+    earlier = np.flatnonzero(nightly & (lane.ranks <= good) & (lane.statuses == 0))
+    later = np.flatnonzero(nightly & (lane.ranks >= bad))
+    if len(earlier) and len(later):
+        good, bad = lane.ranks[earlier[-1]], lane.ranks[later[0]]
+    shown_at = max([finding.since, *lane.times[later[:1]].tolist()])
+    good_run_ids = lane.run_ids[earlier[-failures.GOOD_RUNS :]].tolist()
+    return Range(order.shas[good], order.shas[bad], shown_at, good_run_ids)
+
+
+def observe(
+    finding: Finding,
+    shown_at: datetime,
+    runs: Sequence[tuple[int, RunDetails]],
+    good_runs: Sequence[RunDetails],
+) -> tuple[list[Observation], set[int]]:
+    """From runs and their positions: observations, and the positions that broke in another way."""
+    observations, unclear = [], set()
+    for position, run in runs:
+        is_own = run.run_time > shown_at
+        if (evidence := _evidence(finding, run, good_runs)) is not None:
+            since_change = run.run_time >= finding.since
+            observations.append(Observation(position, evidence, since_change, is_own))
+        elif is_own:
+            unclear.add(position)
+    return observations, unclear
+
+
+def _evidence(finding: Finding, run: RunDetails, good_runs: Sequence[RunDetails]) -> float | None:
+    if finding.kind == "failure":
+        if run.status == "ok":
+            return bisection.weigh_odds(-math.inf)
+        is_same = failures.signature(run, good_runs) == finding.signature
+        return bisection.weigh_odds(math.inf) if is_same else None
+    if run.status != "ok" or finding.metric not in run.values:
+        return None
+    known = finding.evidence
+    noise = bisection.search_noise(known.noise, known.points_before, known.points_after)
+    return bisection.weigh(run.values[finding.metric], known.before or 0, known.after or 0, noise)

@@ -1,0 +1,88 @@
+"""Cases that stopped while others went on, each judged by its own rhythm."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import numpy as np
+
+from analysis.findings.points import BACK_TO_BACK, overtaken
+from data.model.findings import Finding, LaneRow
+from data.model.records import STATUSES
+from data.store.history import CommitOrder, Lane, Times
+
+DAY = np.timedelta64(24 * 3600 * 10**6, "us")
+MIN_GAPS = 3
+RECENT_GAPS = 15
+# A gap of up to this many usual ones may be a weekend.
+WEEKEND = 3.5
+
+
+def fresh_runs(lane: Lane, order: CommitOrder) -> np.ndarray:
+    """Indexes, by time, of the runs that keep a lane current. Runs of old commits do not."""
+    fresh = ~overtaken(lane.ranks, lane.times)
+    first = np.searchsorted(lane.ranks, lane.ranks)
+    rerun = lane.times - lane.times[first] > BACK_TO_BACK
+    # For a lane that measures one release every night, reruns are the rhythm.
+    if rerun.mean() < 0.5:
+        lag = (lane.times - order.superseded[lane.ranks]).clip(np.timedelta64(0, "us"))
+        usual = np.sort(lag)[len(lag) // 2]
+        fresh &= lag <= usual + np.where(rerun, 0, 2) * DAY
+    indexes = np.flatnonzero(fresh) if fresh.any() else np.arange(len(fresh))
+    return indexes[np.argsort(lane.times[indexes], kind="stable")]
+
+
+def rhythm(times: Times) -> tuple[datetime, datetime] | tuple[None, None]:
+    """When the run after these is due, and when it is overdue."""
+    days = times.astype("datetime64[D]")
+    nights = times[np.append(days[1:] != days[:-1], True)]
+    gaps = np.sort(np.diff(nights[-RECENT_GAPS - 1 :]))
+    if len(gaps) < MIN_GAPS:
+        return None, None
+    usual = max(gaps[len(gaps) // 2], DAY)
+    habit = max(usual, gaps[-2], gaps[gaps <= WEEKEND * usual][-1])
+    return (times[-1] + habit).item(), (times[-1] + habit + usual / 2).item()
+
+
+def summarise(lane: Lane, order: CommitOrder) -> LaneRow:
+    fresh = fresh_runs(lane, order)
+    due, overdue = rhythm(lane.times[fresh])
+    return LaneRow(
+        **lane.key._asdict(),
+        model=lane.model,
+        last_status=STATUSES[lane.statuses[fresh[-1]]],
+        last_commit=order.shas[lane.ranks[fresh[-1]]],
+        last_run=lane.times[fresh[-1]].item(),
+        due=due,
+        overdue=overdue,
+    )
+
+
+def find_missing(lanes: Sequence[LaneRow]) -> list[Finding]:
+    """Time is told by the other lanes of a branch, so the answer does not depend on the clock."""
+    newest: dict[str, datetime] = {}
+    for lane in lanes:
+        newest[lane.branch] = max(lane.last_run, newest.get(lane.branch, lane.last_run))
+    return [
+        Finding(
+            **lane.key._asdict(),
+            kind="missing",
+            state="confirmed",
+            good_commit=lane.last_commit,
+            good_time=lane.last_run,
+            since=lane.due,
+            until=lane.overdue,
+            noticed=lane.overdue,
+        )
+        for lane in lanes
+        if lane.due and lane.overdue and newest[lane.branch] > lane.overdue
+    ]
+
+
+def settle(finding: Finding, lane: Lane, order: CommitOrder) -> None:
+    """Close a silence that has ended. If the runs were only uploaded late, there was none."""
+    fresh = fresh_runs(lane, order)
+    later = fresh[lane.times[fresh] > np.datetime64(finding.good_time)]
+    if len(later) and (returned := lane.times[later[0]].item()) > finding.until:
+        finding.recover(order.shas[lane.ranks[later[0]]], returned)
+    elif len(later):
+        finding.state = "withdrawn"

@@ -1,0 +1,1 @@
+"""Judge one commit against another."""

@@ -1,0 +1,1 @@
+"""Findings that can share a cause, under one lasting id."""

@@ -1,0 +1,1 @@
+"""The records that pass between packages, the metric catalogue and the settings."""

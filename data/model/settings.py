@@ -1,0 +1,78 @@
+"""`perfsanity.toml`. `docs/settings.md` describes every key."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, field
+
+from data.errors import UserError
+
+FILE = Path("perfsanity.toml")
+WebAddress = Annotated[str, Meta(pattern="^https?://")]
+
+
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Detection(Section, frozen=True):
+    min_change_pct: Annotated[float, Meta(gt=0, lt=100)] = 3.0
+    metrics: tuple[str, ...] = ("output_token_throughput", "ttft_p99", "tpot_median")
+
+
+class Aliases(Section, frozen=True):
+    cases: dict[str, str] = field(default_factory=dict)
+    gpus: dict[str, str] = field(default_factory=dict)
+
+
+class MetricSetting(Section, frozen=True):
+    better: Literal["higher", "lower"]
+
+
+class LogRule(Section, frozen=True):
+    """`ingest/logs/rules.toml` explains the fields."""
+
+    kind: str
+    pattern: str
+    role: Literal["note", "stall", "gauge", "failure", "wrapper", "ending", "marker"] | None = None
+    signature: str | None = None
+
+
+class Email(Section, frozen=True):
+    host: str
+    sender: str
+    to: Annotated[list[str], Meta(min_length=1)] | str
+    port: Annotated[int, Meta(gt=0, lt=65536)] | None = None
+    security: Literal["starttls", "tls", "none"] = "starttls"
+    username: str | None = None
+
+
+class SignIn(Section, frozen=True):
+    oidc: bool = False
+    user_header: str | None = None
+
+
+class Settings(Section, frozen=True):
+    db: str = "perfsanity.duckdb"
+    dashboard_url: WebAddress | None = None
+    commit_url: WebAddress | None = None
+    detection: Detection = Detection()
+    aliases: Aliases = field(default_factory=Aliases)
+    metrics: dict[str, MetricSetting] = field(default_factory=dict)
+    log_rules: tuple[LogRule, ...] = ()
+    email: Email | None = None
+    sign_in: SignIn = SignIn()
+
+    def database(self, option: Path | None) -> Path:
+        return option or Path(os.environ.get("PERFSANITY_DB") or self.db).expanduser()
+
+
+def load_settings() -> Settings:
+    if not FILE.exists():
+        return Settings()
+    try:
+        return msgspec.toml.decode(FILE.read_text(encoding="utf-8-sig"), type=Settings)
+    except (msgspec.DecodeError, OSError, UnicodeError) as error:
+        raise UserError(f"{FILE}: {error}; correct it or take it out") from error

@@ -1,0 +1,140 @@
+"""Commits, and the order that series follow."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+from data.errors import UserError
+from data.model.records import Commit
+from data.store import Database, column, insert, records
+from data.text import HASH
+
+_EPOCH = datetime(1970, 1, 1)
+
+
+def add_commits(db: Database, commits: Iterable[Commit]) -> bool:
+    """Store the commits that are new, or better known than before. Returns whether any were."""
+    stored = {
+        sha: (in_repository, parent is not None)
+        for sha, in_repository, parent in db.execute(
+            "SELECT sha, in_repository, parent FROM stored.git_commit"
+        ).fetchall()
+    }
+    # A shallow clone shows no parent for its oldest commit; a deeper one fills that in.
+    better = {}
+    for commit in commits:
+        known = (commit.in_repository, commit.parent is not None)
+        if commit.sha not in stored or known > stored[commit.sha]:
+            better[commit.sha], stored[commit.sha] = asdict(commit), known
+    if better:
+        rows = {row["sha"]: row for row in records(db, "FROM stored.git_commit")} | better
+        _set_positions(rows)
+        db.execute("DELETE FROM stored.git_commit")
+        insert(db, "stored.git_commit", list(rows.values()))
+    return bool(better)
+
+
+def _set_positions(rows: dict[str, dict[str, Any]]) -> None:
+    """A position is the commit time, pushed past the parent's where clocks or rebases disagree.
+
+    Unlike a count from the root, that also orders the pieces that shallow clones show.
+    """
+    for row in rows.values():
+        row["position"] = None
+    for row in rows.values():
+        chain = []
+        at: dict[str, Any] | None = row
+        while at and at["in_repository"] and at["position"] is None:
+            at["position"] = 0
+            chain.append(at)
+            at = rows.get(at["parent"])
+        position = (at and at["position"]) or 0
+        for link in reversed(chain):
+            stated = int((link["commit_time"] - _EPOCH).total_seconds()) * 10**6
+            position = link["position"] = max(stated, position + 1)
+
+
+def put_in_order(db: Database) -> list[str]:
+    """Rank the commits that ran. Returns the branches on which known commits changed places."""
+    db.execute("""
+        CREATE OR REPLACE TEMP TABLE ordered AS
+        WITH ran AS (
+            SELECT branch, commit_sha, min(run_time) AS first_run FROM stored.run
+            WHERE pr IS NULL GROUP BY ALL
+        ), placed AS (
+            -- A commit that git does not know follows the latest one that had run by its time.
+            SELECT *, coalesce(commit_time, first_run) AS time, coalesce(position,
+                max(position) OVER (PARTITION BY branch ORDER BY first_run), 0) AS after
+            FROM ran LEFT JOIN stored.git_commit ON sha = commit_sha
+        )
+        SELECT branch, commit_sha, (row_number() OVER (
+            ORDER BY branch, after, position IS NULL, time, first_run, commit_sha) - 1) AS rank,
+            first_run
+        FROM placed""")
+    shuffled = column(
+        db,
+        """SELECT DISTINCT branch FROM (
+            SELECT branch FROM ordered new JOIN stored.commit_order old USING (branch, commit_sha)
+            QUALIFY old.rank < lag(old.rank) OVER (PARTITION BY branch ORDER BY new.rank))""",
+    )
+    db.execute("DELETE FROM stored.commit_order; INSERT INTO stored.commit_order FROM ordered")
+    return shuffled
+
+
+def between(db: Database, branch: str, good: str, bad: str) -> tuple[list[dict[str, Any]], bool]:
+    """The commits after `good` up to `bad`, newest first, and whether they are all of them.
+
+    Where no repository has shown the whole range, only those that ran are known.
+    """
+    query = """FROM stored.git_commit WHERE position
+        BETWEEN (SELECT position + 1 FROM stored.git_commit WHERE sha = ?)
+        AND (SELECT position FROM stored.git_commit WHERE sha = ?)"""
+    known = {row["sha"]: row for row in records(db, query, good, bad)}
+    chain, commit = [], bad
+    while commit in known:
+        chain.append(known.pop(commit))
+        commit = chain[-1]["parent"]
+    if commit == good:
+        return chain, True
+    query = """WITH ran AS (FROM stored.commit_order WHERE branch = ?)
+        SELECT commit_sha AS sha, subject, author, url
+        FROM ran LEFT JOIN stored.git_commit ON sha = commit_sha
+        WHERE rank BETWEEN (SELECT rank + 1 FROM ran WHERE commit_sha = ?)
+            AND (SELECT rank FROM ran WHERE commit_sha = ?) ORDER BY rank DESC"""
+    return records(db, query, branch, good, bad), False
+
+
+def ancestors(db: Database, commit: str) -> list[str]:
+    """A commit and its stored first parents, newest first."""
+    parents = dict(db.execute("SELECT sha, parent FROM stored.git_commit").fetchall())
+    chain = [commit]
+    while parent := parents.pop(chain[-1], None):
+        chain.append(parent)
+    return chain
+
+
+def find_commit(db: Database, name: str) -> str | None:
+    """The commit or label that a name stands for, among those that ran."""
+    lower = name.lower()
+    if not HASH.fullmatch(lower):
+        lower = ""
+    found = column(
+        db,
+        """FROM (SELECT DISTINCT commit_sha FROM stored.run) WHERE commit_sha = $1 OR $2 <> '' AND
+        (starts_with(commit_sha, $2) OR length(commit_sha) >= 7 AND starts_with($2, commit_sha))""",
+        name,
+        lower,
+    )
+    if len(found) > 1 and name not in found:
+        raise UserError(f"{name} could be {' or '.join(sorted(found)[:3])}; give more of the hash")
+    return name if name in found else next(iter(found), None)
+
+
+def untestable(db: Database, case_name: str, gpu: str) -> list[str]:
+    query = "SELECT commit_sha FROM stored.untestable WHERE case_name = ? AND gpu = ?"
+    return column(db, query, case_name, gpu)
+
+
+def mark_untestable(db: Database, commit: str, case_name: str, gpu: str) -> None:
+    db.execute("INSERT INTO stored.untestable VALUES (?, ?, ?)", [commit, case_name, gpu])

@@ -1,0 +1,217 @@
+"""Stored runs, in the shapes that `analysis` works on."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from data.model.findings import LaneKey
+from data.model.metrics import CATALOGUE, Metric
+from data.model.records import STATUSES, Config, Event
+from data.model.settings import Settings
+from data.store import Database, column, records, select_lanes
+
+Times = NDArray[np.datetime64]
+Integers = NDArray[np.int64]
+# Lanes are loaded in groups of about this many runs, which bounds memory.
+RUNS_AT_ONCE = 600_000
+MAX_RANGE = 5000
+NEVER = np.datetime64("9999-01-01", "us")
+
+
+@dataclass(frozen=True, slots=True)
+class CommitOrder:
+    """Every commit that ran on a branch. Within a branch, a higher rank is a later commit."""
+
+    shas: list[str]
+    ranks: dict[tuple[str, str], int]
+    parents: dict[str, str | None]
+    # For each rank, when a later commit first ran.
+    superseded: Times
+
+    def commits_after(self, good: str, bad: str) -> int | None:
+        """How many commits follow `good` up to `bad`, if a repository has shown them."""
+        commit: str | None = bad
+        for steps in range(MAX_RANGE):
+            if commit in (good, None):
+                return steps if commit else None
+            commit = self.parents.get(commit or "")
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class Lane:
+    """The runs of one lane, by commit and then time. A metric that a run lacks is NaN."""
+
+    key: LaneKey
+    model: str | None
+    run_ids: Integers
+    ranks: Integers
+    times: Times
+    # Indexes into STATUSES, so 0 is ok.
+    statuses: Integers
+    knobs: Integers
+    values: dict[str, NDArray[np.float64]]
+
+
+@dataclass(slots=True)
+class RunDetails:
+    """What explains a run."""
+
+    run_id: int
+    case_name: str
+    gpu: str
+    commit_sha: str
+    run_time: datetime
+    status: str
+    source: str
+    requests_asked: int | None
+    requests_completed: int | None
+    duration_seconds: float | None
+    has_logs: bool
+    last_lines: str | None
+    config: Config = field(default_factory=dict)
+    events: list[Event] = field(default_factory=list)
+    values: dict[str, float] = field(default_factory=dict)
+
+
+def commit_order(db: Database) -> CommitOrder:
+    rows = db.execute(f"""
+        SELECT branch, commit_sha, epoch_us(coalesce(min(first_run) OVER (
+            PARTITION BY branch ORDER BY rank DESC ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW
+        ), '{NEVER}'))
+        FROM stored.commit_order ORDER BY rank
+    """).fetchall()
+    return CommitOrder(
+        shas=[row[1] for row in rows],
+        ranks={row[:2]: rank for rank, row in enumerate(rows)},
+        parents=dict(db.execute("SELECT sha, parent FROM stored.git_commit").fetchall()),
+        superseded=np.array([row[2] for row in rows], dtype="datetime64[us]"),
+    )
+
+
+def metrics(db: Database, settings: Settings) -> dict[str, Metric]:
+    """Every stored metric. The settings have the last word on its direction."""
+    found = {}
+    for name, unit, higher in db.execute("FROM stored.metric ORDER BY name").fetchall():
+        known = CATALOGUE.get(name, Metric(name, name, unit, higher))
+        higher = known.higher_is_better
+        if name in settings.metrics:
+            higher = settings.metrics[name].better == "higher"
+        found[name] = Metric(name, known.label, unit, higher)
+    return found
+
+
+def lane_batches(db: Database, keys: Collection[LaneKey]) -> Iterator[list[Lane]]:
+    select_lanes(db, keys)
+    sizes = db.execute("""
+        SELECT case_name, gpu, branch, count(*) FROM stored.run
+        JOIN chosen USING (case_name, gpu, branch) WHERE pr IS NULL GROUP BY ALL ORDER BY ALL
+    """).fetchall()
+    batches, runs = defaultdict(list), 0
+    for *key, size in sizes:
+        batches[runs // RUNS_AT_ONCE].append(LaneKey(*key))
+        runs += size
+    for batch in batches.values():
+        yield load_lanes(db, batch)
+
+
+def load_lanes(
+    db: Database, keys: list[LaneKey], where: str = "true", only: Collection[str] | None = None
+) -> list[Lane]:
+    """The lanes that have runs. `where` narrows the runs, and `only` the metrics."""
+    select_lanes(db, keys)
+    db.execute(f"""
+        CREATE OR REPLACE TEMP TABLE loaded AS
+        SELECT row_number() OVER (ORDER BY lane, rank, run_time, knobs_id, digest) - 1 AS place,
+            lane, run_id, rank, run_time, knobs_id, model,
+            list_position({list(STATUSES)}, status) - 1 AS status
+        FROM stored.run JOIN chosen USING (case_name, gpu, branch)
+        JOIN stored.commit_order USING (branch, commit_sha) WHERE pr IS NULL AND {where}
+    """)
+    runs = _arrays(db, "SELECT * EXCLUDE (model, place) FROM loaded ORDER BY place")
+    models = dict(
+        db.execute("SELECT lane, arg_max(model, place) FROM loaded GROUP BY 1").fetchall()
+    )
+    names = sorted(column(db, "SELECT name FROM stored.metric") if only is None else only)
+    measured = _arrays(
+        db,
+        """SELECT lane::INTEGER AS lane, number::INTEGER AS number, place, value
+        FROM stored.measurement JOIN loaded USING (run_id)
+        JOIN (SELECT unnest($1::VARCHAR[]) AS metric, unnest(range(len($1))) AS number)
+            USING (metric)
+        ORDER BY lane, number""",
+        names,
+    )
+    bounds = np.searchsorted(runs["lane"], np.arange(len(keys) + 1))
+    values: list[dict[str, Any]] = [{} for _ in keys]
+    series = measured["lane"].astype(np.int64) * len(names) + measured["number"]
+    for start, end in pairwise(np.flatnonzero(np.diff(series, prepend=-1, append=-1))):
+        lane, number = divmod(int(series[start]), len(names))
+        aligned = values[lane][names[number]] = np.full(bounds[lane + 1] - bounds[lane], np.nan)
+        aligned[measured["place"][start:end] - bounds[lane]] = measured["value"][start:end]
+    columns = [runs[name] for name in ("run_id", "rank", "run_time", "status", "knobs_id")]
+    return [
+        Lane(key, models[lane], *(one[start:end] for one in columns), values=values[lane])  # type: ignore[misc]
+        for lane, (key, (start, end)) in enumerate(zip(keys, pairwise(bounds), strict=True))
+        if end > start
+    ]
+
+
+def _arrays(db: Database, query: str, *parameters: object) -> dict[str, Any]:
+    return db.execute(query, parameters).fetchnumpy()
+
+
+def run_details(db: Database, run_ids: Collection[int]) -> dict[int, RunDetails]:
+    # As one text: DuckDB is slow to take a long list as a parameter.
+    db.execute(
+        "CREATE OR REPLACE TEMP TABLE wanted AS FROM stored.run "
+        "WHERE run_id IN (SELECT unnest(?::VARCHAR::BIGINT[]))",
+        [str([int(run_id) for run_id in run_ids])],
+    )
+    configs: dict[int, Config] = defaultdict(dict)
+    for config_id, key, text in db.execute(
+        "FROM stored.config WHERE config_id IN (SELECT config_id FROM wanted) ORDER BY key"
+    ).fetchall():
+        configs[config_id][key] = text
+    details = {
+        row[0]: RunDetails(*row, config=configs[config_id])  # type: ignore[misc]
+        for config_id, *row in db.execute("""
+            SELECT config_id, run_id, case_name, gpu, commit_sha, run_time, status, source,
+                requests_asked, requests_completed, duration_seconds, log_bytes > 0, last_lines
+            FROM wanted""").fetchall()
+    }
+    for run_id, metric, measured in db.execute(
+        "FROM stored.measurement SEMI JOIN wanted USING (run_id)"
+    ).fetchall():
+        details[run_id].values[metric] = measured
+    for row in records(db, "FROM stored.event SEMI JOIN wanted USING (run_id) ORDER BY rowid"):
+        details[row.pop("run_id")].events.append(msgspec.convert(row, Event))
+    return details
+
+
+def runs_at(db: Database, lane: LaneKey, commits: Sequence[str]) -> list[tuple[int, RunDetails]]:
+    """The runs of a lane at these full hashes, however abbreviated, each with its hash's index."""
+    rows = db.execute(
+        """SELECT place, run_id
+        FROM stored.run, (SELECT unnest($1) AS sha, unnest(range(len($1))) AS place)
+        WHERE (case_name, gpu, branch) = ($2, $3, $4) AND pr IS NULL
+            AND left(sha, 7) = left(commit_sha, 7) AND starts_with(sha, commit_sha)""",
+        [list(commits), *lane],
+    ).fetchall()
+    details = run_details(db, [run_id for _, run_id in rows])
+    return [(place, details[run_id]) for place, run_id in rows]
+
+
+def usual_durations(db: Database, lanes: Collection[LaneKey]) -> dict[LaneKey, float]:
+    select_lanes(db, lanes)
+    rows = db.execute("""
+        SELECT case_name, gpu, branch, median(duration_seconds) FROM stored.run
+        SEMI JOIN chosen USING (case_name, gpu, branch) WHERE duration_seconds > 0 GROUP BY ALL""")
+    return {LaneKey(*row[:3]): row[3] for row in rows.fetchall()}

@@ -1,0 +1,81 @@
+"""What people have decided. The view `stored.member` works out which decision holds."""
+
+import getpass
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from data.errors import UserError
+from data.model.records import now
+from data.secrets import redact
+from data.store import Database, records, value
+from data.store.incidents import get_incident, members_of
+from data.store.names import gpu_type
+from data.text import some
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    state: str
+    who: str
+    case: str | None = None
+    gpu: str | None = None
+    bug_url: str | None = None
+    note: str | None = None
+
+
+def local_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return f"user {os.getuid()}"
+
+
+def triage(db: Database, incident_id: str | int, decision: Decision) -> int:
+    """Mark the cases that are in the incident now, and return how many they are."""
+    if decision.bug_url and not decision.bug_url.startswith(("https://", "http://")):
+        raise UserError(f"the bug link {decision.bug_url!r} must begin with https:// or http://")
+    incident = get_incident(db, incident_id)
+    members = members_of(db, incident)
+    gpu = decision.gpu and gpu_type(decision.gpu)
+    marked = [
+        member
+        for member in members
+        if decision.case in (None, member.case_name) and gpu in (None, member.gpu)
+    ]
+    if not marked:
+        cases = some(sorted({str(member.lane) for member in members}))
+        raise UserError(f"incident {incident.incident_id} has no such case; it has {cases}")
+    bug_url, note = (redact(text) if text else None for text in (decision.bug_url, decision.note))
+    db.execute(
+        """INSERT INTO stored.triage
+        SELECT ?, ?, incident_id, keys[1], change_pct, case_name, gpu, ?, ?, ?
+        FROM stored.finding WHERE keys[1] IN (SELECT unnest(?))""",
+        [now(), decision.who, decision.state, bug_url, note, [one.keys[0] for one in marked]],
+    )
+    return len({member.lane for member in marked})
+
+
+def retire(db: Database, case: str | None, gpu: str | None, who: str) -> int:
+    """Close all that is open for a case or a GPU, until it runs again. Returns its lanes."""
+    gpu = gpu and gpu_type(gpu)
+    lanes = "stored.lane WHERE case_name = coalesce($1, case_name) AND gpu = coalesce($2, gpu)"
+    matching: int = value(db, f"SELECT count(*) FROM {lanes}", case, gpu)
+    if not matching:
+        raise UserError("no such case or GPU has run; the `runs` view has their names")
+    db.execute(
+        f"INSERT INTO stored.retirement SELECT $3, $4, $1, $2, max(last_run) FROM {lanes}",
+        [case, gpu, now(), who],
+    )
+    return matching
+
+
+def history(db: Database, incident_id: int) -> list[dict[str, Any]]:
+    return records(
+        db,
+        """SELECT triage_time, who, triage, count(DISTINCT (case_name, gpu)) AS cases, bug_url, note
+        FROM stored.triage WHERE finding_key IN (
+            SELECT unnest(keys) FROM stored.finding WHERE incident_id = $1) OR incident_id = $1
+        GROUP BY ALL ORDER BY triage_time""",
+        incident_id,
+    )

@@ -1,0 +1,1 @@
+"""From paths to runs: find the files, give them their facts, and join results with their logs."""

@@ -1,0 +1,102 @@
+"""Walk the paths given, and gather their files into bundles that are read together."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from data.errors import UserError
+from data.store.transfer import MANIFEST
+from ingest.files import blaming
+from ingest.folders.facts import RUN_INFO, Facts, FolderFacts, PathPattern
+
+
+@dataclass(slots=True)
+class Bundle:
+    """Files that share their facts: one folder, or all of one case, commit and time."""
+
+    facts: Facts
+    files: list[Path] = field(default_factory=list)
+    # Named on the command line, so they have to be of use.
+    named: set[Path] = field(default_factory=set)
+
+    def signature(self, *context: object) -> str:
+        """Stays the same for as long as reading the bundle would give the same runs."""
+        text = repr((self.facts, list(map(fingerprint, self.files)), context))
+        return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
+
+
+def fingerprint(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@dataclass(slots=True)
+class Found:
+    bundles: list[Bundle] = field(default_factory=list)
+    exports: list[Path] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+
+def discover(paths: Sequence[Path], options: Facts, pattern: PathPattern | None) -> Found:
+    found, folder_facts = Found(), FolderFacts()
+    bundles: dict[tuple[Facts, Path | None], Bundle] = {}
+    known: dict[Path, Facts] = {}
+    taken: set[Path] = set()
+    for given in paths:
+        root = given.resolve()
+        if not root.exists():
+            found.errors.append(f"{given}: no such file or folder; check the path")
+            continue
+        is_folder = root.is_dir()
+        if not is_folder and not root.is_file():
+            found.errors.append(f"{given}: not an ordinary file; save it to one first")
+            continue
+        for path in _walk(root, found) if is_folder else [root]:
+            if path in taken or path.name == RUN_INFO:
+                continue
+            taken.add(path)
+            folder = path.parent
+            try:
+                if folder not in known:
+                    known[folder] = options.over(folder_facts.of(folder))
+                facts = known[folder]
+                if pattern:
+                    with blaming(path):
+                        facts = facts.over(pattern.facts(path, root if is_folder else folder))
+            except UserError as error:
+                found.errors.append(str(error))
+                continue
+            key = facts, None if facts.case else folder
+            bundle = bundles.get(key) or bundles.setdefault(key, Bundle(facts))
+            bundle.files.append(path)
+            if not is_folder:
+                bundle.named.add(path)
+    found.bundles = list(bundles.values())
+    return found
+
+
+def _walk(root: Path, found: Found) -> Iterator[Path]:
+    def unreadable(error: OSError) -> None:
+        found.errors.append(
+            f"{error.filename}: cannot be read ({error.strerror}); check its rights"
+        )
+
+    visited = set()
+    for name, folders, files in os.walk(root, onerror=unreadable, followlinks=True):
+        folder = Path(name)
+        if MANIFEST in files:
+            found.exports.append(folder)
+        if MANIFEST in files or (real := folder.resolve()) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(one for one in folders if not one.startswith("."))
+        for file in sorted(files):
+            # Hidden files are other programs', and Excel keeps a lock beside an open workbook.
+            if not file.startswith((".", "~$")) and (folder / file).is_file():
+                yield folder / file

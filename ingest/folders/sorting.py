@@ -1,0 +1,136 @@
+"""Sort the files of a bundle into results, the logs and YAML that go with them, and the rest."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from data.errors import UserError
+from data.model.records import Run
+from data.model.settings import LogRule
+from ingest.folders import perf_sanity
+from ingest.folders.discovery import Bundle
+from ingest.folders.facts import RUN_INFO
+from ingest.logs.rules import load_rules
+from ingest.logs.scan import scan
+from ingest.reading import read_results
+from ingest.source import TableStyle, suffix
+
+_LOG_NAME = re.compile(r"(?i)\.(log|(std)?(out|err))(\.\d+)?(\.gz)?$|^(std(out|err)|console)\b")
+_COMPANION_NAME = re.compile(r"(?i)(?<![a-z])(logs?|configs?|servers?|workers?)(?![a-z])")
+NOT_A_RESULT = (
+    "no benchmark result found; `perfsanity ingest --help` lists the formats, and a log of "
+    "a run that did not finish needs --case"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    logs: tuple[Path, ...] = ()
+    configs: tuple[Path, ...] = ()
+    style: TableStyle = field(default_factory=TableStyle)
+    log_rules: tuple[LogRule, ...] = ()
+
+
+@dataclass(slots=True)
+class Loaded:
+    runs: list[Run] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    skipped: list[Path] = field(default_factory=list)
+    unowned_logs: int = 0
+    # For a fact's name, a result's own value and the one given, how often they disagreed.
+    overridden: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    # Called for each file, to move a progress bar.
+    tick: Callable[[], object] = lambda: None
+
+
+@dataclass(slots=True)
+class Folder:
+    path: Path
+    is_perf_sanity: bool
+    results: dict[Path, list[Run]] = field(default_factory=dict)
+    logs: list[Path] = field(default_factory=list)
+    yamls: list[Path] = field(default_factory=list)
+    # A result here could not be read, so its logs are not those of a run that did not finish.
+    damaged: bool = False
+
+
+def read_folders(bundle: Bundle, options: Options, loaded: Loaded) -> list[Folder]:
+    """The folders that hold a run. What cannot be read, or is of no use, is noted in `loaded`."""
+    by_folder = defaultdict(list)
+    for path in bundle.files:
+        by_folder[path.parent].append(path)
+    folders = []
+    for path, files in by_folder.items():
+        folders.append(folder := Folder(path, perf_sanity.is_run_folder(path, files)))
+        for file in files:
+            loaded.tick()
+            try:
+                if not _take(folder, file, bundle, options):
+                    loaded.skipped.append(file)
+                    loaded.unowned_logs += bool(_LOG_NAME.search(file.name))
+            except UserError as error:
+                loaded.errors.append(str(error))
+                folder.damaged = True
+    return _join_companions(folders)
+
+
+def _take(folder: Folder, file: Path, bundle: Bundle, options: Options) -> bool:
+    """Add a file to its folder, and return whether it is of use."""
+    has_case, is_named = bundle.facts.case or folder.is_perf_sanity, file in bundle.named
+    if file in options.configs:
+        return True
+    if suffix(file) in (".yaml", ".yml"):
+        if has_case and len(bundle.files) > 1:
+            folder.yamls.append(file)
+            return True
+    else:
+        if runs := read_results(file, options.style):
+            folder.results[file] = runs
+        if is_named and not file.stat().st_size:
+            raise UserError(f"{file}: is empty; did the benchmark finish?")
+        is_log = bool(has_case) and _is_log(file, options)
+        folder.logs += [file] * is_log
+        if runs or is_log or (file in options.logs and len(bundle.files) > 1):
+            return True
+    if is_named:
+        raise UserError(f"{file}: {NOT_A_RESULT}")
+    return False
+
+
+def _is_log(file: Path, options: Options) -> bool:
+    """A `.txt` may as well be a note or a list, so it has to show something that logs show."""
+    if _LOG_NAME.search(file.name) or file in options.logs:
+        return True
+    if suffix(file) != ".txt":
+        return False
+    log = scan(file, load_rules(options.log_rules))
+    return bool(log.errors or log.stalls or log.notes or log.was_ready or log.last_progress)
+
+
+def _join_companions(folders: list[Folder]) -> list[Folder]:
+    """Logs and YAML go to the result above or below them, or beside them if in `logs` or the like.
+
+    Any other folder with logs is an attempt of its own, which did not finish.
+    """
+    hosts = {one.path: one for one in folders if one.results or one.damaged or one.is_perf_sanity}
+    inside = {one.path.parent: one for one in hosts.values() if not one.logs}
+    alone = []
+    for folder in folders:
+        if folder.path in hosts:
+            continue
+        near = [*map(hosts.get, folder.path.parents), inside.get(folder.path)]
+        if _COMPANION_NAME.search(folder.path.name):
+            near.append(inside.get(folder.path.parent))
+        if (host := next(filter(None, near), None)) and not _is_attempt(folder, host):
+            host.logs += folder.logs
+            host.yamls += folder.yamls
+        elif folder.logs:
+            alone.append(folder)
+    return [*(one for one in hosts.values() if one.results or not one.damaged), *alone]
+
+
+def _is_attempt(folder: Folder, host: Folder) -> bool:
+    """A `run-info.json` in each of two folders says that they are two runs."""
+    return all((one.path / RUN_INFO).exists() for one in (folder, host))

@@ -1,0 +1,1 @@
+"""What logs say: rules, a scanner, and what its findings mean for a run."""

@@ -1,0 +1,1 @@
+"""The meaning of a plain table's cells."""

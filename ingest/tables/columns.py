@@ -1,0 +1,151 @@
+"""What the columns of a plain table hold.
+
+A table can have millions of rows, so each distinct text is parsed only once.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from data.errors import UserError
+from data.model.metrics import convert, recognise
+from data.model.records import STATUSES
+from ingest.folders.facts import clean_commit, clean_pr
+from ingest.source import TableStyle
+from ingest.tables.numbers import BadCell, parse_numbers
+from ingest.times import day_comes_first, parse_time
+
+_SPELLINGS = {
+    "case": ("casename", "testcase"),
+    "gpu": ("gputype",),
+    "commit": ("commitsha", "commitid", "commithash", "gitcommit", "sha"),
+    "time": ("runtime", "date", "datetime", "timestamp"),
+    "pr": ("pullrequest",),
+    **dict.fromkeys(("branch", "status", "model", "metric", "value", "unit"), ()),
+}
+_ROLES = {word: name for name, words in _SPELLINGS.items() for word in (name, *words)}
+_STATUSES = {name: name for name in STATUSES} | {
+    **dict.fromkeys(("", "pass", "passed", "success"), "ok"),
+    **dict.fromkeys(("fail", "failure", "error"), "failed"),
+    "timeout": "hung",
+}
+
+
+@cache
+def role(name: str) -> str | None:
+    """What a column holds: one of `_SPELLINGS`, "measured" for a known metric, or None."""
+    word = re.sub(r"[\W_]|utc", "", name.lower())
+    return _ROLES.get(word, "measured" if recognise(name) else None)
+
+
+def is_header(names: Sequence[str]) -> bool:
+    roles = {role(name) for name in names if len(name) < 200}
+    measured = "measured" in roles or {"metric", "value"} <= roles
+    return {"case", "commit"} <= roles or (measured and bool(roles & {"case", "commit"}))
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """The distinct values of a column, and for each row which of them it has."""
+
+    codes: NDArray[Any]
+    values: list[Any]
+
+    def at(self, row: int) -> Any:
+        return self.values[self.codes[row]]
+
+    def take(self, rows: NDArray[Any], kind: Any = object) -> NDArray[Any]:
+        taken: NDArray[Any] = np.array(self.values, dtype=kind)[self.codes[rows]]
+        return taken
+
+
+class Table:
+    """`cells` is text, has a column for each position in `names`, and is indexed by row number.
+
+    `decimal` is the mark that this kind of file usually has, if there is such a thing.
+    """
+
+    def __init__(
+        self, names: Sequence[str], cells: pd.DataFrame, style: TableStyle, decimal: str | None
+    ) -> None:
+        stripped = enumerate(map(str.strip, names))
+        self.names = {at: name for at, name in stripped if name and at in cells}
+        self.style, self.decimal = style, decimal
+        self.places: dict[str, int] = {}
+        for at, name in self.names.items():
+            meaning = convert(name)[0].name if role(name) == "measured" else role(name)
+            if meaning and (first := self.places.setdefault(meaning, at)) != at:
+                both = f"columns {self.names[first]!r} and {name!r} are both {meaning}"
+                raise UserError(f"{both}; remove one")
+        # Files that were joined end to end repeat their header.
+        blank, header = np.ones(len(cells), dtype=bool), np.ones(len(cells), dtype=bool)
+        for at in self.names:
+            if (blank | header).any():
+                texts = cells[at].str.strip()
+                blank &= (texts == "").to_numpy(dtype=bool)
+                header &= (texts == self.names[at]).to_numpy(dtype=bool)
+        self.cells = cells[~(blank | header)] if (blank | header).any() else cells
+
+    def column(self, name: str) -> Column:
+        """The column with this role. Where the table has none, every row is blank."""
+        parse = self._time_parser() if name == "time" else _PARSERS.get(name, _name)
+        if name not in self.places:
+            return Column(np.zeros(len(self.cells), dtype=np.int8), [parse("")])
+        column = self.texts(self.places[name], parse)
+        if name in ("case", "gpu", "commit") and None in column.values and len(column.values) > 1:
+            row = int((column.codes == column.values.index(None)).argmax())
+            raise BadCell(row, f"no {name}, though other rows have one; fill it in or remove it")
+        return column
+
+    def texts(self, at: int, parse: Callable[[str], Any] = str) -> Column:
+        codes, texts = pd.factorize(self.cells[at])
+        values: dict[Any, int] = {}
+        merged = np.zeros(len(texts), dtype=np.int32)
+        for code, text in enumerate(texts.tolist()):
+            try:
+                merged[code] = values.setdefault(parse(text.strip()), len(values))
+            except UserError as error:
+                raise BadCell(int((codes == code).argmax()), str(error)) from error
+        return Column(merged[codes], list(values))
+
+    def numbers(self, at: int) -> NDArray[np.float64]:
+        return parse_numbers(self.cells[at], self.style.decimal, self.decimal)
+
+    def _time_parser(self) -> Callable[[str], Any]:
+        day_first = self.style.day_first
+        if day_first is None and "time" in self.places:
+            day_first = day_comes_first(self.cells[self.places["time"]].unique())
+        return lambda text: parse_time(text, day_first) if text else None
+
+
+def _name(text: str) -> str | None:
+    if "\N{REPLACEMENT CHARACTER}" in text:
+        raise UserError(f"{text!r} is not in UTF-8 or UTF-16; save the file as CSV UTF-8")
+    return text.replace("\N{NO-BREAK SPACE}", " ") or None
+
+
+def _commit(text: str) -> str | None:
+    if re.fullmatch(r"\d([.,]\d+)?[eE]\+\d+", text):
+        raise UserError(f"a spreadsheet turned a hash into {text}; format that column as text")
+    return _name(clean_commit(text))
+
+
+def _status(text: str) -> str:
+    if text.lower() not in _STATUSES:
+        raise UserError(f"the status {text!r} is none of {', '.join(STATUSES)}")
+    return _STATUSES[text.lower()]
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "commit": _commit,
+    "status": _status,
+    "pr": lambda text: clean_pr(text) or None,
+    "metric": str,
+    "unit": str,
+}
