@@ -15,6 +15,7 @@ import pandas as pd
 from data import store
 from data.model.records import Run
 from data.model.settings import Settings
+from data.model.words import State
 from data.store import incidents
 from ingest.folders.sorting import Loaded
 from perfsanity import ingestion
@@ -43,9 +44,9 @@ def replay(fleet: np.ndarray) -> str:
             ingestion.store(path, Settings(), ingestion.Ingested(Loaded(runs)))
             with store.reading(path) as db:
                 every = incidents.list_incidents(db)
-            confirmed |= {one.incident_id for one in every if one.state == "confirmed"}
+            confirmed |= {one.incident_id for one in every if one.state == State.CONFIRMED}
             calls |= {one.incident_id for one in every if one.needs_attention}
-            suspicious_nights += any(one.state == "suspected" for one in every)
+            suspicious_nights += any(one.state == State.SUSPECTED for one in every)
     count, nights = fleet.shape
     weekly = len(calls) / (nights / 7) * 500 / count
     return (

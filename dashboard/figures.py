@@ -9,6 +9,7 @@ from plotly.subplots import make_subplots
 
 from analysis.findings.trend import Mark, Trend
 from data.model.findings import Finding
+from data.model.words import Kind, State
 from data.text import clip, number, one_line, short, signed
 
 # Okabe and Ito's colours, which stay apart in every common kind of colour blindness.
@@ -149,9 +150,9 @@ def trends(
                 if not since or trend.points[at].time >= since:
                     sign = "▼" if change.after_value < change.before_value else "▲"
                     text = f"{sign} {signed(change.change_pct)}" + "?" * (
-                        change.state == "suspected"
+                        change.state == State.SUSPECTED
                     )
-                    colour = ALERT if change.direction == "regression" else GREY
+                    colour = ALERT if change.direction == Kind.REGRESSION else GREY
                     figure.add_annotation(
                         x=trend.points[at].time,
                         y=float(trend.values[at]),
@@ -202,10 +203,10 @@ def incident(
         start or finding.good_time,
         (trend.time_of(commits[1]) if start else None) or finding.since,
     )
-    if finding.kind == "missing":
+    if finding.kind == Kind.MISSING:
         end = finding.recovered_time or until
     if start:
-        name = "no runs" if finding.kind == "missing" else "suspect range"
+        name = "no runs" if finding.kind == Kind.MISSING else "suspect range"
         figure.add_shape(
             type="rect",
             x0=start,

@@ -11,6 +11,7 @@ from dashboard import session
 from data.model.findings import Incident
 from data.model.metrics import metric_named
 from data.model.records import Event
+from data.model.words import Cause, Triage
 from data.store import browse, history
 from data.text import age
 from report.detail import commit_url, label, where
@@ -23,8 +24,8 @@ ROW_HEIGHT = 35
 def tags(incident: Incident, as_of: datetime, *, is_new: bool = False) -> str:
     """Markdown made only of our own words and numbers."""
     colour = _COLOURS[incident.kind] if incident.is_open else "gray"
-    facts = [incident.state, *[f"cause: {incident.cause}"] * (incident.cause != "unknown")]
-    facts += [incident.triage] * (incident.triage != "new")
+    facts = [incident.state, *[f"cause: {incident.cause}"] * (incident.cause != Cause.UNKNOWN)]
+    facts += [incident.triage] * (incident.triage != Triage.NEW)
     facts += [f"open for {age(as_of - incident.since)}"] * incident.is_open
     badge = f":{colour}-badge[**{_SIGNS[incident.kind]} {label(incident)}**]"
     return f"{badge}{' :blue-badge[**new**]' * is_new} :gray[{' · '.join(facts)}]"

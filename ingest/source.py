@@ -9,6 +9,7 @@ from typing import Any
 from data.errors import UserError
 from data.model.metrics import convert
 from data.model.records import Run
+from data.model.words import Status
 from ingest.files import open_text
 
 HEAD = 64 * 1024
@@ -105,7 +106,7 @@ def count_requests(run: Run, completed: float | None, asked: float | None) -> No
     run.requests_completed = None if completed is None else int(completed)
     run.requests_asked = None if asked is None else int(asked)
     if completed is not None and asked and asked - completed > MAX_FAILED * asked:
-        run.status = "degraded"
+        run.status = Status.DEGRADED
 
 
 def rough(amount: float | None, per: float | None = 1) -> str | None:

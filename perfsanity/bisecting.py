@@ -16,10 +16,11 @@ from analysis.bisect.bisection import Outcome
 from analysis.gate.compare import CANNOT_TELL
 from data.errors import UserError
 from data.model.findings import Finding
+from data.model.history import RunDetails
 from data.model.records import Commit, now
 from data.model.settings import Settings
+from data.model.words import Cause, State
 from data.store import Database, commits, history, incidents, reading, updating
-from data.store.history import RunDetails
 from data.text import count, short, some
 from ingest.folders.facts import Facts
 from ingest.folders.sorting import Options
@@ -149,7 +150,7 @@ def _choose_case(db: Database, name: str, case: str | None) -> Finding:
         member
         for member in incidents.members_of(db, incidents.get_incident(db, name))
         if case in (None, member.case_name) and member.good_commit and member.bad_commit
-        if member.state != "withdrawn" and member.cause != "infrastructure"
+        if member.state != State.WITHDRAWN and member.cause != Cause.INFRASTRUCTURE
     ]
     if not usable:
         raise UserError(f"incident {name} has no such case with a good and a bad commit")

@@ -6,7 +6,7 @@ import sys
 import click
 
 from data.errors import UserError
-from perfsanity.commands import gate, loading, looking, sharing
+from perfsanity.commands import bisect, check, gate, loading, looking, reporting, serving
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -36,9 +36,16 @@ class _Commands(click.Group):
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     commands=[
-        *(sharing.demo, loading.ingest, looking.status, looking.show, looking.triage),
-        *(looking.retire, sharing.serve, sharing.report, looking.sql),
-        *(gate.compare, gate.bisect, gate.check, loading.analyze, loading.forget, loading.export),
+        *(serving.demo, loading.ingest, looking.status, looking.show, looking.triage),
+        *(looking.retire, serving.serve, reporting.report, looking.sql),
+        *(
+            gate.compare,
+            bisect.bisect,
+            check.check,
+            loading.analyze,
+            loading.forget,
+            loading.export,
+        ),
     ],
 )
 @click.version_option(package_name="perfsanity")

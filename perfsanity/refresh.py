@@ -10,9 +10,10 @@ from analysis.findings.lanes import Analysed, analyse
 from analysis.incidents import attention, grouping, identity
 from analysis.incidents.summary import describe
 from data.model.findings import Finding, LaneKey
+from data.model.history import CommitOrder
 from data.model.settings import Settings
+from data.model.words import Kind, State
 from data.store import Database, commits, history, incidents, runs
-from data.store.history import CommitOrder
 
 
 def refresh(db: Database, settings: Settings, touched: Collection[LaneKey]) -> None:
@@ -31,9 +32,9 @@ def refresh(db: Database, settings: Settings, touched: Collection[LaneKey]) -> N
     kept: list[Finding] = []
     outdated: list[Finding] = []
     for finding in old:
-        silence = finding.kind == "missing"
-        redone = finding.state != "recovered" if silence else finding.lane in touched
-        (outdated if redone or finding.state == "withdrawn" else kept).append(finding)
+        silence = finding.kind == Kind.MISSING
+        redone = finding.state != State.RECOVERED if silence else finding.lane in touched
+        (outdated if redone or finding.state == State.WITHDRAWN else kept).append(finding)
     newest = max((lane.last_run for lane in lanes), default=datetime.min)
     withdrawn, claims = identity.inherit(fresh, outdated, last_runs, newest)
     claims += [(finding.incident_id or 0, finding) for finding in kept]
@@ -48,7 +49,7 @@ def _analyse(
     order: CommitOrder,
     old: Sequence[Finding],
 ) -> Analysed:
-    silent = {one.lane: one for one in old if one.kind == "missing" and one.ongoing}
+    silent = {one.lane: one for one in old if one.kind == Kind.MISSING and one.ongoing}
     metrics = history.metrics(db, settings)
     found = Analysed()
     for batch in history.lane_batches(db, touched):
@@ -72,7 +73,7 @@ def _regroup(
     live_ids = {finding.incident_id for finding in live}
     all_withdrawn = defaultdict(list)
     for finding in withdrawn:
-        finding.state = "withdrawn"
+        finding.state = State.WITHDRAWN
         finding.incident_id = merged.get(finding.incident_id or 0, finding.incident_id)
         if finding.incident_id not in live_ids:
             all_withdrawn[finding.incident_id].append(finding)

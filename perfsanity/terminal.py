@@ -7,6 +7,7 @@ from datetime import datetime
 import click
 
 from data.model.findings import Incident
+from data.model.words import Triage
 from data.text import age, one_line, short
 from report.detail import Detail, label, where
 
@@ -58,7 +59,7 @@ def progress(steps: int, description: str) -> Iterator[int]:
 
 
 def incident(one: Incident, as_of: datetime) -> None:
-    facts = [one.state, *[one.triage] * (one.triage != "new"), f"cause: {one.cause}"]
+    facts = [one.state, *[one.triage] * (one.triage != Triage.NEW), f"cause: {one.cause}"]
     facts += [f"open for {age(as_of - one.since)}"] * one.is_open
     say(
         f"#{one.incident_id} {label(one)} ({', '.join(facts)})",

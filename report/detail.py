@@ -8,6 +8,7 @@ from data.model.findings import Incident, Member
 from data.model.metrics import metric_named
 from data.model.records import Event
 from data.model.settings import Settings
+from data.model.words import Kind, Status
 from data.store import Database, commits, incidents, triage
 from data.text import number, short, signed
 
@@ -88,7 +89,7 @@ class Detail:
                 "Case": member.case_name,
                 "GPU": member.gpu,
                 "Metric": metric_named(member.metric).label,
-                "Status": member.evidence.status,
+                "Status": member.evidence.status or "",
                 "Before": _level(member.evidence.before),
                 "After": _level(member.evidence.after),
                 "Change": signed(member.change_pct),
@@ -151,6 +152,10 @@ def where(incident: Incident) -> str:
 
 def label(incident: Incident) -> str:
     """What kind of thing it is, in a word or two and a figure."""
-    if incident.kind == "failure":
-        return {"infra": "infrastructure"}.get(status := incident.lead.evidence.status, status)
+    if incident.kind == Kind.FAILURE:
+        return (
+            "infrastructure"
+            if (status := incident.lead.evidence.status) == Status.INFRA
+            else str(status)
+        )
     return f"{incident.kind} {signed(incident.worst_change_pct)}".strip()

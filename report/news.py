@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from data.model.findings import Incident
+from data.model.words import Kind, State, Triage
 from data.store import Database, browse, incidents, reports
 from data.text import count
 from report.freshness import Freshness, freshness
@@ -41,7 +42,7 @@ class News:
         """Built from counts alone, so no text of a user's can reach a header."""
         new, sections = self.sections["new"], self.sections
         parts = [self.freshness.verdict] * self.freshness.is_quiet
-        if regressions := [one for one in new if one.kind == "regression"]:
+        if regressions := [one for one in new if one.kind == Kind.REGRESSION]:
             worst = min(
                 regressions,
                 key=lambda one: (one.lead.evidence.precedence, -abs(one.worst_change_pct or 0)),
@@ -50,7 +51,7 @@ class News:
             parts.append(count(len(regressions), "new regression") + size)
         broken: Counter[str] = Counter()
         for incident in new:
-            if incident.kind != "regression":
+            if incident.kind != Kind.REGRESSION:
                 word = incident.lead.evidence.status or "missing"
                 broken["could not run" if word == "infra" else word] += incident.case_count
         amounts = {
@@ -90,14 +91,14 @@ def _section(incident: Incident, told: str | None, horizon: datetime) -> str | N
         if not incident.needs_attention:
             return "waiting"
         is_news = told != "open" if told else incident.noticed >= horizon
-        return "new" if is_news and incident.triage == "new" else _STILL[incident.kind]
-    if incident.state == "withdrawn":
+        return "new" if is_news and incident.triage == Triage.NEW else _STILL[incident.kind]
+    if incident.state == State.WITHDRAWN:
         return "withdrawn" if told == "open" else None
-    if incident.state == "recovered":
+    if incident.state == State.RECOVERED:
         lately = told is None and (incident.recovered_time or horizon) > horizon
         return "recovered" if told in ("open", "waiting") or lately else None
     # A weekly case confirms an improvement a week after it began.
     lately = incident.noticed >= horizon or (
         incident.lead.evidence.points_after == 2 and incident.lead.until >= horizon
     )
-    return "improved" if incident.state == "confirmed" and told is None and lately else None
+    return "improved" if incident.state == State.CONFIRMED and told is None and lately else None

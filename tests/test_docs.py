@@ -80,7 +80,9 @@ def test_the_cookbook_is_the_dashboards_and_runs(project, team):
 
 
 def test_the_example_files_load(project):
-    project.settings("\n".join(blocks("toml", PAGES["settings.md"].read_text())))
+    project.settings(
+        "\n".join(blocks("toml", PAGES["settings.md"].read_text() + PAGES["logs.md"].read_text()))
+    )
     project.write("results/run/run-info.json", blocks("json")[0])
     project.write("results/run/server.log", ["license server unreachable"])
     project.write("results/table.csv", blocks("csv")[0].replace("con1", "con2"))

@@ -13,7 +13,8 @@ from analysis.findings import failures
 from analysis.findings.changes import distance
 from analysis.findings.points import overtaken
 from data.model.findings import Finding, LaneKey
-from data.store.history import CommitOrder, Lane, RunDetails
+from data.model.history import CommitOrder, Lane, RunDetails
+from data.model.words import Kind, Status
 
 # A change of this many noises is settled by one run.
 CLEAR = 6
@@ -46,7 +47,7 @@ def nightly_range(finding: Finding, lane: Lane, order: CommitOrder) -> Range:
     ends = finding.evidence.widest or (finding.good_commit, finding.bad_commit)
     good, bad = (order.ranks[finding.branch, commit or ""] for commit in ends)
     nightly = ~overtaken(lane.ranks, lane.times)
-    earlier = np.flatnonzero(nightly & (lane.ranks <= good) & (lane.statuses == 0))
+    earlier = np.flatnonzero(nightly & (lane.ranks <= good) & lane.is_ok)
     later = np.flatnonzero(nightly & (lane.ranks >= bad))
     if len(earlier) and len(later):
         good, bad = lane.ranks[earlier[-1]], lane.ranks[later[0]]
@@ -74,12 +75,12 @@ def observe(
 
 
 def _evidence(finding: Finding, run: RunDetails, good_runs: Sequence[RunDetails]) -> float | None:
-    if finding.kind == "failure":
-        if run.status == "ok":
+    if finding.kind == Kind.FAILURE:
+        if run.status == Status.OK:
             return bisection.weigh_odds(-math.inf)
         is_same = failures.signature(run, good_runs) == finding.signature
         return bisection.weigh_odds(math.inf) if is_same else None
-    if run.status != "ok" or finding.metric not in run.values:
+    if run.status != Status.OK or finding.metric not in run.values:
         return None
     known = finding.evidence
     noise = bisection.search_noise(known.noise, known.points_before, known.points_after)

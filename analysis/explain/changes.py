@@ -12,9 +12,10 @@ from analysis.explain.config_diff import (
 )
 from analysis.findings.changes import distance
 from data.model.findings import Finding
+from data.model.history import RunDetails
 from data.model.metrics import metric_named
 from data.model.records import Event
-from data.store.history import RunDetails
+from data.model.words import Cause, Kind
 from data.text import change_pct, clip, number, percent, short
 
 Runs = Sequence[RunDetails]
@@ -35,7 +36,7 @@ def explain(
     before: Runs,
     after: Runs,
     noises: dict[str, float],
-    opinion: tuple[str, str] | None,
+    opinion: tuple[Cause, str] | None,
 ) -> None:
     """Fill in the evidence and the cause. `opinion` is what a rerun old commit showed."""
     evidence = finding.evidence
@@ -44,19 +45,19 @@ def explain(
     # Each cause found overrides those before it: the more direct evidence comes later.
     logged = [run for run in before if run.has_logs], [run for run in after if run.has_logs]
     if evidence.has_logs and not evidence.drift:
-        if finding.kind == "regression":
+        if finding.kind == Kind.REGRESSION:
             _explain_by_stalls(finding, *logged, _lost_seconds(before, after))
             _explain_by_events(finding, *logged)
         _explain_by_prefix_cache(finding, *logged)
     if finding.good_commit == finding.bad_commit:
-        finding.cause = "environment"
+        finding.cause = Cause.ENVIRONMENT
         evidence.reasons.append("The commit is the same as before, so the code is not the cause.")
     if not evidence.drift:
         explain_by_config(finding, before, after)
-    if opinion and finding.cause != "config":
+    if opinion and finding.cause != Cause.CONFIG:
         explain_by_rerun(finding, *opinion)
     evidence.reasons += _fewer_requests(before, after)
-    if finding.cause == "unknown" and not evidence.reasons and not evidence.drift:
+    if finding.cause == Cause.UNKNOWN and not evidence.reasons and not evidence.drift:
         looked = "the logs or config" if evidence.has_logs else "the config"
         lacking = "" if evidence.has_logs else ", and no logs came with these runs"
         evidence.reasons.append(f"Cause unknown: nothing differs in {looked}{lacking}.")
@@ -70,13 +71,13 @@ def explain_by_config(finding: Finding, before: Runs, after: Runs) -> None:
     changes = [one for one in evidence.config if not (new_commit and follows_commit(one))]
     knobs = [change for change in changes if not is_about_machine(change)]
     if changes:
-        finding.cause = "config" if knobs else "environment"
+        finding.cause = Cause.CONFIG if knobs else Cause.ENVIRONMENT
         evidence.reasons.insert(0, f"The {finding.cause} changed: {describe(knobs or changes)}.")
         evidence.clues += [knob_name(change.key) for change in knobs or changes]
 
 
-def explain_by_rerun(finding: Finding, cause: str, commit: str) -> None:
-    if cause == "environment":
+def explain_by_rerun(finding: Finding, cause: Cause, commit: str) -> None:
+    if cause == Cause.ENVIRONMENT:
         finding.cause, finding.evidence.cleared = cause, True
         finding.evidence.reasons.insert(
             0,
@@ -121,7 +122,7 @@ def _explain_by_stalls(finding: Finding, before: Runs, after: Runs, lost: float 
         finding.evidence.reasons.append(f"{opening} {ending}.")
         finding.evidence.events += events
         if share is None or share >= MIN_SHARE:
-            finding.cause = "code"
+            finding.cause = Cause.CODE
             finding.evidence.clues.append(kind)
 
 
@@ -156,7 +157,7 @@ def _explain_by_events(finding: Finding, before: Runs, after: Runs) -> None:
         finding.evidence.events += events
         finding.evidence.clues.append(signature or kind)
         if not signature:
-            finding.cause = "code"
+            finding.cause = Cause.CODE
 
 
 def _explain_by_prefix_cache(finding: Finding, before: Runs, after: Runs) -> None:
@@ -167,8 +168,8 @@ def _explain_by_prefix_cache(finding: Finding, before: Runs, after: Runs) -> Non
     if not all(rates):
         return
     was, now = map(median, rates)
-    if (now - was) * (1 if finding.kind == "improvement" else -1) >= HIT_RATE_JUMP:
-        finding.cause = "environment"
+    if (now - was) * (1 if finding.kind == Kind.IMPROVEMENT else -1) >= HIT_RATE_JUMP:
+        finding.cause = Cause.ENVIRONMENT
         finding.evidence.clues.append("prefix_cache")
         finding.evidence.events += _events(after, lambda event: event.kind == "prefix_cache")
         finding.evidence.reasons.append(
@@ -201,7 +202,7 @@ def _moved(before: Runs, after: Runs, noises: dict[str, float]) -> dict[str, flo
 
 def _company(finding: Finding, after: Runs) -> Iterator[str]:
     """Whether a few requests were hit or all of them, which points to different faults."""
-    sign = 1 if finding.kind == "regression" else -1
+    sign = 1 if finding.kind == Kind.REGRESSION else -1
     moved = {name: pct for name, pct in finding.evidence.moved.items() if pct * sign > 0}
     tails = [name for name in moved if name.endswith(("_p99", "_p95", "_p90"))]
     medians = [name for name in moved if name.endswith("_median")]

@@ -10,8 +10,9 @@ from analysis.detect.levels import Levels
 from analysis.detect.noise import log_scale, median
 from analysis.findings.points import Points
 from data.model.findings import Evidence, Finding, LaneKey
+from data.model.history import CommitOrder
 from data.model.metrics import Metric
-from data.store.history import CommitOrder
+from data.model.words import Cause, Kind, State
 from data.text import change_pct
 
 # Hundreds of series are judged every night, so an incident asks for more certainty than a change.
@@ -144,8 +145,8 @@ def _finding(series: Judged, change: Change, order: CommitOrder) -> Finding:
     times = points.times[change.start : change.end]
     return Finding(
         **series.lane._asdict(),
-        kind="regression" if series.is_worse(change) else "improvement",
-        state="confirmed" if change.confirmed else "suspected",
+        kind=Kind.REGRESSION if series.is_worse(change) else Kind.IMPROVEMENT,
+        state=State.CONFIRMED if change.confirmed else State.SUSPECTED,
         metric=series.metric.name,
         good_commit=good,
         bad_commit=bad,
@@ -168,7 +169,7 @@ def _finding(series: Judged, change: Change, order: CommitOrder) -> Finding:
     )
 
 
-def second_opinion(series: Judged, change: Change, finding: Finding) -> tuple[str, int] | None:
+def second_opinion(series: Judged, change: Change, finding: Finding) -> tuple[Cause, int] | None:
     """What commits from before a change gave when they were run after it, with the latest's rank.
 
     Still at the old level, they show that the code moved the number. At the new one, that it
@@ -193,4 +194,4 @@ def second_opinion(series: Judged, change: Change, finding: Finding) -> tuple[st
     moved = (level - change.before) / (change.after - change.before) > 0.5
     if distance(level, change.before if moved else change.after) < margin:
         return None
-    return "environment" if moved else "code", max(ranks)
+    return Cause.ENVIRONMENT if moved else Cause.CODE, max(ranks)

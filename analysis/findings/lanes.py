@@ -12,9 +12,10 @@ from analysis.findings import failures, missing
 from analysis.findings.changes import Judged, find, second_opinion
 from analysis.findings.points import late_reruns, points_of
 from data.model.findings import ChangeRow, Finding, LaneKey, LaneRow, SeriesRow
+from data.model.history import CommitOrder, Lane, RunDetails
 from data.model.metrics import Metric, headline
 from data.model.settings import Detection
-from data.store.history import CommitOrder, Lane, RunDetails
+from data.model.words import Kind, State
 from data.text import change_pct
 
 POINTS_BEFORE = 6
@@ -151,8 +152,8 @@ def _change_row(series: Judged, change: Change, order: CommitOrder) -> ChangeRow
         before_value=change.before,
         after_value=change.after,
         change_pct=change_pct(change.before, change.after),
-        direction="regression" if series.is_worse(change) else "improvement",
-        state="confirmed" if change.confirmed else "suspected",
+        direction=Kind.REGRESSION if series.is_worse(change) else Kind.IMPROVEMENT,
+        state=State.CONFIRMED if change.confirmed else State.SUSPECTED,
         noise=series.detection.noise,
         points_before=change.points_before,
         points_after=change.end - change.start,

@@ -7,8 +7,9 @@ import numpy as np
 
 from analysis.findings.points import BACK_TO_BACK, overtaken
 from data.model.findings import Finding, LaneRow
+from data.model.history import CommitOrder, Lane, Times
 from data.model.records import STATUSES
-from data.store.history import CommitOrder, Lane, Times
+from data.model.words import Kind, State
 
 DAY = np.timedelta64(24 * 3600 * 10**6, "us")
 MIN_GAPS = 3
@@ -65,8 +66,8 @@ def find_missing(lanes: Sequence[LaneRow]) -> list[Finding]:
     return [
         Finding(
             **lane.key._asdict(),
-            kind="missing",
-            state="confirmed",
+            kind=Kind.MISSING,
+            state=State.CONFIRMED,
             good_commit=lane.last_commit,
             good_time=lane.last_run,
             since=lane.due,
@@ -85,4 +86,4 @@ def settle(finding: Finding, lane: Lane, order: CommitOrder) -> None:
     if len(later) and (returned := lane.times[later[0]].item()) > finding.until:
         finding.recover(order.shas[lane.ranks[later[0]]], returned)
     elif len(later):
-        finding.state = "withdrawn"
+        finding.state = State.WITHDRAWN

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.detect.noise import Floats
-from data.store.history import NEVER, Integers, Lane, Times
+from data.model.history import NEVER, Integers, Lane, Times
 
 # Runs of one commit that are further apart than this are reruns, not repeats.
 BACK_TO_BACK = np.timedelta64(90, "m")
@@ -30,7 +30,7 @@ class Points:
 
 
 def points_of(lane: Lane, metric: str) -> Points:
-    usable = np.flatnonzero((lane.statuses == 0) & ~np.isnan(lane.values[metric]))
+    usable = np.flatnonzero(lane.is_ok & ~np.isnan(lane.values[metric]))
     values, ranks, times = lane.values[metric][usable], lane.ranks[usable], lane.times[usable]
     knobs = lane.knobs[usable]
     opens = np.ones(len(usable), dtype=bool)

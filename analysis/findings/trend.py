@@ -9,9 +9,10 @@ import numpy as np
 from analysis.detect.noise import Floats, median
 from analysis.findings.points import overtaken, points_of
 from data.model.findings import ChangeRow, LaneKey
+from data.model.history import CommitOrder, Lane
 from data.model.metrics import Metric
 from data.model.records import STATUSES
-from data.store.history import CommitOrder, Lane
+from data.model.words import Status
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +51,7 @@ def trend(
             lane.run_ids.tolist(), times, lane.ranks.tolist(), lane.statuses.tolist(), strict=True
         )
     }
-    failures = [mark for mark in marks.values() if mark.status != "ok"]
+    failures = [mark for mark in marks.values() if mark.status != Status.OK]
     if metric.name not in lane.values or not (points := points_of(lane, metric.name)):
         return Trend(lane.key, metric, [], np.empty(0), np.empty(0), 0.0, [], failures)
 

@@ -11,8 +11,9 @@ from analysis.findings import failures
 from analysis.findings.points import late_reruns, points_of
 from analysis.gate.verdicts import Sample, Verdict, judge, split
 from data.model.findings import Finding
+from data.model.history import RunDetails
 from data.model.settings import Detection
-from data.store.history import RunDetails
+from data.model.words import Status
 from data.store.sides import Place, Sides
 from data.text import count
 
@@ -64,7 +65,7 @@ def compare(
         head, base = _outcome(head_runs) or head_runs[-1], _outcome(base_runs)
         if failure := _failure(place, base, head, base_runs):
             result.failures.append(failure)
-        if head.status == "ok":
+        if head.status == Status.OK:
             samples += _samples(sides, place)
         if base:
             before = [run.config for run in base_runs if run.status == base.status]
@@ -101,23 +102,23 @@ def _subset(places: set[Place], patterns: Sequence[str]) -> set[Place]:
 
 def _outcome(runs: Sequence[RunDetails]) -> RunDetails | None:
     """The latest run that the infrastructure let say something about the commit."""
-    return next((run for run in reversed(runs) if run.status != "infra"), None)
+    return next((run for run in reversed(runs) if run.status != Status.INFRA), None)
 
 
 def _failure(
     place: Place, base: RunDetails | None, head: RunDetails, base_runs: Sequence[RunDetails]
 ) -> Failure | None:
-    good = [run for run in base_runs if run.status == "ok"]
+    good = [run for run in base_runs if run.status == Status.OK]
 
     def describe(run: RunDetails | None) -> tuple[str | None, str | None]:
-        if run is None or run.status == "ok":
+        if run is None or run.status == Status.OK:
             return None, None
         root = failures.root_event(run, good)
         cause = root and (root.signature if root.kind == "hang" else root.text)
         return failures.signature(run, good), run.status + (f": {cause}" if cause else "")
 
     (on_base, base_text), (on_head, head_text) = describe(base), describe(head)
-    if head.status == "infra":
+    if head.status == Status.INFRA:
         relation = INFRA
     elif on_base and on_head:
         relation = SAME if on_base == on_head else DIFFERENT
@@ -130,7 +131,7 @@ def _failure(
 
 def _values(runs: Sequence[RunDetails], metric: str) -> np.ndarray:
     return np.array(
-        [run.values[metric] for run in runs if run.status == "ok" and metric in run.values]
+        [run.values[metric] for run in runs if run.status == Status.OK and metric in run.values]
     )
 
 
@@ -143,7 +144,7 @@ def _samples(sides: Sides, place: Place) -> Iterator[Sample]:
             segments = split(points.values, points.ranks, sides.cuts.get((*place, name), ()))
             if len(points) < 5:
                 # Too young to have been cut into levels, so only its last commit's runs count.
-                last = lane.values[name][(lane.ranks == points.ranks[-1]) & (lane.statuses == 0)]
+                last = lane.values[name][(lane.ranks == points.ranks[-1]) & lane.is_ok]
                 repeats = last[~np.isnan(last)]
                 segments = [repeats] if len(repeats) >= len(points) else segments
         if not sides.base_in_series and len(own := _values(sides.base_runs.get(place, ()), name)):
@@ -164,7 +165,7 @@ def _still_shows(finding: Finding, sides: Sides) -> bool:
         return False
     before, after = finding.evidence.before, finding.evidence.after
     if before is None or after is None or not len(values := _values(runs, finding.metric)):
-        return head.status != "ok"
+        return head.status != Status.OK
     return bool((np.median(values) - before) / (after - before) > 0.5)
 
 

@@ -11,6 +11,7 @@ from scipy.special import pdtrc
 
 from analysis.findings.changes import distance
 from data.model.findings import Finding
+from data.model.words import Kind, State
 
 # The budget: one false call a week for this many series.
 SERIES_PER_WEEKLY_CALL = 500
@@ -40,9 +41,9 @@ def budget(fleet: Sequence[tuple[str, int, int, list[float]]]) -> Budget:
 
 
 def needs_attention(ongoing: Sequence[Finding], limits: Budget) -> bool:
-    if not ongoing or ongoing[0].kind == "improvement":
+    if not ongoing or ongoing[0].kind == Kind.IMPROVEMENT:
         return False
-    if any(finding.state == "confirmed" or finding.evidence.clues for finding in ongoing):
+    if any(finding.state == State.CONFIRMED or finding.evidence.clues for finding in ongoing):
         return True
     cases = len({finding.lane for finding in ongoing})
     if cases > 1 and pdtrc(cases - 1, limits.blips_per_night) < limits.calls_per_night / 4:

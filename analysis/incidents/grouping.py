@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from data.model.findings import Finding
-from data.store.history import CommitOrder
+from data.model.history import CommitOrder
+from data.model.words import Kind
 
 NO_CLUE = ""
 
@@ -34,7 +35,7 @@ class Group:
 def group(findings: Sequence[Finding], order: CommitOrder) -> list[Group]:
     pools = defaultdict(list)
     for finding in findings:
-        if finding.kind == "failure" and finding.evidence.clues:
+        if finding.kind == Kind.FAILURE and finding.evidence.clues:
             way = "signature"
         else:
             way = "commit" if commit_span(finding, order) else "time"
@@ -67,7 +68,7 @@ def commit_span(finding: Finding, order: CommitOrder, *, widest: bool = False) -
 def _time_span(finding: Finding) -> Span:
     end = finding.since
     start = finding.good_time or end - timedelta(days=1)
-    if finding.kind == "missing":
+    if finding.kind == Kind.MISSING:
         # Cases that ran on one night fall silent together, whenever each is next due.
         end = min(end, start + timedelta(days=7))
     seconds = [(time - datetime.min).total_seconds() for time in (start, end)]

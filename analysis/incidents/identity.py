@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from data.model.findings import Finding, LaneKey
+from data.model.words import State
 
 
 def inherit(
@@ -56,7 +57,7 @@ def _subject(finding: Finding) -> tuple[object, ...]:
 
 
 def _continues(fresh: Finding, old: Finding) -> bool:
-    if old.state == "withdrawn":
+    if old.state == State.WITHDRAWN:
         return fresh.since == old.since
     return fresh.since <= old.until and old.since <= fresh.until
 

@@ -7,8 +7,9 @@ from datetime import timedelta
 from analysis.incidents.attention import Budget, needs_attention
 from analysis.incidents.grouping import Group, commit_span
 from data.model.findings import Finding, IncidentRow
+from data.model.history import CommitOrder
 from data.model.metrics import metric_named
-from data.store.history import CommitOrder
+from data.model.words import Cause, Kind, State, Status
 from data.text import change_pct, count, day, number, percent, short, some
 
 VERBS = {"failed": "failed", "hung": "hung", "degraded": "lost requests", "infra": "could not run"}
@@ -22,21 +23,19 @@ def describe(group: Group, order: CommitOrder, limits: Budget) -> IncidentRow:
     current = sorted(ongoing or members, key=_seriousness)
     lead = current[0]
     witness = next((one for one in current if _is_cleared_by_rerun(one)), None)
-    teller = witness or next((one for one in current if one.cause != "unknown"), lead)
+    teller = witness or next((one for one in current if one.cause != Cause.UNKNOWN), lead)
     good, bad = _commit_range(Group(current, group.rank), order)
-    blameless = witness or teller.cause == "infrastructure"
+    blameless = witness or teller.cause == Cause.INFRASTRUCTURE
     states = {finding.state for finding in members}
-    state = next(
-        one for one in ("confirmed", "suspected", "recovered", "withdrawn") if one in states
-    )
+    state = next(one for one in State if one in states)
     last = max(members, key=lambda finding: finding.recovered_time or finding.since)
     attention = needs_attention(ongoing, limits)
 
     place = f"on {day(lead.since)}" if blameless else _place(lead, good, bad, order)
     sentences = [_headline(current, place), *teller.evidence.reasons, *_capacities(current)]
-    if state == "recovered":
+    if state == State.RECOVERED:
         sentences.append(f"Recovered at {short(last.recovered_commit)}.")
-    elif state == "withdrawn":
+    elif state == State.WITHDRAWN:
         sentences = [sentences[0], "Withdrawn: later runs did not bear it out."]
     else:
         sentences += _progress(lead, members, ongoing)
@@ -49,12 +48,12 @@ def describe(group: Group, order: CommitOrder, limits: Budget) -> IncidentRow:
         branch=lead.branch,
         last_good_commit=None if blameless else good,
         first_bad_commit=None if blameless else bad,
-        recovered_commit=last.recovered_commit if state == "recovered" else None,
+        recovered_commit=last.recovered_commit if state == State.RECOVERED else None,
         case_count=_cases(members),
         worst_change_pct=lead.change_pct,
         since=min(finding.since for finding in current),
         noticed=min(finding.noticed or finding.since for finding in current),
-        recovered_time=last.recovered_time if state == "recovered" else None,
+        recovered_time=last.recovered_time if state == State.RECOVERED else None,
         needs_attention=attention,
         priority=_priority(lead, _cases(current), attention),
         lead_key=lead.keys[0],
@@ -103,13 +102,13 @@ def _place(lead: Finding, good: str | None, bad: str | None, order: CommitOrder)
 def _headline(current: Sequence[Finding], place: str) -> str:
     lead, cases = current[0], _cases(current)
     evidence = lead.evidence
-    if lead.kind == "missing":
+    if lead.kind == Kind.MISSING:
         gpus = sorted({finding.gpu for finding in current})
         who = str(lead.lane) if cases == 1 else f"{cases:,} cases on {some(gpus)}"
         last_run = max(finding.good_time or finding.since for finding in current)
         return f"{who} stopped running after {day(last_run)}, while other cases went on."
-    if lead.kind == "failure":
-        return f"{count(cases, 'case')} {VERBS[evidence.status]} {place}."
+    if lead.kind == Kind.FAILURE:
+        return f"{count(cases, 'case')} {VERBS[evidence.status or Status.FAILED]} {place}."
     before, after = evidence.before or 0.0, evidence.after or 0.0
     verb = "fell" if after < before else "rose"
     if evidence.drift:
@@ -130,7 +129,7 @@ def _capacities(current: Sequence[Finding]) -> list[str]:
 def _progress(lead: Finding, members: Sequence[Finding], ongoing: Sequence[Finding]) -> list[str]:
     sentences = []
     before, today = lead.evidence.before, lead.evidence.today
-    if lead.kind == "regression" and before and today is not None:
+    if lead.kind == Kind.REGRESSION and before and today is not None:
         side = "below" if today < before else "above"
         distance = percent(change_pct(before, today) or 0.0)
         sentences.append(f"Today it is at {number(today)}, {distance} {side} the old level.")
@@ -141,9 +140,9 @@ def _progress(lead: Finding, members: Sequence[Finding], ongoing: Sequence[Findi
 
 def _priority(lead: Finding, cases: int, attention: bool) -> float:
     """Broken before slow, and slow before silent; then by size and by breadth."""
-    if lead.kind == "failure":
-        weight = 30.0 if lead.cause == "infrastructure" else 100.0
-    elif lead.kind == "missing":
+    if lead.kind == Kind.FAILURE:
+        weight = 30.0 if lead.cause == Cause.INFRASTRUCTURE else 100.0
+    elif lead.kind == Kind.MISSING:
         weight = 30.0
     else:
         # A tail latency doubles more easily than a throughput halves.

@@ -10,6 +10,7 @@ import streamlit as st
 from dashboard import session, widgets
 from data.model.findings import Incident
 from data.model.records import now
+from data.model.words import Kind
 from data.store import browse, incidents
 from data.text import signed
 from report import chart
@@ -28,7 +29,7 @@ with session.database() as db:
     urgent = [one for one in listed if one.is_open and one.needs_attention]
     waiting = [one for one in listed if one.is_open and not one.needs_attention]
     over = sorted(
-        (one for one in listed if not one.is_open), key=lambda one: one.kind == "improvement"
+        (one for one in listed if not one.is_open), key=lambda one: one.kind == Kind.IMPROVEMENT
     )
     drawn = urgent[:CARDS] + waiting[:RECOVERED_CARDS] + over[:RECOVERED_CARDS]
     trends = load_trends(db, session.settings(), [subject_of(one.lead) for one in drawn])

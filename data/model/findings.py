@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from data.model.records import Event
+from data.model.words import Cause, Kind, State, Status, Triage
 
 
 class LaneKey(NamedTuple):
@@ -39,7 +40,7 @@ class Evidence(Struct, omit_defaults=True):
     widest: tuple[str, str] | None = None
     # Position of the metric among those that open incidents.
     precedence: int = 0
-    status: str = ""
+    status: Status | None = None
     # Why it happened, as sentences, and as labels that findings with one cause have in common.
     reasons: list[str] = field(default_factory=list)
     clues: list[str] = field(default_factory=list)
@@ -61,8 +62,8 @@ class Finding(Struct, kw_only=True):
     case_name: str
     gpu: str
     branch: str
-    kind: str
-    state: str
+    kind: Kind
+    state: State
     metric: str = ""
     signature: str = ""
     good_commit: str | None = None
@@ -76,7 +77,7 @@ class Finding(Struct, kw_only=True):
     # When it could first have been news: later than `since` for a step that took nights to see.
     noticed: datetime | None = None
     change_pct: float | None = None
-    cause: str = "unknown"
+    cause: Cause = Cause.UNKNOWN
     evidence: Evidence = field(default_factory=Evidence)
     # Its own key first, then those of findings it absorbed. Triage hangs on them.
     keys: list[str] = field(default_factory=list)
@@ -88,14 +89,14 @@ class Finding(Struct, kw_only=True):
 
     @property
     def ongoing(self) -> bool:
-        return self.state in ("suspected", "confirmed")
+        return self.state in (State.SUSPECTED, State.CONFIRMED)
 
     def recover(self, commit: str, time: datetime) -> None:
-        self.state, self.recovered_commit, self.recovered_time = "recovered", commit, time
+        self.state, self.recovered_commit, self.recovered_time = State.RECOVERED, commit, time
 
 
 class Member(Finding, kw_only=True):
-    triage: str
+    triage: Triage
 
 
 class ChangeRow(Struct, kw_only=True):
@@ -110,8 +111,8 @@ class ChangeRow(Struct, kw_only=True):
     before_value: float
     after_value: float
     change_pct: float | None
-    direction: str
-    state: str
+    direction: Kind
+    state: State
     noise: float
     points_before: int
     points_after: int
@@ -139,7 +140,7 @@ class LaneRow(Struct, kw_only=True):
     gpu: str
     branch: str
     model: str | None
-    last_status: str
+    last_status: Status
     last_commit: str
     last_run: datetime
     # When its rhythm says the next run should come, and when that is no longer just late.
@@ -153,9 +154,9 @@ class LaneRow(Struct, kw_only=True):
 
 class IncidentRow(Struct, kw_only=True):
     incident_id: int
-    kind: str
-    state: str
-    cause: str
+    kind: Kind
+    state: State
+    cause: Cause
     summary: str
     branch: str
     last_good_commit: str | None
@@ -174,7 +175,7 @@ class IncidentRow(Struct, kw_only=True):
 class Incident(IncidentRow, kw_only=True):
     """An incident as people see it: with its triage, and the finding that its summary tells of."""
 
-    triage: str
+    triage: Triage
     bug_url: str | None
     is_open: bool
     lead: Finding

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
+from data.model.words import Status
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from data.model.metrics import Metric
 
-STATUSES = ("ok", "degraded", "failed", "hung", "infra")
+STATUSES = tuple(Status)
 # The `tool` of a run that left logs and no result.
 UNFINISHED = "log"
 # Signatures that an explanation puts in its own words.
@@ -107,7 +109,7 @@ class Run:
     file_time: datetime | None = None
     source: str = ""
     model: str | None = None
-    status: str = "ok"
+    status: Status = Status.OK
     requests_asked: int | None = None
     requests_completed: int | None = None
     duration_seconds: float | None = None

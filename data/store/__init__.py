@@ -23,9 +23,10 @@ from data.errors import UserError
 __all__ = ["Database"]
 
 HERE = Path(__file__).parent
-# MIGRATIONS[n] is SQL that takes format n + 1 to n + 2. A change to views.sql needs an entry too,
-# which may be empty: views are made again after every migration.
-MIGRATIONS: list[str] = []
+# The SQL files in migrations/N take format N - 1 to N, in the order of their names. The views are
+# made again after every migration, so a change to a released view needs a new format too.
+MIGRATIONS = sorted((HERE / "migrations").iterdir(), key=lambda folder: int(folder.name))
+# The comment above a view, and the one after each of its columns, become their COMMENTs.
 _VIEW = re.compile(r"^-- (.*)\nCREATE OR REPLACE VIEW (\w+) AS SELECT\n((?:    .*\n)+)", re.M)
 _COLUMN = re.compile(r"(\w+),? -- (.*)")
 
@@ -35,7 +36,7 @@ class Discard(Exception):
 
 
 def current_format() -> int:
-    return 1 + len(MIGRATIONS)
+    return len(MIGRATIONS)
 
 
 @contextmanager
@@ -154,15 +155,19 @@ def _open_copy(path: Path, copy: Path) -> Database:
         shutil.copyfile(path, copy)
     # This storage version opens in older DuckDB shells too.
     db = _attach(copy, "READ_WRITE" if version else "STORAGE_VERSION 'v1.4.0'")
-    steps = [(HERE / "schema.sql").read_text(encoding="utf-8"), *MIGRATIONS][version:]
+    steps = list(map(_script, MIGRATIONS[version:]))
     if steps:
         db.execute(";".join(["BEGIN", *steps, *_views()]))
         db.execute(f"UPDATE stored.format SET version = {current_format()}; COMMIT")
     return db
 
 
+def _script(folder: Path) -> str:
+    return "\n".join(path.read_text(encoding="utf-8") for path in sorted(folder.glob("*.sql")))
+
+
 def _views() -> Iterator[str]:
-    text = (HERE / "views.sql").read_text(encoding="utf-8")
+    text = _script(HERE / "views")
     yield text
     for comment, view, columns in _VIEW.findall(text):
         yield f"COMMENT ON VIEW {view} IS {literal(comment)}"

@@ -79,7 +79,7 @@ def nights(db: Database, branch: str, since: datetime) -> list[tuple[str, str, A
     """Case, GPU, date and the worst status, for each night on which a case ran."""
     return db.execute(
         f"""SELECT case_name, gpu, run_time::DATE,
-            arg_max(status, list_position({list(STATUSES)}, status))
+            arg_max(status, list_position({list(map(str, STATUSES))}, status))
         FROM stored.run WHERE branch = ? AND pr IS NULL AND run_time::DATE >= ?::DATE
         GROUP BY ALL""",
         [branch, since],

@@ -1,84 +1,22 @@
-"""Stored runs, in the shapes that `analysis` works on."""
+"""Load stored runs for `analysis`."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from data.model.findings import LaneKey
+from data.model.history import NEVER, CommitOrder, Lane, RunDetails
 from data.model.metrics import CATALOGUE, Metric
 from data.model.records import STATUSES, Config, Event
 from data.model.settings import Settings
 from data.store import Database, column, records, select_lanes
 
-Times = NDArray[np.datetime64]
-Integers = NDArray[np.int64]
 # Lanes are loaded in groups of about this many runs, which bounds memory.
 RUNS_AT_ONCE = 600_000
-MAX_RANGE = 5000
-NEVER = np.datetime64("9999-01-01", "us")
-
-
-@dataclass(frozen=True, slots=True)
-class CommitOrder:
-    """Every commit that ran on a branch. Within a branch, a higher rank is a later commit."""
-
-    shas: list[str]
-    ranks: dict[tuple[str, str], int]
-    parents: dict[str, str | None]
-    # For each rank, when a later commit first ran.
-    superseded: Times
-
-    def commits_after(self, good: str, bad: str) -> int | None:
-        """How many commits follow `good` up to `bad`, if a repository has shown them."""
-        commit: str | None = bad
-        for steps in range(MAX_RANGE):
-            if commit in (good, None):
-                return steps if commit else None
-            commit = self.parents.get(commit or "")
-        return None
-
-
-@dataclass(frozen=True, slots=True)
-class Lane:
-    """The runs of one lane, by commit and then time. A metric that a run lacks is NaN."""
-
-    key: LaneKey
-    model: str | None
-    run_ids: Integers
-    ranks: Integers
-    times: Times
-    # Indexes into STATUSES, so 0 is ok.
-    statuses: Integers
-    knobs: Integers
-    values: dict[str, NDArray[np.float64]]
-
-
-@dataclass(slots=True)
-class RunDetails:
-    """What explains a run."""
-
-    run_id: int
-    case_name: str
-    gpu: str
-    commit_sha: str
-    run_time: datetime
-    status: str
-    source: str
-    requests_asked: int | None
-    requests_completed: int | None
-    duration_seconds: float | None
-    has_logs: bool
-    last_lines: str | None
-    config: Config = field(default_factory=dict)
-    events: list[Event] = field(default_factory=list)
-    values: dict[str, float] = field(default_factory=dict)
 
 
 def commit_order(db: Database) -> CommitOrder:
@@ -131,7 +69,7 @@ def load_lanes(
         CREATE OR REPLACE TEMP TABLE loaded AS
         SELECT row_number() OVER (ORDER BY lane, rank, run_time, knobs_id, digest) - 1 AS place,
             lane, run_id, rank, run_time, knobs_id, model,
-            list_position({list(STATUSES)}, status) - 1 AS status
+            list_position({list(map(str, STATUSES))}, status) - 1 AS status
         FROM stored.run JOIN chosen USING (case_name, gpu, branch)
         JOIN stored.commit_order USING (branch, commit_sha) WHERE pr IS NULL AND {where}
     """)
@@ -181,11 +119,15 @@ def run_details(db: Database, run_ids: Collection[int]) -> dict[int, RunDetails]
     ).fetchall():
         configs[config_id][key] = text
     details = {
-        row[0]: RunDetails(*row, config=configs[config_id])  # type: ignore[misc]
-        for config_id, *row in db.execute("""
+        row["run_id"]: msgspec.convert(row | {"config": configs[row["config_id"]]}, RunDetails)
+        for row in records(
+            db,
+            """
             SELECT config_id, run_id, case_name, gpu, commit_sha, run_time, status, source,
-                requests_asked, requests_completed, duration_seconds, log_bytes > 0, last_lines
-            FROM wanted""").fetchall()
+                requests_asked, requests_completed, duration_seconds, last_lines,
+                log_bytes > 0 AS has_logs
+            FROM wanted""",
+        )
     }
     for run_id, metric, measured in db.execute(
         "FROM stored.measurement SEMI JOIN wanted USING (run_id)"

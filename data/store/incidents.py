@@ -19,6 +19,7 @@ from data.model.findings import (
     Member,
     SeriesRow,
 )
+from data.model.words import State
 from data.store import Database, insert, records, select_lanes, value
 
 F = TypeVar("F", bound=Finding)
@@ -149,7 +150,7 @@ def members(db: Database, where: str, *parameters: object) -> list[Member]:
 def members_of(db: Database, incident: Incident) -> list[Member]:
     """A case that was withdrawn is no longer a member, unless all were."""
     found = members(db, "incident_id = ?", incident.incident_id)
-    return [member for member in found if member.state != "withdrawn"] or found
+    return [member for member in found if member.state != State.WITHDRAWN] or found
 
 
 def open_failures(db: Database) -> list[Member]:

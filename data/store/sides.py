@@ -7,10 +7,11 @@ from datetime import timedelta
 
 from data.errors import UserError
 from data.model.findings import LaneKey
+from data.model.history import Lane, RunDetails
 from data.model.metrics import Metric, headline
 from data.model.settings import Settings
+from data.model.words import Status
 from data.store import Database, column, commits, history, literal, value
-from data.store.history import Lane, RunDetails
 from data.text import HASH
 
 # Enough to know a nightly series' noise well, and a weekly one's at all.
@@ -62,7 +63,7 @@ def load_sides(
     sides = Sides(base, head, history.metrics(db, settings), _runs_at(db, head))
     directed = {name for name, one in sides.metrics.items() if one.higher_is_better is not None}
     for place, runs in sides.head_runs.items():
-        present = {name for run in runs if run.status == "ok" for name in run.values}
+        present = {name for run in runs if run.status == Status.OK for name in run.values}
         sides.judged[place] = headline(settings.detection.metrics, present & directed)
     if is_branch(db, base):
         branch = base
@@ -133,7 +134,7 @@ def _add_history(db: Database, sides: Sides, branch: str, rank: int) -> None:
         recent = {
             place: lane.run_ids[
                 -RECENT_RUNS
-                if lane.statuses[-1] or sides.head_runs[place][-1].status != "ok"
+                if not lane.is_ok[-1] or sides.head_runs[place][-1].status != Status.OK
                 else -2 :
             ].tolist()
             for place, lane in sides.lanes.items()

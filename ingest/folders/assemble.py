@@ -9,6 +9,7 @@ from typing import Any
 
 from data.errors import UserError
 from data.model.records import UNFINISHED, Run
+from data.model.words import Status
 from data.secrets import redact
 from data.store.names import gpu_type, same_workloads
 from ingest.config import flatten, merge_files, read_yaml, scrub, secrets_in
@@ -71,7 +72,7 @@ def _parts(folder: Folder, logs: list[Path], trees: dict[Path, dict[str, Any]]) 
         parts = [part for part in parts if part.runs or not folder.damaged]
     if not parts:
         parts = [Part(merge_twins([run for runs in folder.results.values() for run in runs]), logs)]
-    unfinished = partial(Run, UNFINISHED, status="failed", source=str(folder.path))
+    unfinished = partial(Run, UNFINISHED, status=Status.FAILED, source=str(folder.path))
     for part in parts:
         part.runs = part.runs or [unfinished(file_time=max(map(_modified, part.logs)))]
     return parts
@@ -85,7 +86,7 @@ def _name_cases(runs: Sequence[Run], case: str | None) -> None:
     """The store makes the case given a prefix where it stands for several workloads."""
     unnamed = [run for run in runs if run.case is None]
     # A run that lost requests has rough figures that are off, and is no workload of its own.
-    whole = (run for run in unnamed if run.status == "ok" or "~" not in run.workload)
+    whole = (run for run in unnamed if run.status == Status.OK or "~" not in run.workload)
     names = {run.workload for run in whole if not run.superseded}
     rough = same_workloads([(name, True) for name in sorted(names) if "~" in name]) if case else {}
     in_sweep = bool(case) and len({rough.get(name, name) for name in names}) > 1

@@ -8,6 +8,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from data.model.records import TIME_LIMIT, UNFINISHED, Event, Run
+from data.model.words import Status
 from data.secrets import redact
 from ingest.folders.perf_sanity import Part
 from ingest.logs.lines import clock
@@ -18,7 +19,7 @@ Window = tuple[datetime, datetime]
 # A result's time is written a moment after the measurement ends, and to the whole second.
 SLACK = timedelta(seconds=3)
 MAX_ERRORS = 20
-_STATUSES = {"hang": "hung", "infra": "infra"}
+_STATUSES = {"hang": Status.HUNG, "infra": Status.INFRA}
 
 
 def add_logs(
@@ -43,7 +44,7 @@ def add_logs(
     for path, runs in sharing.items():
         own_logs = (logs.get(Path(run.source)) if run.source != str(path) else None for run in runs)
         _share_stalls(logs[path], runs, list(map(_window, runs, own_logs)), in_order=in_order)
-    any_failed = any(run.status != "ok" for run, _ in paths_of)
+    any_failed = any(run.status != Status.OK for run, _ in paths_of)
     for run, paths in paths_of:
         _conclude(run, [logs[path] for path in paths], secrets, others_failed=any_failed)
         for path in paths:
@@ -141,7 +142,7 @@ def _conclude(
         key=lambda entry: entry[0],
     )
     fatal = []
-    if run.status != "ok":
+    if run.status != Status.OK:
         fatal = [(error, log) for _, error, log in ranked if not error.caught]
         if run.tool != UNFINISHED:
             # A server may idle, or be killed, once its client is done.
@@ -150,7 +151,7 @@ def _conclude(
     if fatal:
         events.append(replace(fatal[0][0].event, fatal=True))
         if run.tool == UNFINISHED:
-            run.status = _STATUSES.get(events[0].kind, "failed")
+            run.status = _STATUSES.get(events[0].kind, Status.FAILED)
     for _, error, _ in ranked:
         is_root = fatal and error is fatal[0][0]
         suspect = any(error is one for one, _ in fatal)

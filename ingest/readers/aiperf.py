@@ -7,6 +7,7 @@ from typing import Any
 from data.errors import UserError
 from data.model.metrics import split_unit
 from data.model.records import Run
+from data.model.words import Status
 from ingest.config import flatten
 from ingest.source import (
     Source,
@@ -86,14 +87,14 @@ def _run(export: dict[str, Any]) -> Run:
     if completed or errors:
         count_requests(run, completed or 0, (completed or 0) + errors)
     if export.get("was_cancelled") is True:
-        run.status = "degraded"
+        run.status = Status.DEGRADED
     run.duration_seconds = number_at(export, "benchmark_duration", "avg")
     run.time, run.ended = (
         parse_time(text) if (text := text_at(export, name)) else None
         for name in ("start_time", "end_time")
     )
     _name_workload(run, export)
-    return run if run.status == "degraded" else require(run, "request_throughput")
+    return run if run.status == Status.DEGRADED else require(run, "request_throughput")
 
 
 def _name_workload(run: Run, export: dict[str, Any]) -> None:

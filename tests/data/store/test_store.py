@@ -170,10 +170,8 @@ def test_a_newer_database_or_another_file_is_refused_untouched(project, stored, 
     assert project.db.read_bytes() == before
 
 
-@pytest.mark.parametrize("migrations", [[], ["ALTER TABLE stored.seen ADD note VARCHAR"]])
-def test_a_database_of_format_1_opens_whole(project, monkeypatch, migrations):
+def test_a_database_of_format_1_opens_whole(project):
     """The file was written by release 0.1.0 from synthetic runs. Never write it again."""
-    monkeypatch.setattr(store, "MIGRATIONS", store.MIGRATIONS + migrations)
     project.db.write_bytes(gzip.decompress(FORMAT_1.read_bytes()))
 
     for _ in range(2):

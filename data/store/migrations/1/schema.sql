@@ -1,5 +1,5 @@
--- Format 1. Later formats are reached through `MIGRATIONS` in store.py; this file stays as it is.
--- People query the views in views.sql. Nothing has a primary key, which would slow loading.
+-- Format 1. It is released, so this file stays as it is.
+-- People query the views. Nothing has a primary key, which would slow loading.
 CREATE SCHEMA stored;
 
 CREATE TABLE stored.format AS SELECT 1 AS version;
