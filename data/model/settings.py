@@ -1,13 +1,15 @@
 """`perfsanity.toml`. `docs/settings.md` describes every key."""
 
 import os
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, field
 
 from data.errors import UserError
+from data.model.gpus import gpu_type
 
 FILE = Path("perfsanity.toml")
 WebAddress = Annotated[str, Meta(pattern="^https?://")]
@@ -52,6 +54,38 @@ class Email(Section, frozen=True):
 class SignIn(Section, frozen=True):
     oidc: bool = False
     user_header: str | None = None
+    # Addresses or networks, besides loopback, from which `user_header` is believed.
+    trusted_proxies: tuple[str, ...] = ()
+
+
+class Team(Section, frozen=True):
+    to: list[str] | str = field(default_factory=list)
+    slack_webhook_env: str | None = None
+
+
+class CaseRule(Section, frozen=True):
+    """One entry of `[[cases]]`."""
+
+    match: str
+    gpu: str | None = None
+    team: str | None = None
+    min_change_pct: Annotated[float, Meta(gt=0, lt=100)] | None = None
+    advisory: bool | None = None
+    limits: dict[str, float] | None = None
+
+    def covers(self, case_name: str, gpu: str) -> bool:
+        # A name may itself hold brackets, which a pattern reads as a set of letters.
+        is_named = case_name == self.match or fnmatchcase(case_name, self.match)
+        return is_named and (self.gpu is None or gpu_type(self.gpu) == gpu)
+
+
+class Policy(msgspec.Struct, frozen=True):
+    """What `[[cases]]` and `[detection]` say of one case."""
+
+    min_change_pct: float
+    team: str | None = None
+    advisory: bool = False
+    limits: dict[str, float] = field(default_factory=dict)
 
 
 class Settings(Section, frozen=True):
@@ -64,6 +98,17 @@ class Settings(Section, frozen=True):
     log_rules: tuple[LogRule, ...] = ()
     email: Email | None = None
     sign_in: SignIn = SignIn()
+    cases: tuple[CaseRule, ...] = ()
+    teams: dict[str, Team] = field(default_factory=dict)
+
+    def policy(self, case_name: str, gpu: str) -> Policy:
+        """For each key, the first entry that covers the case and has that key decides."""
+        decided: dict[str, Any] = {"min_change_pct": self.detection.min_change_pct}
+        for rule in reversed(self.cases):
+            if rule.covers(case_name, gpu):
+                stated = ((key, getattr(rule, key)) for key in Policy.__struct_fields__)
+                decided |= {key: item for key, item in stated if item is not None}
+        return Policy(**decided)
 
     def database(self, option: Path | None) -> Path:
         return option or Path(os.environ.get("PERFSANITY_DB") or self.db).expanduser()

@@ -6,28 +6,18 @@ Each run keeps what it was given, so an alias can be added or taken back at any 
 import math
 import re
 from collections.abc import Collection, Mapping, Sequence
-from functools import cache
 from typing import Any
 
 from data.model.findings import LaneKey
+from data.model.gpus import gpu_type
 from data.model.settings import Aliases
 from data.store import Database, column, insert
 from data.text import HASH
 
-_GPU_FILLER = re.compile(r"NVIDIA|AMD|INSTINCT|GEFORCE|TESLA|GPU|OAM|SXM\d?|HBM\w*|\d+GB?")
 # In a made-up case name, `in~810` is a measured figure that varies a little from run to run.
 _ROUGH = re.compile(r"([a-z]+)~(\d+)")
 _TOLERANCE = {"out": 0.15, "con": 0.25}
 _DEFAULT_TOLERANCE = 0.07
-
-
-@cache
-def gpu_type(name: str) -> str:
-    """`NVIDIA H100 80GB HBM3` and `h100` are H100. H100 PCIe and A100 40GB are other types."""
-    words = re.findall(r"[^\s_-]+", re.sub(r"(\d) GB\b", r"\1GB", name.upper()))
-    smaller = {"40GB"} if {"A100", "A800"} & set(words) else {"16GB"} if "V100" in words else set()
-    kept = [word for word in words if word in smaller or not _GPU_FILLER.fullmatch(word)]
-    return " ".join(kept or words).replace("PCIE", "PCIe")
 
 
 def alias(name: str, aliases: Mapping[str, str]) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from data.model.findings import LaneKey
+from data.model.gpus import gpu_type
 from data.model.records import UNFINISHED
 from data.model.settings import Aliases
 from data.store import Database, column, insert, names, records, value
@@ -191,7 +192,7 @@ class Selection:
                 [str(path.resolve()) for path in self.paths],
                 self.commit,
                 self.case,
-                self.gpu and names.gpu_type(self.gpu),
+                self.gpu and gpu_type(self.gpu),
             ],
         )
 

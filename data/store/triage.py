@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from data.errors import UserError
+from data.model.gpus import gpu_type
 from data.model.records import now
 from data.secrets import redact
 from data.store import Database, records, value
 from data.store.incidents import get_incident, members_of
-from data.store.names import gpu_type
 from data.text import some
 
 

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from data.errors import UserError
+from data.model.gpus import gpu_type
 from data.model.records import UNFINISHED, Run
 from data.model.words import Status
 from data.secrets import redact
-from data.store.names import gpu_type, same_workloads
+from data.store.names import same_workloads
 from ingest.config import flatten, merge_files, read_yaml, scrub, secrets_in
 from ingest.files import blaming
 from ingest.folders import perf_sanity

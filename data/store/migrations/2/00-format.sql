@@ -1,0 +1,1 @@
+-- Format 2. Each file here changes the tables of one subject.
