@@ -1,7 +1,7 @@
 """Turn a group of findings into an incident: its state, range, rank and summary."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 
 from analysis.incidents.attention import Budget, needs_attention
@@ -17,6 +17,12 @@ LONG_PAUSE = timedelta(days=3)
 
 
 def describe(group: Group, order: CommitOrder, limits: Budget) -> IncidentRow:
+    return tell(group, order, lambda ongoing: needs_attention(ongoing, limits))
+
+
+def tell(
+    group: Group, order: CommitOrder, is_urgent: Callable[[Sequence[Finding]], bool]
+) -> IncidentRow:
     members = group.findings
     ongoing = [finding for finding in members if finding.ongoing]
     # What is still wrong speaks for the incident. Ties go by name, to be the same every time.
@@ -29,7 +35,7 @@ def describe(group: Group, order: CommitOrder, limits: Budget) -> IncidentRow:
     states = {finding.state for finding in members}
     state = next(one for one in State if one in states)
     last = max(members, key=lambda finding: finding.recovered_time or finding.since)
-    attention = needs_attention(ongoing, limits)
+    attention = is_urgent(ongoing)
 
     place = f"on {day(lead.since)}" if blameless else _place(lead, good, bad, order)
     sentences = [_headline(current, place), *teller.evidence.reasons, *_capacities(current)]

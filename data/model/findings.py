@@ -54,6 +54,14 @@ class Evidence(Struct, omit_defaults=True):
     config: list[ConfigChange] = field(default_factory=list)
     moved: dict[str, float] = field(default_factory=dict)
     last_lines: str | None = None
+    # The runs just before it and the first that show it, oldest first.
+    good_runs: list[int] = field(default_factory=list)
+    bad_runs: list[int] = field(default_factory=list)
+
+    @property
+    def labels(self) -> list[str]:
+        """What findings with one cause have in common."""
+        return self.clues
 
 
 class Finding(Struct, kw_only=True):

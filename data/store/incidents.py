@@ -69,12 +69,18 @@ def next_incident_id(db: Database) -> int:
 
 def save_incidents(
     db: Database,
-    findings: Iterable[Finding],
+    findings: Sequence[Finding],
     incidents: Sequence[IncidentRow],
     merged: Mapping[int, int],
 ) -> None:
+    save_findings(db, findings, merged)
+    save_descriptions(db, incidents)
+
+
+def save_findings(db: Database, findings: Sequence[Finding], merged: Mapping[int, int]) -> None:
     first_new = next_incident_id(db)
-    new_ids = [one.incident_id for one in incidents if one.incident_id >= first_new]
+    ids = {finding.incident_id or 0 for finding in findings}
+    new_ids = sorted(one for one in ids if one >= first_new)
     insert(
         db,
         "stored.incident_id",
@@ -85,11 +91,15 @@ def save_incidents(
             "UPDATE stored.incident_id SET merged_into = $2 WHERE $1 IN (incident_id, merged_into)",
             [gone, heir],
         )
-    db.execute("DELETE FROM stored.finding; DELETE FROM stored.incident")
+    db.execute("DELETE FROM stored.finding")
     rows = [
         asdict(one) | {"evidence": msgspec.json.encode(one.evidence).decode()} for one in findings
     ]
     insert(db, "stored.finding", rows)
+
+
+def save_descriptions(db: Database, incidents: Sequence[IncidentRow]) -> None:
+    db.execute("DELETE FROM stored.incident")
     insert(db, "stored.incident", list(map(asdict, incidents)))
 
 
