@@ -13,7 +13,7 @@ from data.model.findings import Finding, LaneKey
 from data.model.history import CommitOrder
 from data.model.settings import Settings
 from data.model.words import Kind, State
-from data.store import Database, commits, history, incidents, runs
+from data.store import Database, commits, history, incidents, runs, series
 
 
 def refresh(db: Database, settings: Settings, touched: Collection[LaneKey]) -> None:
@@ -25,7 +25,7 @@ def refresh(db: Database, settings: Settings, touched: Collection[LaneKey]) -> N
     last_runs = {row.key: row.last_run for row in incidents.load_lane_rows(db)}
 
     found = _analyse(db, settings, touched, order, old)
-    incidents.save_lanes(db, touched, found.lanes, found.series)
+    series.save_lanes(db, touched, found.lanes, found.series)
     lanes = incidents.load_lane_rows(db)
     fresh = found.findings + missing.find_missing(lanes)
 
@@ -38,7 +38,7 @@ def refresh(db: Database, settings: Settings, touched: Collection[LaneKey]) -> N
     newest = max((lane.last_run for lane in lanes), default=datetime.min)
     withdrawn, claims = identity.inherit(fresh, outdated, last_runs, newest)
     claims += [(finding.incident_id or 0, finding) for finding in kept]
-    incidents.save_changes(db, found.changes)
+    series.save_changes(db, found.changes)
     _regroup(db, kept + fresh, withdrawn, claims, order)
 
 
@@ -78,6 +78,6 @@ def _regroup(
         if finding.incident_id not in live_ids:
             all_withdrawn[finding.incident_id].append(finding)
     groups += map(grouping.Group, all_withdrawn.values())
-    limits = attention.budget(incidents.fleet_blips(db))
+    limits = attention.budget(series.fleet_blips(db))
     rows = [describe(group, order, limits) for group in groups]
     incidents.save_incidents(db, live + withdrawn, rows, merged)

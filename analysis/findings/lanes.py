@@ -11,9 +11,10 @@ from analysis.explain.changes import explain
 from analysis.findings import failures, missing
 from analysis.findings.changes import Judged, find, second_opinion
 from analysis.findings.points import late_reruns, points_of
-from data.model.findings import ChangeRow, Finding, LaneKey, LaneRow, SeriesRow
+from data.model.findings import Finding, LaneKey, LaneRow
 from data.model.history import CommitOrder, Lane, RunDetails
 from data.model.metrics import Metric, headline
+from data.model.series import ChangeRow, SeriesRow
 from data.model.settings import Detection
 from data.model.words import Kind, State
 from data.text import change_pct

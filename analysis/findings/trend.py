@@ -8,10 +8,12 @@ import numpy as np
 
 from analysis.detect.noise import Floats, median
 from analysis.findings.points import overtaken, points_of
-from data.model.findings import ChangeRow, LaneKey
+from data.model import findings
+from data.model.findings import LaneKey
 from data.model.history import CommitOrder, Lane
 from data.model.metrics import Metric
 from data.model.records import STATUSES
+from data.model.series import ChangeRow
 from data.model.words import Status
 
 
@@ -32,7 +34,7 @@ class Trend:
     # The level that each point belongs to, and the noise around it as a fraction.
     levels: Floats
     noise: float
-    changes: list[tuple[int, ChangeRow]]
+    changes: list[tuple[int, ChangeRow | findings.ChangeRow]]
     # Runs that gave no point. They are drawn as marks, never as zeros.
     failures: list[Mark]
 
@@ -42,7 +44,11 @@ class Trend:
 
 
 def trend(
-    lane: Lane, metric: Metric, order: CommitOrder, changes: Sequence[ChangeRow], noise: float
+    lane: Lane,
+    metric: Metric,
+    order: CommitOrder,
+    changes: Sequence[ChangeRow | findings.ChangeRow],
+    noise: float,
 ) -> Trend:
     times = _in_commit_order(lane)
     marks = {

@@ -48,6 +48,8 @@ class Lane:
     # Indexes into STATUSES.
     statuses: Integers
     knobs: Integers
+    # Requests completed, where the file does not say how many were sent. Otherwise NaN.
+    completed: NDArray[np.float64]
     values: dict[str, NDArray[np.float64]]
 
     @property

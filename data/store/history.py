@@ -69,6 +69,8 @@ def load_lanes(
         CREATE OR REPLACE TEMP TABLE loaded AS
         SELECT row_number() OVER (ORDER BY lane, rank, run_time, knobs_id, digest) - 1 AS place,
             lane, run_id, rank, run_time, knobs_id, model,
+            coalesce(if(requests_asked IS NULL, requests_completed::DOUBLE, NULL), 'NaN')
+                AS completed,
             list_position({list(map(str, STATUSES))}, status) - 1 AS status
         FROM stored.run JOIN chosen USING (case_name, gpu, branch)
         JOIN stored.commit_order USING (branch, commit_sha) WHERE pr IS NULL AND {where}
@@ -94,7 +96,8 @@ def load_lanes(
         lane, number = divmod(int(series[start]), len(names))
         aligned = values[lane][names[number]] = np.full(bounds[lane + 1] - bounds[lane], np.nan)
         aligned[measured["place"][start:end] - bounds[lane]] = measured["value"][start:end]
-    columns = [runs[name] for name in ("run_id", "rank", "run_time", "status", "knobs_id")]
+    fields = ("run_id", "rank", "run_time", "status", "knobs_id", "completed")
+    columns = [runs[name] for name in fields]
     return [
         Lane(key, models[lane], *(one[start:end] for one in columns), values=values[lane])  # type: ignore[misc]
         for lane, (key, (start, end)) in enumerate(zip(keys, pairwise(bounds), strict=True))

@@ -1,0 +1,44 @@
+"""What detection says of each series, as it is stored."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from data.model.findings import Finding
+from data.model.words import Kind, State
+
+
+class ChangeRow(Struct, kw_only=True):
+    case_name: str
+    gpu: str
+    branch: str
+    metric: str
+    previous_commit_sha: str
+    commit_sha: str
+    run_time: datetime
+    drift_end_commit: str | None
+    before_value: float
+    after_value: float
+    change_pct: float | None
+    direction: Kind
+    state: State
+    noise: float
+    points_before: int
+    points_after: int
+    p_value: float
+    finding: Finding | None = None
+
+
+class SeriesRow(Struct, kw_only=True):
+    case_name: str
+    gpu: str
+    branch: str
+    metric: str
+    higher_is_better: bool | None
+    opens_incidents: bool
+    points: int
+    noise: float
+    two_level: bool
+    smallest_jump: float | None
+    # How far each past blip went in the worse direction, on the log scale.
+    blips: list[float]
