@@ -10,6 +10,8 @@ from data.text import age, count, day, some
 # A queue can hold a job up this long without anything being wrong.
 GRACE = timedelta(hours=4)
 NIGHT = timedelta(days=1)
+# A day this far back needs its year.
+LONG_AGO = timedelta(days=300)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +26,7 @@ class Freshness:
     def verdict(self) -> str:
         if self.newest is None:
             return "no runs yet"
-        year = f" {self.newest.year}" * (self.as_of - self.newest > timedelta(days=300))
+        year = f" {self.newest.year}" if self.as_of - self.newest > LONG_AGO else ""
         return f"no runs since {day(self.newest)}{year}"
 
     @property

@@ -1,0 +1,99 @@
+"""Narrow the fleet to the cases that a team owns, and find settings that can have no effect."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import asdict, replace
+
+from data.errors import UserError
+from data.model.findings import Incident, LaneRow, Member
+from data.model.metrics import CATALOGUE, recognise
+from data.model.settings import FILE, CaseRule, Settings
+from data.model.words import State, Triage
+from data.store import Database, browse, incidents
+from data.store.teams import case_metrics
+from data.text import some
+
+
+def team_names(settings: Settings) -> list[str]:
+    return sorted({*settings.teams, *(rule.team for rule in settings.cases if rule.team)})
+
+
+def lanes_of(db: Database, settings: Settings, team: str | None) -> list[LaneRow]:
+    """The lanes that a team owns and has not retired. With no team, those of the whole fleet."""
+    lanes = browse.active_lanes(db)
+    if team is None:
+        return lanes
+    if team not in (known := team_names(settings)):
+        remedy = f"the teams are {some(known, 10)}" if known else f"name one in [[cases]] of {FILE}"
+        raise UserError(f"there is no team {team!r}; {remedy}")
+    return [lane for lane in lanes if settings.policy(lane.case_name, lane.gpu).team == team]
+
+
+def narrow(db: Database, listed: Sequence[Incident], lanes: Sequence[LaneRow]) -> list[Incident]:
+    """The incidents that hit these lanes. One that hit others too is retold for these alone."""
+    owned = {lane.key for lane in lanes}
+    members = incidents.members(
+        db, "incident_id IN (SELECT unnest(?::BIGINT[]))", [one.incident_id for one in listed]
+    )
+    by_incident = defaultdict(list)
+    for member in members:
+        by_incident[member.incident_id].append(member)
+    narrowed = []
+    for incident in listed:
+        every = by_incident[incident.incident_id]
+        standing = [member for member in every if member.state != State.WITHDRAWN] or every
+        if own := [member for member in standing if member.lane in owned]:
+            narrowed.append(incident if own == standing else _retold(db, incident, own))
+    return narrowed
+
+
+def _retold(db: Database, incident: Incident, members: list[Member]) -> Incident:
+    from analysis.incidents import attention
+    from analysis.incidents.grouping import Group
+    from analysis.incidents.summary import describe
+    from data.store import history
+
+    limits = attention.budget(incidents.fleet_blips(db))
+    row = describe(Group(list(members)), history.commit_order(db), limits)
+    lead = next(member for member in members if member.keys[0] == row.lead_key)
+    is_open = incident.is_open and any(
+        one.ongoing and one.triage in (Triage.NEW, Triage.ACKNOWLEDGED) for one in members
+    )
+    own = asdict(row) | {"needs_attention": incident.needs_attention}
+    return replace(incident, **own, lead=lead, triage=lead.triage, is_open=is_open)
+
+
+def warnings(db: Database, settings: Settings) -> list[str]:
+    """What in `[[cases]]` and `[teams]` does nothing, and so is likely a slip."""
+    if not settings.cases and not settings.teams:
+        return []
+    cases = case_metrics(db)
+    found = [text for rule in settings.cases for text in _rule_warnings(db, settings, rule, cases)]
+    owners = {settings.policy(*case).team for case in cases}
+    for team in team_names(settings):
+        if team not in owners:
+            found.append(f"team {team!r} owns no case; give it one in [[cases]]")
+        elif team not in settings.teams:
+            found.append(f"team {team!r} gets no report of its own; add [teams.{team}]")
+    return [f"{FILE}: {text}." for text in dict.fromkeys(found)]
+
+
+def _rule_warnings(
+    db: Database, settings: Settings, rule: CaseRule, cases: dict[tuple[str, str], set[str]]
+) -> Iterator[str]:
+    covered = [metrics for case, metrics in cases.items() if rule.covers(*case)]
+    if not covered:
+        on_gpu = f" on {rule.gpu}" if rule.gpu else ""
+        yield f"{rule.match!r} matches no case{on_gpu}; the `cases` view has their names"
+        return
+    measured = set().union(*covered)
+    for name in rule.limits or ():
+        unchecked = f"the limit on {name!r} for {rule.match!r} is not checked"
+        if name in measured:
+            if name not in settings.metrics and name in browse.unjudged_metrics(db):
+                yield f"{unchecked}; say which way is `better` under [metrics.{name}]"
+        elif name not in CATALOGUE and (meant := recognise(name)):
+            yield f"{unchecked}; the metric is called {meant.name}"
+        elif measured:
+            yield f"{unchecked}, since no such case has that metric"
