@@ -1,24 +1,34 @@
-"""Start Streamlit with safe options: it would listen everywhere and send usage statistics."""
+"""Start Streamlit so that it listens only where it is told to, and asks nothing of the network."""
 
-import ipaddress
+from __future__ import annotations
+
 import os
 import socket
-import sys
-from contextlib import suppress
+import webbrowser
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from urllib.parse import urlsplit
+from threading import Thread
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urlsplit
 
+from dashboard.sign_in import is_loopback
 from data.errors import UserError
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp, Receive, Scope, Send
 
 LOOPBACK = "127.0.0.1"
 FIRST_PORT = 8501
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
+LOOK = {
+    "client.toolbarMode": "viewer",
+    "client.showErrorDetails": "type",
+    "theme.baseFontSize": 15,
+    "theme.paddingTop": "0.5rem",
+    "theme.paddingBottom": "3rem",
+    "theme.light.primaryColor": "#0072b2",
+    "theme.dark.primaryColor": "#3d9bd6",
+}
 
 
 def launch(
@@ -29,36 +39,69 @@ def launch(
     *,
     open_browser: bool = False,
 ) -> None:
-    """Replace this process with Streamlit."""
-    options = {
+    """Serve until the process is stopped."""
+    import streamlit as st
+    from starlette.middleware import Middleware
+
+    options = _options(host, _free_port(host, port), public_url)
+    os.environ["PERFSANITY_DB"] = str(path.absolute())
+    # Uvicorn would put the address that a proxy claims for its visitor in place of the proxy's own.
+    os.environ["FORWARDED_ALLOW_IPS"] = ""
+    _forbid_address_lookups()
+
+    @asynccontextmanager
+    async def started(_app: object) -> AsyncIterator[None]:
+        if open_browser:
+            address = f"http://{host}:{options['server.port']}"
+            Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        yield
+
+    prefix = Middleware(_under_prefix, options["server.baseUrlPath"])
+    app = st.App(Path(__file__).with_name("app.py"), lifespan=started, middleware=[prefix])
+    app.run(config=options)
+
+
+def _options(host: str, port: int, public_url: str | None) -> dict[str, Any]:
+    public = urlsplit(public_url or "")
+    options = LOOK | {
         "server.address": host,
-        "server.port": _free_port(host, port),
-        "server.headless": not open_browser,
-        "server.showEmailPrompt": False,
+        "server.port": port,
+        "server.headless": True,
         "server.fileWatcherType": "none",
+        "server.baseUrlPath": unquote(public.path).rstrip("/"),
         "browser.gatherUsageStats": False,
-        # Left to itself, Streamlit asks a web service for this machine's public address.
-        "browser.serverAddress": "localhost" if host in ("0.0.0.0", "::") else host,
-        "client.toolbarMode": "viewer",
-        "client.showErrorDetails": "type",
         "runner.magicEnabled": False,
-        "theme.light.primaryColor": "#0072b2",
-        "theme.dark.primaryColor": "#3d9bd6",
     }
-    flags = [f"--{name}={setting}" for name, setting in options.items()]
+    if public_url:
+        # A proxy may send a Host of its own, so that the browser's origin looks foreign.
+        options["server.corsAllowedOrigins"] = [f"{public.scheme}://{public.netloc}"]
     if is_loopback(host):
         # So that no web page can reach it by pointing a name of its own at this machine.
-        # A proxy in front of it is known by `dashboard_url`.
-        flags += [
-            f"--server.allowedHosts={name}"
-            for name in {host, "localhost", LOOPBACK, urlsplit(public_url or "").hostname}
-            if name
-        ]
-    app = Path(__file__).with_name("app.py")
-    sys.stdout.flush()
-    # -P keeps a `data.py` in the current folder from standing in for our package.
-    command = [sys.executable, "-P", "-m", "streamlit", "run", str(app), *flags]
-    os.execve(sys.executable, command, os.environ | {"PERFSANITY_DB": str(path.absolute())})
+        names = {host, "localhost", LOOPBACK, public.hostname}
+        options["server.allowedHosts"] = sorted(filter(None, names))
+    return options
+
+
+def _forbid_address_lookups() -> None:
+    """Streamlit asks a web service for this machine's address, and no option turns that off.
+
+    It does so for its greeting, and before it refuses a foreign origin.
+    """
+    from streamlit import net_util
+
+    for lookup in ("get_external_ip", "get_internal_ip"):
+        setattr(net_util, lookup, lambda: None)
+
+
+def _under_prefix(app: ASGIApp, prefix: str) -> ASGIApp:
+    """Serve a proxy that strips the path prefix as one that passes it on."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        if "path" in scope and not f"{scope['path']}/".startswith(f"{prefix}/"):
+            scope["path"] = prefix + scope["path"]
+        await app(scope, receive, send)
+
+    return serve
 
 
 def _free_port(host: str, wanted: int | None) -> int:

@@ -7,7 +7,8 @@ from typing import Any
 
 import streamlit as st
 
-from dashboard.server import is_loopback
+from dashboard import sign_in
+from dashboard.server import LOOPBACK
 from data import store
 from data.model.settings import Settings, load_settings
 from data.store.triage import local_user
@@ -26,16 +27,25 @@ def database() -> AbstractContextManager[store.Database]:
     return store.reading(path())
 
 
-def user() -> str | None:
-    """Who may triage. Nobody, where anyone on the network could be looking."""
-    sign_in = settings().sign_in
-    if sign_in.user_header:
-        return st.context.headers.get(sign_in.user_header) or None
-    if sign_in.oidc:
-        return (
-            str(st.user.get("email") or st.user.get("sub")) if st.user.get("is_logged_in") else None
-        )
-    return local_user() if is_loopback(st.get_option("server.address")) else None
+def signed_in() -> str | None:
+    """Who may change things. Anyone else is told why not."""
+    visit = sign_in.Visit(
+        host=st.get_option("server.address"),
+        peer=st.context.ip_address or LOOPBACK,
+        headers=st.context.headers,
+        oidc_user=_oidc_user(),
+    )
+    try:
+        return sign_in.visitor(settings(), visit, local_user())
+    except sign_in.ReadOnly as reason:
+        st.text(f"This dashboard is read-only: {reason}.")
+        if settings().sign_in.oidc and st.button("Sign in"):
+            st.login()
+        return None
+
+
+def _oidc_user() -> str | None:
+    return str(st.user.get("email") or st.user["sub"]) if st.user.get("is_logged_in") else None
 
 
 def problem(message: str) -> None:

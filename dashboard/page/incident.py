@@ -21,10 +21,7 @@ MEANINGS = {
 
 def triage_form(detail: Detail) -> None:
     st.subheader("Triage", anchor=False)
-    if not (who := session.user()):
-        st.info("This dashboard is read-only: triage needs sign-in on any address but loopback.")
-        if session.settings().sign_in.oidc:
-            st.button("Sign in", on_click=st.login)
+    if not (who := session.signed_in()):
         return
     lanes = sorted({member.lane for member in detail.members})
     with st.form(f"triage{detail.incident.incident_id}", border=False):

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from dashboard import sign_in
 from dashboard.server import FIRST_PORT, LOOPBACK, launch
-from data.errors import UserError
 from perfsanity.commands import with_database
 from perfsanity.commands.looking import print_status
 
@@ -34,10 +33,7 @@ def serve(settings: Settings, path: Path, host: str, port: int | None) -> None:
 
     Example: perfsanity serve --port 8501
     """
-    if settings.sign_in.oidc and not find_spec("authlib"):
-        raise UserError(
-            "sign-in with OIDC needs another package; install perfsanity with its `oidc` extra"
-        )
+    sign_in.check(settings.sign_in)
     launch(path, host, port, settings.dashboard_url)
 
 

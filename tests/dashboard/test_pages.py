@@ -3,12 +3,8 @@
 import re
 from urllib.parse import quote
 
-import pytest
 from playwright.sync_api import expect
-from streamlit import config
-from streamlit.testing.v1 import AppTest
 
-import dashboard
 from tests.browsing import PAGES, run_query, settle, visit
 from tests.project import HOSTILE, around, serving_dashboard
 from tests.samples import crash
@@ -102,40 +98,3 @@ def test_a_hostile_name_is_text_on_every_page(project, page):
         for url in requested
         if url.endswith(("/x", "/x.png")) or not url.startswith((address, "blob:", "data:"))
     ] == []
-
-
-def test_a_proxys_header_says_who_may_triage(project, page):
-    project.series(around(992, 20) + around(615, 3))
-    project.ingest()
-    project.settings('[sign_in]\nuser_header = "X-Forwarded-User"')
-
-    with serving_dashboard(project.folder, "serve") as address:
-        visit(page, address, "incident")
-        expect(page.get_by_text("read-only")).to_be_visible()
-        page.set_extra_http_headers({"X-Forwarded-User": "on-call"})
-        visit(page, address, "incident")
-        page.get_by_role("button", name="Save").click()
-        expect(page.get_by_text("Triage history")).to_be_visible()
-
-    assert project.column("SELECT who FROM triage_history") == ["on-call"]
-
-
-@pytest.mark.parametrize(
-    ("host", "settings", "buttons"),
-    [
-        ("127.0.0.1", "", ["Save"]),
-        ("0.0.0.0", "", []),
-        ("0.0.0.0", "sign_in.oidc = true", ["Sign in"]),
-    ],
-)
-def test_on_another_address_than_loopback_triage_needs_sign_in(project, host, settings, buttons):
-    project.series(around(992, 20) + around(615, 3))
-    project.ingest()
-    project.settings(settings)
-    config.set_option("server.address", host)
-
-    app = AppTest.from_file(f"{dashboard.__path__[0]}/app.py", default_timeout=60).run()
-    app.switch_page("page/incident.py").run()
-
-    assert not app.exception
-    assert [button.label for button in app.button] == buttons

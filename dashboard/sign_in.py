@@ -1,0 +1,85 @@
+"""Who may change things. Anyone who reaches the dashboard may read it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from data.errors import UserError
+
+if TYPE_CHECKING:
+    from data.model.settings import Settings, SignIn
+
+_PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP")
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    # The address that the server listens on, and the one that the connection came from.
+    host: str
+    peer: str
+    headers: Mapping[str, str]
+    oidc_user: str | None = None
+
+
+class ReadOnly(Exception):
+    """This visitor may not change anything. The message says why."""
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def check(sign_in: SignIn) -> None:
+    """Refuse at the start what would otherwise fail at someone's first visit."""
+    _proxies(sign_in)
+    if sign_in.oidc and not find_spec("authlib"):
+        raise UserError(
+            "sign-in with OIDC needs another package; install perfsanity with its `oidc` extra"
+        )
+
+
+def visitor(settings: Settings, visit: Visit, local_user: str) -> str:
+    """The name that this visitor's decisions are stored under."""
+    if settings.sign_in.user_header:
+        return _named_by_proxy(settings.sign_in, settings.sign_in.user_header, visit)
+    if settings.sign_in.oidc:
+        if not visit.oidc_user:
+            raise ReadOnly("sign in to make changes")
+        return visit.oidc_user
+    public = settings.dashboard_url and not is_loopback(urlsplit(settings.dashboard_url).hostname)
+    if public or not is_loopback(visit.host) or any(map(visit.headers.get, _PROXY_HEADERS)):
+        raise ReadOnly("others can reach it, and the settings have no [sign_in]")
+    return local_user
+
+
+def _named_by_proxy(sign_in: SignIn, header: str, visit: Visit) -> str:
+    peer = ip_address(visit.peer)
+    # A socket for both families shows an IPv4 peer as ::ffff:a.b.c.d.
+    peer = getattr(peer, "ipv4_mapped", None) or peer
+    if not peer.is_loopback and not any(peer in network for network in _proxies(sign_in)):
+        raise ReadOnly(f"{peer} is not among the trusted_proxies of [sign_in]")
+    name = visit.headers.get(header, "").strip()
+    if not name:
+        raise ReadOnly(f"the proxy sent no {header}")
+    # Proxies send UTF-8, which the server has read as Latin-1.
+    with suppress(UnicodeError):
+        name = name.encode("latin-1").decode()
+    return name
+
+
+def _proxies(sign_in: SignIn) -> list[IPv4Network | IPv6Network]:
+    try:
+        return [ip_network(entry, strict=False) for entry in sign_in.trusted_proxies]
+    except ValueError as error:
+        raise UserError(
+            f"[sign_in] trusted_proxies: {error}; write one such as 10.0.0.5 or 10.0.0.0/24"
+        ) from error
