@@ -8,8 +8,9 @@ from typing import Any
 
 import msgspec
 
-from data.model.findings import ChangeRow, LaneKey, LaneRow
+from data.model.findings import LaneKey, LaneRow
 from data.model.records import STATUSES, UNFINISHED
+from data.model.series import ChangeRow
 from data.store import Database, column, records, select_lanes, value
 
 Records = list[dict[str, Any]]
