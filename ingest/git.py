@@ -1,81 +1,144 @@
-"""Read a repository. Nothing here changes it or its working tree."""
+"""Read a repository. Nothing here changes it or its working tree, or uses the network."""
 
+import os
 import re
+import shlex
 import subprocess
 from collections.abc import Collection
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
 from data.errors import UserError
 from data.model.records import Commit
 from data.secrets import redact
-from data.text import short, some
+from data.text import one_line, short, some
 
 _REMOTE = re.compile(
     r"(?:https?://(?:[^/]*@)?|(?:ssh://)?git@)([\w.-]+)(?::\d+)?[:/](.+?)(?:\.git)?/?"
 )
+# Git takes as few as four digits for the start of a hash, but these are build numbers.
+_BUILD_NUMBER = re.compile(r"\d{1,6}")
+_OTHER_OWNER = re.compile(r"(?:dubious ownership in repository at|unsafe repository) \(?'(.*)'")
 
 
 class Repository:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        if self._git("rev-parse", "--git-dir") is None:
-            raise UserError(f"{folder}: not a git repository; give --repo a clone of the engine")
+        done = self._run("rev-parse", "--is-shallow-repository")
+        if owned := _OTHER_OWNER.search(done.stderr.decode(errors="replace")):
+            raise UserError(
+                f"{folder}: belongs to another user, so git refuses to read it; use a clone of "
+                "your own or, if you trust that user, run "
+                f"`git config --global --add safe.directory {shlex.quote(owned[1])}`"
+            )
+        if done.returncode:
+            raise UserError(f"{folder}: {_complaint(done)}; give --repo a clone of the engine")
+        self.is_shallow = done.stdout.strip() == b"true"
 
-    def _git(self, *arguments: str, lines: Collection[str] = ()) -> str | None:
+    @property
+    def remedy(self) -> str:
+        """What to do about commits that the clone lacks."""
+        if self.is_shallow:
+            return "it is a shallow clone, so run `git fetch --unshallow` there"
+        return "run `git fetch` there, or name another clone"
+
+    def command(self, *arguments: str) -> list[str]:
+        return ["git", "-C", str(self.folder), *arguments]
+
+    @cached_property
+    def environment(self) -> dict[str, str]:
+        # In a git hook, these name the hook's repository, whatever the folder.
+        inherited = {"GIT_DIR", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_WORK_TREE"}
+        kept = {name: text for name, text in os.environ.items() if name not in inherited}
+        # A partial clone would fetch each object that it lacks.
+        return kept | {"LC_ALL": "C", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+
+    def _run(
+        self, *arguments: str, lines: Collection[str] = ()
+    ) -> subprocess.CompletedProcess[bytes]:
+        # As bytes: in text mode, Python turns a carriage return into a line break.
         try:
-            done = subprocess.run(
-                ["git", "-C", str(self.folder), *arguments],
-                input="".join(f"{line}\n" for line in lines),
+            return subprocess.run(
+                self.command(*arguments),
+                input="".join(f"{line}\n" for line in lines).encode(),
                 capture_output=True,
-                encoding="utf-8",
-                errors="replace",
+                env=self.environment,
             )
         except FileNotFoundError as error:
             raise UserError("--repo needs git; install it") from error
-        return done.stdout if done.returncode == 0 else None
+
+    def ask(self, *arguments: str, lines: Collection[str] = ()) -> str:
+        done = self._run(*arguments, lines=lines)
+        if done.returncode:
+            raise UserError(f"{self.folder}: git says {_complaint(done)}; clone it again")
+        return done.stdout.decode(errors="replace")
 
     def resolve(self, names: Collection[str]) -> dict[str, str]:
         """The full hash for each name that the repository knows."""
         asked = [name for name in names if name.isprintable()]
-        lines = [f"{name}^{{commit}}" for name in asked]
-        answers = self._git("cat-file", "--batch-check=%(objectname)", lines=lines) or ""
-        pairs = zip(asked, answers.splitlines(), strict=False)
-        return {name: answer for name, answer in pairs if " " not in answer}
+        refs = [f"refs/tags/{name}" if _BUILD_NUMBER.fullmatch(name) else name for name in asked]
+        found: dict[str, str] = {}
+        while asked:
+            lines = [f"{ref}^{{commit}}" for ref in refs]
+            done = self._run("cat-file", "--batch-check=%(objectname)", lines=lines)
+            answers = done.stdout.decode(errors="replace").splitlines()
+            pairs = zip(asked, answers, strict=False)
+            found |= {name: answer for name, answer in pairs if " " not in answer}
+            # Git stops at a name such as `x@{u}`, so go on after it.
+            asked, refs = asked[len(answers) + 1 :], refs[len(answers) + 1 :]
+        return found
 
     def history(self, tips: Collection[str]) -> list[Commit]:
         """These commits and all their first parents."""
-        if not tips:
+        return self.commits(self.lineage(tips))
+
+    def lineage(self, tips: Collection[str]) -> list[str]:
+        """The hashes of these commits and of all their first parents."""
+        return self.ask("rev-list", "--first-parent", "--stdin", lines=tips).split()
+
+    def commits(self, shas: Collection[str]) -> list[Commit]:
+        if not shas:
             return []
-        fields = "--format=%H%x00%P%x00%ct%x00%an%x00%s"
-        log = self._git(
-            "log", "--first-parent", "--no-show-signature", fields, "--stdin", lines=tips
-        )
-        remote = _REMOTE.fullmatch((self._git("remote", "get-url", "origin") or "").strip())
+        options = ("--no-walk=unsorted", "--no-show-signature", "--encoding=UTF-8", "--stdin", "-z")
+        log = self.ask("log", *options, "--format=%H%n%P%n%ct%n%an%n%s", lines=shas)
+        origin = self._run("remote", "get-url", "origin").stdout.decode(errors="replace")
+        remote = _REMOTE.fullmatch(origin.strip())
         commits = []
-        for line in (log or "").split("\n")[:-1]:
-            sha, parents, seconds, author, subject = line.split("\0", 4)
-            time = datetime.fromtimestamp(int(seconds), UTC).replace(tzinfo=None)
+        for entry in log.split("\0")[:-1]:
+            sha, parents, seconds, author, subject = entry.split("\n", 4)
+            time = datetime.fromtimestamp(int(seconds or 0), UTC).replace(tzinfo=None)
             url = f"https://{remote[1]}/{remote[2]}/commit/{sha}" if remote else None
             parent = parents.partition(" ")[0] or None
-            commits.append(Commit(sha, parent, time, redact(subject), author, url, True))
+            subject, author = redact(one_line(subject)), one_line(author)
+            commits.append(Commit(sha, parent, time, subject, author, url, True))
         return commits
 
     def first_parents(self, oldest: str, newest: str) -> list[Commit]:
         """The commits from one to the other, both included."""
         ends = self.resolve([oldest, newest])
-        if lacking := [commit for commit in (oldest, newest) if commit not in ends]:
-            raise UserError(f"{self.folder} lacks {some(lacking)}; fetch it, or name another clone")
-        lineage = self.history([ends[newest]])
-        shas = [commit.sha for commit in lineage]
+        if lacking := [short(commit) for commit in (oldest, newest) if commit not in ends]:
+            raise UserError(f"{self.folder} lacks {some(lacking)}; {self.remedy}")
+        shas = self.lineage([ends[newest]])
         if ends[oldest] not in shas:
             raise UserError(
-                f"{short(oldest)} is no first-parent ancestor of {short(newest)} "
-                f"in {self.folder}; fetch its whole history"
+                f"{self.folder} shows no way from {short(oldest)} to {short(newest)}; {self.remedy}"
             )
-        return lineage[shas.index(ends[oldest]) :: -1]
+        return self.commits(shas[shas.index(ends[oldest]) :: -1])
+
+    def tips(self, branch: str) -> list[str]:
+        """Where a branch stands, here and on the remotes. A CI clone may have only the latter."""
+        names = [f"refs/remotes/{remote}/{branch}" for remote in self.ask("remote").split()]
+        names += [f"refs/heads/{branch}", f"refs/remotes/origin/{branch}", f"refs/remotes/{branch}"]
+        return sorted(set(self.resolve(names).values()))
 
     def fork_point(self, branch: str, head: str) -> str | None:
-        """Where `head` left a branch. In a CI clone the branch may exist only on the remote."""
-        tips = self.resolve([branch, f"origin/{branch}"]).values()
-        return (self._git("merge-base", head, *tips) or "").strip() or None if tips else None
+        """Where `head` left a branch, if the clone shows it."""
+        tips, known = self.tips(branch), self.resolve([head])
+        if not (tips and known):
+            return None
+        return self._run("merge-base", known[head], *tips).stdout.decode().strip() or None
+
+
+def _complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+    return done.stderr.decode(errors="replace").partition("\n")[0].removeprefix("fatal: ")

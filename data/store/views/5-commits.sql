@@ -6,3 +6,13 @@ CREATE OR REPLACE VIEW commits AS SELECT
     subject, -- First line of the message.
     author -- Name of the author.
 FROM stored.git_commit;
+
+-- The commits that could have caused each incident. Their order is a guess.
+CREATE OR REPLACE VIEW suspects AS SELECT
+    incident_id, -- The incident.
+    commit_sha, -- A commit after its last good one, up to its first bad one.
+    rank, -- 1 is the likeliest.
+    reason, -- Why it has that rank.
+    subject, -- First line of its message, where known.
+    author -- Name of its author, where known.
+FROM stored.suspect LEFT JOIN stored.git_commit ON sha = commit_sha;
