@@ -75,7 +75,6 @@ def test_the_cookbook_is_the_dashboards_and_runs(project, team):
     queries = [query.strip() for query in blocks("sql")]
 
     assert queries == list(example_queries().values())
-    assert len(queries) == 10
     assert sum(bool(project.sql(query)) for query in queries) >= 5
 
 
@@ -93,7 +92,7 @@ def test_the_example_files_load(project):
 
 def test_the_example_reader_reads():
     module = {}
-    exec(blocks("python")[0], module)
+    exec(blocks("python", PAGES["architecture.md"].read_text())[0], module)
 
     [run] = module["read_json"]([{"mybench_version": 1, "first_token": {"p99": 0.4}}, {}], None)
     assert run.values == {"ttft_p99": 400}
