@@ -1,104 +1,187 @@
-"""Sort incidents into the sections of a report, and give its verdict."""
+"""Sort incidents into the sections of one reader's report, and give its verdict."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from enum import StrEnum
 
 from data.model.findings import Incident
-from data.model.words import Kind, State, Triage
-from data.store import Database, browse, incidents, reports
-from data.text import count
+from data.model.settings import Settings
+from data.model.words import Kind, State, Status, Triage
+from data.store import Database, browse, incidents
+from data.store.reports import Memory, Told
+from data.text import count, one_line, some
+from report import limits, teams
 from report.freshness import Freshness, freshness
+from report.readers import Scope
 
-# What no report has told counts as news if it was noticed this long before the last report.
-# Anything older came with an import.
+# What was noticed this long before the first report came with the imported history.
 RECENT = timedelta(days=3)
-SECTIONS = {
-    "new": "New",
-    "open": "Still open",
-    "recovered": "Recovered",
-    "improved": "Improved",
-    "failed": "Still failing",
-    "missing": "Still missing",
-    "waiting": "Waiting for a second night",
-    "withdrawn": "Withdrawn",
+# What ended this long ago is history, however late it was loaded.
+LONG_OVER = timedelta(days=30)
+
+
+class Section(StrEnum):
+    """Each is its title. They come in this order."""
+
+    NEW = "New"
+    OPEN = "Still open"
+    RECOVERED = "Recovered"
+    IMPROVED = "Improved"
+    WAITING = "Waiting for a second night"
+    WITHDRAWN = "Withdrawn"
+
+
+_TELLS = {
+    Section.NEW: Told.OPEN,
+    Section.OPEN: Told.OPEN,
+    Section.RECOVERED: Told.RECOVERED,
+    Section.IMPROVED: Told.IMPROVED,
+    Section.WAITING: Told.WAITING,
+    Section.WITHDRAWN: Told.WITHDRAWN,
 }
-_STILL = {"regression": "open", "failure": "failed", "missing": "missing"}
 
 
-@dataclass(slots=True)
-class News:
+@dataclass(frozen=True, slots=True)
+class Situation:
+    """How the fleet stands, or some teams' part of it. It is the same for all who read of it."""
+
+    scope: Scope
     freshness: Freshness
     covers_until: datetime
+    incidents: list[Incident]
+    breaches: list[limits.Breach]
     is_demo: bool
-    sections: dict[str, list[Incident]] = field(
-        default_factory=lambda: {name: [] for name in SECTIONS}
+
+
+def survey(db: Database, settings: Settings, scope: Scope, as_of: datetime) -> Situation:
+    lanes = browse.active_lanes(db)
+    covers_until = min(as_of, max((lane.last_run for lane in lanes), default=as_of))
+    listed = incidents.list_incidents(db)
+    if scope:
+        lanes = [lane for team in scope for lane in teams.lanes_of(db, settings, team)]
+        listed = teams.narrow(db, listed, lanes)
+    return Situation(
+        scope,
+        freshness(lanes, as_of),
+        covers_until,
+        [one for one in listed if one.triage in (Triage.NEW, Triage.ACKNOWLEDGED)],
+        limits.breaches(db, settings, lanes),
+        browse.is_demo(db),
     )
-    # What to remember of each incident once this report is delivered.
-    told: dict[int, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class News:
+    situation: Situation
+    sections: dict[Section, list[Incident]]
+
+    @property
+    def told(self) -> dict[int, Told]:
+        """What to remember of each incident once this report is delivered."""
+        return {
+            incident.incident_id: _TELLS[section]
+            for section, listed in self.sections.items()
+            for incident in listed
+        }
+
+    @property
+    def tags(self) -> list[str]:
+        tags = ["perfsanity"]
+        if self.situation.scope:
+            tags.append(one_line(some(self.situation.scope)))
+        if self.situation.is_demo:
+            tags.append("synthetic demo")
+        return tags
 
     @property
     def subject(self) -> str:
-        """Built from counts alone, so no text of a user's can reach a header."""
-        new, sections = self.sections["new"], self.sections
-        parts = [self.freshness.verdict] * self.freshness.is_quiet
-        if regressions := [one for one in new if one.kind == Kind.REGRESSION]:
-            worst = min(
-                regressions,
-                key=lambda one: (one.lead.evidence.precedence, -abs(one.worst_change_pct or 0)),
-            )
-            size = f", worst {worst.worst_change_pct:+.0f} %" if worst.worst_change_pct else ""
-            parts.append(count(len(regressions), "new regression") + size)
-        broken: Counter[str] = Counter()
-        for incident in new:
-            if incident.kind != Kind.REGRESSION:
-                word = incident.lead.evidence.status or "missing"
-                broken["could not run" if word == "infra" else word] += incident.case_count
-        amounts = {
-            **broken,
-            "late": len(self.freshness.late),
-            "still open": sum(len(sections[name]) for name in _STILL.values()),
-            "recovered": len(sections["recovered"]),
-            "improved": len(sections["improved"]),
-            "to be confirmed": len(sections["waiting"]),
-        }
-        if not parts and not new:
-            parts.append(
-                "nothing new"
-                if amounts["still open"] or amounts["late"] or amounts["to be confirmed"]
-                else "all clear"
-            )
-        parts += [f"{amount:,} {what}" for what, amount in amounts.items() if amount]
-        return f"[perfsanity{', synthetic demo' * self.is_demo}] " + "; ".join(parts)
+        return f"[{', '.join(self.tags)}] {self.verdict}"
+
+    @property
+    def verdict(self) -> str:
+        """Counts that add up to those of the sections. No text from a run can reach a header."""
+        fresh, sections = self.situation.freshness, self.sections
+        alarms = [fresh.verdict] if fresh.is_quiet else []
+        alarms += _new_regressions(sections[Section.NEW]) + _newly_broken(sections[Section.NEW])
+        alarms += _counts({"beyond a limit": len(self.situation.breaches)})
+        lasting = _counts({"late": len(fresh.late), "still open": len(sections[Section.OPEN])})
+        good = _counts(
+            {
+                "recovered": len(sections[Section.RECOVERED]),
+                "improved": len(sections[Section.IMPROVED]),
+            }
+        )
+        unsure = _counts({"to be confirmed": len(sections[Section.WAITING])})
+        calm = "nothing new" if lasting or unsure else "all clear"
+        return "; ".join([*(alarms or [calm]), *lasting, *good, *unsure])
 
 
-def gather(db: Database, channel: str, as_of: datetime) -> News:
-    fresh = freshness(browse.active_lanes(db), as_of)
-    news = News(fresh, min(as_of, fresh.newest or as_of), browse.is_demo(db))
-    horizon = (reports.covered_until(db, channel) or news.covers_until) - RECENT
-    told = reports.last_told(db, channel)
-    for incident in incidents.list_incidents(db, "triage IN ('new', 'acknowledged')"):
-        if section := _section(incident, told.get(incident.incident_id), horizon):
-            news.sections[section].append(incident)
-            state = "open" if section in ("new", *_STILL.values()) else section
-            if told.get(incident.incident_id) != state:
-                news.told[incident.incident_id] = state
-    return news
+def _counts(amounts: dict[str, int]) -> list[str]:
+    return [f"{amount:,} {what}" for what, amount in amounts.items() if amount]
 
 
-def _section(incident: Incident, told: str | None, horizon: datetime) -> str | None:
-    if incident.is_open:
-        if not incident.needs_attention:
-            return "waiting"
-        is_news = told != "open" if told else incident.noticed >= horizon
-        return "new" if is_news and incident.triage == Triage.NEW else _STILL[incident.kind]
-    if incident.state == State.WITHDRAWN:
-        return "withdrawn" if told == "open" else None
-    if incident.state == State.RECOVERED:
-        lately = told is None and (incident.recovered_time or horizon) > horizon
-        return "recovered" if told in ("open", "waiting") or lately else None
-    # A weekly case confirms an improvement a week after it began.
-    lately = incident.noticed >= horizon or (
-        incident.lead.evidence.points_after == 2 and incident.lead.until >= horizon
+def _new_regressions(new: list[Incident]) -> list[str]:
+    regressions = [one for one in new if one.kind == Kind.REGRESSION]
+    if not regressions:
+        return []
+    # A tail latency doubles more easily than a throughput halves, so the leading metric decides.
+    worst = min(
+        regressions, key=lambda one: (one.lead.evidence.precedence, -abs(one.worst_change_pct or 0))
     )
-    return "improved" if incident.state == State.CONFIRMED and told is None and lately else None
+    size = f", worst {worst.worst_change_pct:+.0f} %" if worst.worst_change_pct else ""
+    return [count(len(regressions), "new regression") + size]
+
+
+def _newly_broken(new: list[Incident]) -> list[str]:
+    sizes: dict[str, list[int]] = defaultdict(list)
+    for incident in new:
+        if incident.kind != Kind.REGRESSION:
+            status = incident.lead.evidence.status
+            word = "could not run" if status == Status.INFRA else status or incident.kind
+            sizes[word].append(incident.case_count)
+    return [
+        f"{len(cases):,} {word}" + (f" ({sum(cases):,} cases)" if max(cases) > 1 else "")
+        for word, cases in sizes.items()
+    ]
+
+
+def news_for(situation: Situation, memory: Memory) -> News:
+    imported_until = (memory.reporting_since or situation.covers_until) - RECENT
+    heard_until = (memory.covered_until or situation.covers_until) - RECENT
+    sections: dict[Section, list[Incident]] = {section: [] for section in Section}
+    for incident in situation.incidents:
+        told = memory.told.get(incident.incident_id)
+        if incident.is_open:
+            sections[_open_section(incident, told, imported_until)].append(incident)
+        elif section := _closed_section(incident, told, heard_until):
+            sections[section].append(incident)
+    return News(situation, sections)
+
+
+def _open_section(incident: Incident, told: Told | None, imported_until: datetime) -> Section:
+    if told == Told.OPEN:
+        return Section.OPEN
+    if not incident.needs_attention:
+        return Section.WAITING
+    return Section.OPEN if told is None and incident.noticed < imported_until else Section.NEW
+
+
+def _closed_section(incident: Incident, told: Told | None, heard_until: datetime) -> Section | None:
+    if incident.state == State.WITHDRAWN:
+        return Section.WITHDRAWN if told == Told.OPEN else None
+    is_unheard = told is None and _is_recent(incident, heard_until)
+    if incident.kind == Kind.IMPROVEMENT:
+        return Section.IMPROVED if is_unheard and incident.state == State.CONFIRMED else None
+    if incident.state == State.RECOVERED and (is_unheard or told in (Told.OPEN, Told.WAITING)):
+        return Section.RECOVERED
+    return None
+
+
+def _is_recent(incident: Incident, heard_until: datetime) -> bool:
+    """Whether a recovery or an improvement happened, or was loaded, after that time."""
+    happened = incident.recovered_time or incident.since
+    if incident.kind == Kind.IMPROVEMENT and incident.lead.evidence.points_after == 2:
+        # A weekly case confirms an improvement a week after it began.
+        happened = incident.lead.until
+    return max(happened, incident.noticed) >= heard_until and happened >= heard_until - LONG_OVER

@@ -2,16 +2,21 @@
 
 import base64
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from email.headerregistry import Address
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
+from pathlib import Path
 
-from data.model.findings import Incident
+from data.errors import UserError
 from data.model.settings import Settings
 from data.store import Database
+from data.text import one_line
 from report import chart
-from report.news import SECTIONS, News
+from report.cards import Part, parts
+from report.news import News, Section
+from report.readers import Reader
 from report.render import render
 from report.trends import load_trends, subject_of
 
@@ -25,35 +30,37 @@ CHARTS = 8
 @dataclass(frozen=True, slots=True)
 class Report:
     news: News
+    readers: Sequence[Reader]
     settings: Settings
+    parts: list[Part]
     charts: dict[int, bytes]
 
     @classmethod
-    def with_charts(cls, db: Database, settings: Settings, news: News) -> "Report":
-        drawn: list[Incident] = [
-            incident for name in ("new", "open", "recovered") for incident in news.sections[name]
-        ][:CHARTS]
-        trends = load_trends(db, settings, [subject_of(incident.lead) for incident in drawn])
-        charts = {
-            incident.incident_id: chart.draw(trend, incident.lead, news.covers_until)
-            for incident in drawn
-            if (trend := trends.get(subject_of(incident.lead)))
-        }
-        return cls(news, settings, {key: png for key, png in charts.items() if png})
+    def make(
+        cls, db: Database, settings: Settings, news: News, readers: Sequence[Reader]
+    ) -> "Report":
+        return cls(news, readers, settings, parts(db, settings, news), _charts(db, settings, news))
 
     def _render(self, kind: str, most_bytes: int, image: Callable[[int], str] = str) -> str:
-        """Show fewer incidents of each section until it fits. It says how many it left out."""
-        for most in range(MOST_IN_A_SECTION, -1, -1):
-            values = {
-                "news": self.news,
-                "settings": self.settings,
-                "titles": SECTIONS,
-                "most": most,
-            }
-            document = render(f"report.{kind}", images=dict.fromkeys(self.charts, ""), **values)
-            if len(document.encode()) <= most_bytes:
-                break
-        return render(f"report.{kind}", images={key: image(key) for key in self.charts}, **values)
+        """Show fewer entries of each section until it fits. It says which it left out."""
+
+        def fill(most: int, images: dict[int, str]) -> str:
+            return render(
+                f"report.{kind}",
+                news=self.news,
+                situation=self.news.situation,
+                parts=self.parts,
+                dashboard_url=self.settings.dashboard_url,
+                most=most,
+                images=images,
+                chart_width=chart.WIDTH,
+            )
+
+        # The pictures travel beside the text, so they do not count.
+        blanks = dict.fromkeys(self.charts, "")
+        sizes = range(MOST_IN_A_SECTION, 0, -1)
+        most = next((one for one in sizes if len(fill(one, blanks).encode()) <= most_bytes), 0)
+        return fill(most, {key: image(key) for key in self.charts})
 
     def text(self) -> str:
         return self._render("txt", MAX_HTML)
@@ -77,18 +84,48 @@ class Report:
         message["Subject"], message["Date"] = self.news.subject, formatdate(usegmt=True)
         message["Message-ID"] = make_msgid(domain="perfsanity.invalid")
         message["Auto-Submitted"] = "auto-generated"
-        if email := self.settings.email:
-            message["From"] = email.sender
-            message["To"] = email.to if isinstance(email.to, str) else ", ".join(email.to)
+        if self.settings.email:
+            message["From"] = one_line(self.settings.email.sender)
+        if to := [one.target for one in self.readers if isinstance(one.target, Address)]:
+            message["To"] = to
         # Short enough for its header not to be folded, which breaks the link in some clients.
         cids = {
-            key: f"<chart{key}.{uuid.uuid4().hex[:12]}@perfsanity.invalid>" for key in self.charts
+            key: f"chart{key}.{uuid.uuid4().hex[:12]}@perfsanity.invalid" for key in self.charts
         }
-        html = self._render("html", MAX_HTML, lambda key: f"cid:{cids[key][1:-1]}")
+        html = self._render("html", MAX_HTML, lambda key: f"cid:{cids[key]}")
         message.set_content(self.text(), cte="quoted-printable")
         message.add_alternative(html, subtype="html", cte="base64")
         page = list(message.iter_parts())[-1]
         for key, png in self.charts.items():
-            if cids[key][1:-1] in html:
-                page.add_related(png, "image", "png", cid=cids[key], disposition="inline")
+            if cids[key] in html:
+                page.add_related(png, "image", "png", cid=f"<{cids[key]}>", disposition="inline")
         return message
+
+    def save(self, path: Path) -> None:
+        """In the form that the name's ending says."""
+        match path.suffix.lower():
+            case ".eml":
+                content = self.email().as_bytes()
+            case ".html":
+                content = self.html().encode()
+            case ".md":
+                content = self.markdown().encode()
+            case _:
+                raise UserError(f"{path}: the name must end in .eml, .html or .md")
+        try:
+            path.write_bytes(content)
+        except OSError as error:
+            reason = error.strerror
+            raise UserError(f"{path}: cannot write ({reason}); name another file") from error
+
+
+def _charts(db: Database, settings: Settings, news: News) -> dict[int, bytes]:
+    sections = (Section.NEW, Section.OPEN, Section.RECOVERED)
+    drawn = [incident for section in sections for incident in news.sections[section]][:CHARTS]
+    trends = load_trends(db, settings, [subject_of(incident.lead) for incident in drawn])
+    return {
+        incident.incident_id: png
+        for incident in drawn
+        if (trend := trends.get(subject_of(incident.lead)))
+        and (png := chart.draw(trend, incident.lead, news.situation.covers_until))
+    }

@@ -19,14 +19,18 @@ def team_names(settings: Settings) -> list[str]:
     return sorted({*settings.teams, *(rule.team for rule in settings.cases if rule.team)})
 
 
+def require(settings: Settings, team: str | None) -> None:
+    if team is not None and team not in (known := team_names(settings)):
+        remedy = f"the teams are {some(known, 10)}" if known else f"name one in [[cases]] of {FILE}"
+        raise UserError(f"there is no team {team!r}; {remedy}")
+
+
 def lanes_of(db: Database, settings: Settings, team: str | None) -> list[LaneRow]:
     """The lanes that a team owns and has not retired. With no team, those of the whole fleet."""
+    require(settings, team)
     lanes = browse.active_lanes(db)
     if team is None:
         return lanes
-    if team not in (known := team_names(settings)):
-        remedy = f"the teams are {some(known, 10)}" if known else f"name one in [[cases]] of {FILE}"
-        raise UserError(f"there is no team {team!r}; {remedy}")
     return [lane for lane in lanes if settings.policy(lane.case_name, lane.gpu).team == team]
 
 

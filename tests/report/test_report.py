@@ -2,66 +2,12 @@
 
 import email
 import email.policy
-import json
-import ssl
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-import trustme
-from aiosmtpd.controller import Controller
-from aiosmtpd.smtp import AuthResult
 from markdown_it import MarkdownIt
 
-from tests.project import HOSTILE, around, at, free_port
+from tests.project import HOSTILE, around, at
 from tests.samples import livelock
-
-
-class Mailbox:
-    def __init__(self):
-        self.messages, self.refusing = [], False
-
-    async def handle_DATA(self, server, session, envelope):
-        if self.refusing:
-            return "554 not today"
-        self.messages.append(
-            email.message_from_bytes(envelope.content, policy=email.policy.default)
-        )
-        return "250 OK"
-
-
-@pytest.fixture
-def mailbox(request, project, monkeypatch):
-    security, port = getattr(request, "param", "starttls"), free_port()
-    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    authority.cert_pem.write_to_path("authority.pem")
-    monkeypatch.setenv("SSL_CERT_FILE", "authority.pem")
-    monkeypatch.setenv("PERFSANITY_SMTP_PASSWORD", "open sesame")
-    project.settings(f"""
-        dashboard_url = "https://perf.example.com"
-        [email]
-        host = "127.0.0.1"
-        port = {port}
-        security = "{security}"
-        sender = "perf@example.com"
-        to = ["team@example.com"]
-        username = "perf"
-    """)
-    tls = {"ssl_context": context, "auth_require_tls": False}
-    starttls = {"tls_context": context, "require_starttls": True, "auth_required": True}
-    server = Controller(
-        Mailbox(),
-        "127.0.0.1",
-        port,
-        authenticator=lambda *given: AuthResult(
-            success=given[-1].password == b"open sesame", handled=False
-        ),
-        **(tls if security == "tls" else starttls),
-    )
-    server.start()
-    yield server.handler
-    server.stop()
 
 
 def drop(project, case="r1"):
@@ -73,10 +19,6 @@ def send(project, night, code=0):
     return project.run("report", "--send", "--as-of", at(night, 5), code=code)
 
 
-def subjects(mailbox):
-    return [message["Subject"].removeprefix("[perfsanity] ") for message in mailbox.messages]
-
-
 @pytest.mark.parametrize("mailbox", ["starttls", "tls"], indirect=True)
 def test_the_mail_has_its_verdict_text_html_a_chart_and_a_link(project, mailbox):
     project.night(20, "stuck", None, livelock())
@@ -84,7 +26,7 @@ def test_the_mail_has_its_verdict_text_html_a_chart_and_a_link(project, mailbox)
     send(project, 20)
 
     [message] = mailbox.messages
-    assert subjects(mailbox) == ["1 new regression, worst -38 %; 1 hung"]
+    assert message["Subject"] == "[perfsanity] 1 new regression, worst -38 %; 1 hung"
     text, html = (message.get_body([kind]).get_content() for kind in ("plain", "html"))
     for body in (text, html):
         assert all(incident["summary"] in body for incident in project.incidents())
@@ -103,7 +45,7 @@ def test_an_incident_is_news_once_and_so_is_its_recovery(project, mailbox):
         send(project, night)
     send(project, 30)
 
-    assert subjects(mailbox) == [
+    assert mailbox.subjects() == [
         "1 new regression, worst -38 %",
         "nothing new; 1 still open",
         "all clear; 1 recovered",
@@ -119,7 +61,7 @@ def test_an_imported_year_is_not_announced_as_new(project, mailbox):
     project.ingest()
     send(project, 364)
 
-    assert subjects(mailbox) == ["nothing new; 1 still open"]
+    assert mailbox.subjects() == ["nothing new; 1 still open"]
 
 
 def test_a_step_that_took_nights_to_see_is_news_when_it_is_seen(project, mailbox):
@@ -132,8 +74,8 @@ def test_a_step_that_took_nights_to_see_is_news_when_it_is_seen(project, mailbox
         project.ingest()
         send(project, night + 1)
 
-    assert "new regression" not in subjects(mailbox)[1]
-    assert sum("1 new regression" in subject for subject in subjects(mailbox)) == 1
+    assert "new regression" not in mailbox.subjects()[1]
+    assert sum("1 new regression" in subject for subject in mailbox.subjects()) == 1
 
 
 def test_news_that_could_not_be_sent_is_still_news(project, mailbox):
@@ -146,7 +88,7 @@ def test_news_that_could_not_be_sent_is_still_news(project, mailbox):
     project.ingest()
     send(project, 29)
 
-    assert subjects(mailbox) == ["1 new regression, worst -38 %"]
+    assert mailbox.subjects() == ["1 new regression, worst -38 %"]
 
 
 @pytest.mark.parametrize(
@@ -177,30 +119,17 @@ def test_a_late_case_is_mentioned_on_its_first_night(project):
     )
 
 
-def test_slack_gets_the_same_news_with_users_text_as_text(project, monkeypatch):
-    received = []
-
-    class Hook(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(
-                json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"]
-            )
-            self.send_response(200)
-            self.end_headers()
-
+def test_slack_gets_the_same_news_with_users_text_as_text(project, slack):
     drop(project, "<!channel> ```")
-    with HTTPServer(("127.0.0.1", 0), Hook) as server:
-        threading.Thread(target=server.handle_request).start()
-        monkeypatch.setenv(
-            "PERFSANITY_SLACK_WEBHOOK", f"http://127.0.0.1:{server.server_port}/T0/hush"
-        )
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        send(project, 20)
+    slack.hook("fleet")
+    send(project, 20)
 
-    [text] = received
+    [text] = slack.channels["fleet"]
     assert "1 new regression" in text
     assert "&lt;!channel&gt; '''" in text
+    slack.replies.append((404, {}, "no_service"))
     assert "hush" not in send(project, 20, code=2).stderr
+    assert b"hush" not in project.db.read_bytes()
 
 
 def test_the_html_stays_under_gmails_limit_and_says_what_it_left_out(project):

@@ -1,0 +1,115 @@
+"""What a report says of each incident and each breach of a limit, in whichever form it is sent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from data.model.findings import Incident
+from data.model.settings import Settings
+from data.model.suspects import Suspect
+from data.model.words import Cause, Kind, State, Triage
+from data.store import Database, suspects
+from data.text import age, clip, some
+from report.detail import commit_url, incident_url, label, where
+from report.limits import Breach
+from report.news import News
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Card:
+    incident_id: int | None = None
+    sign: str
+    # The kind whose colour it takes; None for what needs nobody this morning.
+    tone: Kind | None
+    label: str
+    facts: Sequence[str] = ()
+    where: str
+    summary: str
+    guess: str | None = None
+    commit_url: str | None = None
+    url: str | None = None
+    bug_url: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    title: str
+    cards: list[Card]
+
+    def left_out(self, most: int) -> str | None:
+        if not (rest := self.cards[most:]):
+            return None
+        ids = [f"#{card.incident_id}" for card in rest if card.incident_id]
+        named = f": {some(ids, 100)}" if ids else "; `perfsanity status` lists them all"
+        return f"{len(rest):,} more left out to keep this message short{named}."
+
+
+def parts(db: Database, settings: Settings, news: News) -> list[Part]:
+    """A breach is no incident, and is listed after the news for as long as it lasts."""
+    as_of = news.situation.freshness.as_of
+    tops = suspects.top_suspects(db)
+    new, *others = (
+        Part(
+            section,
+            [_incident_card(one, tops.get(one.incident_id), settings, as_of) for one in listed],
+        )
+        for section, listed in news.sections.items()
+    )
+    beyond = Part("Beyond a limit", list(map(_breach_card, news.situation.breaches)))
+    return [part for part in (new, beyond, *others) if part.cards]
+
+
+def _breach_card(breach: Breach) -> Card:
+    lane = breach.lane
+    branch = "" if lane.branch == "main" else f", branch {lane.branch}"
+    return Card(
+        sign="▲" if breach.value > breach.limit else "▼",
+        tone=Kind.REGRESSION,
+        label="beyond its limit",
+        where=clip(f"{lane}{branch}", 200),
+        summary=clip(breach.sentence, 900),
+    )
+
+
+def _incident_card(
+    incident: Incident, suspect: Suspect | None, settings: Settings, as_of: datetime
+) -> Card:
+    is_urgent = incident.is_open and incident.needs_attention
+    if not incident.is_open:
+        suspect = None
+    return Card(
+        incident_id=incident.incident_id,
+        sign=_sign(incident),
+        tone=incident.kind if is_urgent or incident.kind == Kind.IMPROVEMENT else None,
+        label=label(incident),
+        facts=_facts(incident, as_of),
+        where=clip(where(incident), 200),
+        summary=clip(incident.summary, 900),
+        guess=clip(suspect.guess, 500) if suspect else None,
+        commit_url=commit_url(settings, suspect.sha, suspect.url) if suspect else None,
+        url=incident_url(settings, incident.incident_id),
+        bug_url=incident.bug_url,
+    )
+
+
+def _sign(incident: Incident) -> str:
+    if incident.state == State.RECOVERED:
+        return "✓"
+    if incident.kind == Kind.FAILURE:
+        return "✕"
+    if incident.kind == Kind.MISSING:
+        return "○"
+    # The arrow points as the chart does, so a latency that got worse points up.
+    evidence = incident.lead.evidence
+    return "▲" if (evidence.after or 0) > (evidence.before or 0) else "▼"
+
+
+def _facts(incident: Incident, as_of: datetime) -> list[str]:
+    facts = [str(incident.state)]
+    if incident.is_open:
+        facts.append(f"open for {age(as_of - incident.since)}")
+    if incident.cause != Cause.UNKNOWN:
+        facts.append(f"cause: {incident.cause}")
+    if incident.triage != Triage.NEW:
+        facts.append(incident.triage)
+    return facts
