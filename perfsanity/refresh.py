@@ -4,16 +4,17 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import partial
+from typing import Any, cast
 
 from analysis.findings import missing
 from analysis.findings.lanes import Analysed, analyse
 from analysis.incidents import attention, grouping, identity
-from analysis.incidents.summary import describe
 from data.model.findings import Finding, LaneKey
 from data.model.history import CommitOrder
 from data.model.settings import Settings
 from data.model.words import Kind, State
 from data.store import Database, commits, history, incidents, runs, series
+from perfsanity import explaining
 
 
 def refresh(db: Database, settings: Settings, touched: Collection[LaneKey]) -> None:
@@ -53,7 +54,12 @@ def _analyse(
     metrics = history.metrics(db, settings)
     found = Analysed()
     for batch in history.lane_batches(db, touched):
-        analyse(batch, order, metrics, settings.detection, partial(history.run_details, db), found)
+        part = analyse(batch, order, metrics, settings.detection)
+        failures = explaining.explain_lanes(db, batch, order, part.findings, cast(Any, part.series))
+        found.lanes += part.lanes
+        found.series += part.series
+        found.changes += part.changes
+        found.findings += part.findings + failures
         for lane in batch:
             if lane.key in silent:
                 missing.settle(silent[lane.key], lane, order)
@@ -77,7 +83,7 @@ def _regroup(
         finding.incident_id = merged.get(finding.incident_id or 0, finding.incident_id)
         if finding.incident_id not in live_ids:
             all_withdrawn[finding.incident_id].append(finding)
-    groups += map(grouping.Group, all_withdrawn.values())
+    incidents.save_findings(db, live + withdrawn, merged)
     limits = attention.budget(series.fleet_blips(db))
-    rows = [describe(group, order, limits) for group in groups]
-    incidents.save_incidents(db, live + withdrawn, rows, merged)
+    needs_attention = partial(attention.needs_attention, limits=limits)
+    explaining.describe_incidents(db, [*members, *all_withdrawn.values()], order, needs_attention)

@@ -3,16 +3,14 @@
 import math
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from analysis.detect.detection import Change, Detection
 from analysis.detect.levels import Levels
-from analysis.detect.noise import log_scale, median
+from analysis.detect.noise import log_scale
 from analysis.findings.points import Points
 from data.model.findings import Evidence, Finding, LaneKey
 from data.model.history import CommitOrder
 from data.model.metrics import Metric
-from data.model.words import Cause, Kind, State
+from data.model.words import Kind, State
 from data.text import change_pct
 
 # Hundreds of series are judged every night, so an incident asks for more certainty than a change.
@@ -28,6 +26,9 @@ SETTLED_NOISES = 2.3
 # A young series cannot be that sure of its noise, but a move this large needs no statistics.
 OBVIOUS = 0.18
 OBVIOUS_NOISES = 8
+# The points on each side of a change whose runs explain it.
+POINTS_BEFORE = 6
+POINTS_AFTER = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +38,6 @@ class Judged:
     lane: LaneKey
     metric: Metric
     points: Points
-    witnesses: Points
     detection: Detection
 
     def is_worse(self, change: Change) -> bool:
@@ -141,6 +141,8 @@ def _finding(series: Judged, change: Change, order: CommitOrder) -> Finding:
         order.shas[points.ranks[index]]
         for index in (change.start - 1, change.drift_end or change.start, earliest - 1, latest)
     )
+    first = change.start - min(change.points_before, POINTS_BEFORE)
+    settled = min(change.drift_end or change.start, change.end - 1)
     newest = series.detection.changes[-1]
     times = points.times[change.start : change.end]
     return Finding(
@@ -165,33 +167,7 @@ def _finding(series: Judged, change: Change, order: CommitOrder) -> Finding:
             p_value=change.p_value,
             drift=change.drift_end is not None,
             widest=None if (widest_good, widest_bad) == (good, bad) else (widest_good, widest_bad),
+            good_runs=points.run_ids[first : change.start].tolist(),
+            bad_runs=points.run_ids[settled : min(settled + POINTS_AFTER, change.end)].tolist(),
         ),
     )
-
-
-def second_opinion(series: Judged, change: Change, finding: Finding) -> tuple[Cause, int] | None:
-    """What commits from before a change gave when they were run after it, with the latest's rank.
-
-    Still at the old level, they show that the code moved the number. At the new one, that it
-    did not.
-    """
-    first = series.points.ranks[change.start - change.points_before]
-    values, ranks = [], []
-    for points in (series.points[: change.start], series.witnesses):
-        asked = (
-            (points.times > np.datetime64(finding.since))
-            & (points.ranks >= first)
-            & (points.ranks < series.points.ranks[change.start])
-        )
-        if finding.recovered_time:
-            asked &= points.times < np.datetime64(finding.recovered_time)
-        values += points.values[asked].tolist()
-        ranks += points.ranks[asked].tolist()
-    if not values:
-        return None
-    level = median(np.array(values))
-    margin = 3 * series.detection.noise / math.sqrt(len(values))
-    moved = (level - change.before) / (change.after - change.before) > 0.5
-    if distance(level, change.before if moved else change.after) < margin:
-        return None
-    return Cause.ENVIRONMENT if moved else Cause.CODE, max(ranks)

@@ -1,26 +1,23 @@
 """Analyse lanes: detect changes in every series, and explain those that matter."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from analysis.detect.detection import Change, Series, detect
-from analysis.explain.changes import explain
-from analysis.findings import failures, missing
-from analysis.findings.changes import Judged, find, second_opinion
+from analysis.findings import missing
+from analysis.findings.changes import Judged, find
 from analysis.findings.points import late_reruns, points_of
 from data.model.findings import Finding, LaneKey, LaneRow
-from data.model.history import CommitOrder, Lane, RunDetails
+from data.model.history import CommitOrder, Lane
 from data.model.metrics import Metric, headline
 from data.model.series import ChangeRow, SeriesRow
 from data.model.settings import Detection
 from data.model.words import Kind, State
 from data.text import change_pct
 
-POINTS_BEFORE = 6
-POINTS_AFTER = 3
 # A change in another metric within this many points supports a finding.
 NEARBY = 2
 
@@ -39,41 +36,14 @@ class _Opened:
     change: Change
     finding: Finding
 
-    def run_ids(self) -> tuple[list[int], list[int]]:
-        change, run_ids = self.change, self.series.points.run_ids
-        first = change.start - min(change.points_before, POINTS_BEFORE)
-        settled = min(change.drift_end or change.start, change.end - 1)
-        last = min(settled + POINTS_AFTER, change.end)
-        return run_ids[first : change.start].tolist(), run_ids[settled:last].tolist()
-
 
 def analyse(
-    lanes: Sequence[Lane],
-    order: CommitOrder,
-    metrics: Mapping[str, Metric],
-    settings: Detection,
-    load_details: Callable[[Collection[int]], Mapping[int, RunDetails]],
-    result: Analysed,
-) -> None:
-    """Add to `result`. Logs and configs are loaded only for the runs around a finding."""
-    result.lanes += [missing.summarise(lane, order) for lane in lanes]
-    by_lane = _detect(lanes, metrics)
-    opened: list[_Opened] = []
-    for every in by_lane.values():
-        opened += _judge_lane(every, order, settings, result)
-
-    needed = {run_id for one in opened for side in one.run_ids() for run_id in side}
-    details = load_details(needed.union(*map(failures.runs_needed, lanes)))
-    for one in opened:
-        before, after = ([details[run_id] for run_id in side] for side in one.run_ids())
-        noises = {other.metric.name: other.detection.noise for other in by_lane[one.finding.lane]}
-        opinion = second_opinion(one.series, one.change, one.finding)
-        explain(
-            one.finding, before, after, noises, opinion and (opinion[0], order.shas[opinion[1]])
-        )
-        result.findings.append(one.finding)
-    for lane in lanes:
-        result.findings += failures.find_failures(lane, details)
+    lanes: Sequence[Lane], order: CommitOrder, metrics: Mapping[str, Metric], settings: Detection
+) -> Analysed:
+    result = Analysed([missing.summarise(lane, order) for lane in lanes])
+    for every in _detect(lanes, metrics).values():
+        result.findings += [one.finding for one in _judge_lane(every, order, settings, result)]
+    return result
 
 
 def _detect(lanes: Sequence[Lane], metrics: Mapping[str, Metric]) -> dict[LaneKey, list[Judged]]:
@@ -82,12 +52,9 @@ def _detect(lanes: Sequence[Lane], metrics: Mapping[str, Metric]) -> dict[LaneKe
         for name in lane.values:
             if points := points_of(lane, name):
                 late = late_reruns(points.ranks, points.times)
-                witnesses = points[late] if late.any() else points[:0]
-                parts.append(
-                    (lane.key, metrics[name], points[~late] if witnesses else points, witnesses)
-                )
+                parts.append((lane.key, metrics[name], points[~late] if late.any() else points))
     by_lane = defaultdict(list)
-    detections = detect([Series(points.values, points.repeats) for _, _, points, _ in parts])
+    detections = detect([Series(points.values, points.repeats) for _, _, points in parts])
     for part, detection in zip(parts, detections, strict=True):
         by_lane[part[0]].append(Judged(*part, detection))
     return by_lane

@@ -8,7 +8,6 @@ import numpy as np
 
 from analysis.detect.noise import Floats, median
 from analysis.findings.points import overtaken, points_of
-from data.model import findings
 from data.model.findings import LaneKey
 from data.model.history import CommitOrder, Lane
 from data.model.metrics import Metric
@@ -34,7 +33,7 @@ class Trend:
     # The level that each point belongs to, and the noise around it as a fraction.
     levels: Floats
     noise: float
-    changes: list[tuple[int, ChangeRow | findings.ChangeRow]]
+    changes: list[tuple[int, ChangeRow]]
     # Runs that gave no point. They are drawn as marks, never as zeros.
     failures: list[Mark]
 
@@ -44,11 +43,7 @@ class Trend:
 
 
 def trend(
-    lane: Lane,
-    metric: Metric,
-    order: CommitOrder,
-    changes: Sequence[ChangeRow | findings.ChangeRow],
-    noise: float,
+    lane: Lane, metric: Metric, order: CommitOrder, changes: Sequence[ChangeRow], noise: float
 ) -> Trend:
     times = _in_commit_order(lane)
     marks = {

@@ -43,7 +43,7 @@ def budget(fleet: Sequence[tuple[str, int, int, list[float]]]) -> Budget:
 def needs_attention(ongoing: Sequence[Finding], limits: Budget) -> bool:
     if not ongoing or ongoing[0].kind == Kind.IMPROVEMENT:
         return False
-    if any(finding.state == State.CONFIRMED or finding.evidence.clues for finding in ongoing):
+    if any(finding.state == State.CONFIRMED or finding.evidence.labels for finding in ongoing):
         return True
     cases = len({finding.lane for finding in ongoing})
     if cases > 1 and pdtrc(cases - 1, limits.blips_per_night) < limits.calls_per_night / 4:

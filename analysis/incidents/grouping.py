@@ -35,7 +35,7 @@ class Group:
 def group(findings: Sequence[Finding], order: CommitOrder) -> list[Group]:
     pools = defaultdict(list)
     for finding in findings:
-        if finding.kind == Kind.FAILURE and finding.evidence.clues:
+        if finding.kind == Kind.FAILURE and finding.evidence.labels:
             way = "signature"
         else:
             way = "commit" if commit_span(finding, order) else "time"
@@ -84,7 +84,7 @@ def _cover(
     for index, (finding, span) in enumerate(zip(pool, widest, strict=True)):
         within = places[bisect_right(places, span.start) : bisect_right(places, span.end)]
         for place in within:
-            for clue in finding.evidence.clues or [NO_CLUE]:
+            for clue in finding.evidence.labels or [NO_CLUE]:
                 covered[place, clue].append(index)
     # Without logs a finding cannot show a clue from them, so it may join those that do.
     for (place, clue), indexes in covered.items():
