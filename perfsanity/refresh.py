@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from datetime import datetime
 from functools import partial
 from typing import Any, cast
 
@@ -23,7 +22,7 @@ def refresh(db: Database, settings: Settings, touched: Collection[LaneKey]) -> N
         touched = {*touched, *(lane for lane in runs.all_lanes(db) if lane.branch in shuffled)}
     order = history.commit_order(db)
     old = incidents.load_findings(db)
-    last_runs = {row.key: row.last_run for row in incidents.load_lane_rows(db)}
+    is_first_import = not incidents.load_lane_rows(db)
 
     found = _analyse(db, settings, touched, order, old)
     series.save_lanes(db, touched, found.lanes, found.series)
@@ -36,8 +35,9 @@ def refresh(db: Database, settings: Settings, touched: Collection[LaneKey]) -> N
         silence = finding.kind == Kind.MISSING
         redone = finding.state != State.RECOVERED if silence else finding.lane in touched
         (outdated if redone or finding.state == State.WITHDRAWN else kept).append(finding)
-    newest = max((lane.last_run for lane in lanes), default=datetime.min)
-    withdrawn, claims = identity.inherit(fresh, outdated, last_runs, newest)
+    newest = max((lane.last_run for lane in lanes), default=None)
+    withdrawn, claims = identity.inherit(fresh, outdated, None if is_first_import else newest)
+    identity.give_keys(kept + withdrawn + fresh)
     claims += [(finding.incident_id or 0, finding) for finding in kept]
     series.save_changes(db, found.changes)
     _regroup(db, kept + fresh, withdrawn, claims, order)

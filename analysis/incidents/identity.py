@@ -2,35 +2,65 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from datetime import datetime
 
-from data.model.findings import Finding, LaneKey
-from data.model.words import State
+from data.model.findings import Finding
+from data.model.words import Kind, State
+
+# An incident id, and a finding that holds it or has inherited it.
+Claim = tuple[int, Finding]
 
 
 def inherit(
-    fresh: Sequence[Finding],
-    old: Sequence[Finding],
-    last_runs: Mapping[LaneKey, datetime],
-    newest: datetime,
-) -> tuple[list[Finding], list[tuple[int, Finding]]]:
+    fresh: Sequence[Finding], old: Sequence[Finding], arrival: datetime | None
+) -> tuple[list[Finding], list[Claim]]:
     """Give fresh findings the keys of the old ones they continue.
 
     Returns the old findings that nothing continues, and the incident ids that were passed on.
-    `last_runs` is how far each lane had been seen before, and `newest` how far the data goes now.
+    `arrival` is when the others count as noticed, or None for a database's first import.
     """
+    left = list(old)
+    claims: list[Claim] = []
+    for likeness in (_subject, _start, _first_run):
+        left = _pass_on([one for one in fresh if not one.keys], left, likeness, claims)
+    for finding in fresh:
+        finding.noticed = finding.noticed or arrival or finding.since
+    return left, claims
+
+
+def _subject(finding: Finding) -> tuple[object, ...]:
+    return *finding.lane, finding.kind, finding.metric, finding.signature
+
+
+def _start(finding: Finding) -> Hashable:
+    """A late log gives a failure its signature, and a late metric takes over from its stand-in."""
+    return finding.lane, finding.kind, finding.since
+
+
+def _first_run(finding: Finding) -> Hashable:
+    """When an alias is taken back, the runs of one lane go to two."""
+    runs = finding.evidence.bad_runs
+    return (finding.kind, finding.metric, runs[0]) if runs else _subject(finding)
+
+
+def _pass_on(
+    fresh: Sequence[Finding],
+    old: Sequence[Finding],
+    likeness: Callable[[Finding], Hashable],
+    claims: list[Claim],
+) -> list[Finding]:
+    """Pass each old finding's keys to the nearest like one, and return those with no heir."""
     candidates = defaultdict(list)
     for finding in fresh:
-        candidates[_subject(finding)].append(finding)
-    nearest = []
+        candidates[likeness(finding)].append(finding)
+    left, pairs = [], []
     for earlier in old:
-        overlapping = [one for one in candidates[_subject(earlier)] if _continues(one, earlier)]
-        heir = min(overlapping, key=lambda one: _distance(one, earlier), default=None)
-        nearest.append((heir, earlier))
-
-    left, claims = [earlier for heir, earlier in nearest if heir is None], []
-    pairs = [(heir, earlier) for heir, earlier in nearest if heir is not None]
+        heirs = [one for one in candidates[likeness(earlier)] if _continues(one, earlier)]
+        if heirs:
+            pairs.append((min(heirs, key=lambda one: _distance(one, earlier)), earlier))
+        else:
+            left.append(earlier)
     for heir, earlier in sorted(pairs, key=lambda pair: _distance(*pair)):
         # A second old finding is the same one only if a drift absorbed it, or it came in a merge.
         if heir.keys and heir.since != earlier.since and not heir.evidence.drift:
@@ -40,25 +70,16 @@ def inherit(
         heir.noticed = min(filter(None, (heir.noticed, earlier.noticed)), default=None)
         if earlier.incident_id is not None:
             claims.append((earlier.incident_id, heir))
-
-    for finding in fresh:
-        if not finding.keys:
-            name = repr((*_subject(finding), finding.since, finding.bad_commit))
-            finding.keys = [hashlib.sha256(name.encode()).hexdigest()[:16]]
-            seen = last_runs.get(finding.lane)
-            # What arrives with its own history is as old as it looks.
-            noticed = newest if seen and finding.since <= seen else finding.since
-            finding.noticed = finding.noticed or noticed
-    return left, claims
-
-
-def _subject(finding: Finding) -> tuple[object, ...]:
-    return *finding.lane, finding.kind, finding.metric, finding.signature
+    return left
 
 
 def _continues(fresh: Finding, old: Finding) -> bool:
-    if old.state == State.WITHDRAWN:
-        return fresh.since == old.since
+    if old.kind == Kind.MISSING:
+        # Late runs move the times at which a lane was due, but it is silent only once at a time.
+        return old.ongoing or fresh.good_time == old.good_time
+    if old.state == State.WITHDRAWN and old.since == old.until:
+        # A blip that someone called noise must not close the lasting drop found around it later.
+        return fresh.since == old.since or _key(fresh) in old.keys
     return fresh.since <= old.until and old.since <= fresh.until
 
 
@@ -66,8 +87,33 @@ def _distance(fresh: Finding, old: Finding) -> tuple[object, ...]:
     return abs(fresh.since - old.since), fresh.bad_commit != old.bad_commit
 
 
+def give_keys(findings: Sequence[Finding]) -> None:
+    """Give a key of its own to each finding that has none. Triage hangs on it.
+
+    Two databases with the same runs give the same keys, so their exports can be merged.
+    """
+    taken = {key for finding in findings for key in finding.keys}
+    for finding in findings:
+        if not finding.keys:
+            key = _key(finding)
+            # A renamed case keeps its keys, and another case may take its old name.
+            while key in taken:
+                key = _digest(key)
+            finding.keys = [key]
+            taken.add(key)
+
+
+def _key(finding: Finding) -> str:
+    # As plain text, since keys that are already stored were made so.
+    return _digest(repr((*map(str, _subject(finding)), finding.since, finding.bad_commit)))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
 def number_groups(
-    groups: Sequence[Sequence[Finding]], claims: Sequence[tuple[int, Finding]], next_id: int
+    groups: Sequence[Sequence[Finding]], claims: Sequence[Claim], next_id: int
 ) -> dict[int, int]:
     """Give each group an incident id, and return the ids that were merged, each with its heir.
 
