@@ -65,7 +65,7 @@ def _breach_card(breach: Breach) -> Card:
     return Card(
         sign="▲" if breach.value > breach.limit else "▼",
         tone=Kind.REGRESSION,
-        label="beyond its limit",
+        label=f"{clip(breach.metric.label, 100)} beyond its limit",
         where=clip(f"{lane}{branch}", 200),
         summary=clip(breach.sentence, 900),
     )

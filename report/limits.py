@@ -22,6 +22,8 @@ class Breach:
     time: datetime
     # How many points in a row, up to the newest, are beyond the limit.
     streak: int
+    # Whether the streak reaches the oldest point that was looked at.
+    may_be_longer: bool
 
     @property
     def sentence(self) -> str:
@@ -31,7 +33,8 @@ class Breach:
             value = f"{self.value:,.7g}"
         measured = f"{value} {self.metric.unit}".strip()
         side = "below" if self.value < self.limit else "above"
-        streak = f" That makes {self.streak:,} results in a row." if self.streak > 1 else ""
+        least = "at least " if self.may_be_longer else ""
+        streak = f" That makes {least}{self.streak:,} results in a row." if self.streak > 1 else ""
         return (
             f"{self.metric.label} was {measured} at {short(self.commit)} on {day(self.time)}, "
             f"{side} the limit of {limit}.{streak}"
@@ -60,5 +63,9 @@ def breaches(db: Database, settings: Settings, lanes: Sequence[LaneRow]) -> list
             if streak := [*within[::-1], True].index(True):
                 value, commit = float(points.values[-1]), order.shas[points.ranks[-1]]
                 time = points.times[-1].item()
-                found.append(Breach(lane.key, metric, limit, value, commit, time, streak))
+                found.append(
+                    Breach(
+                        lane.key, metric, limit, value, commit, time, streak, streak == len(points)
+                    )
+                )
     return sorted(found, key=lambda one: (one.streak, one.lane, one.metric.name))

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from data.model.findings import Incident
+from data.model.metrics import CATALOGUE
 from data.model.settings import Settings
 from data.model.words import Kind, State, Status, Triage
 from data.store import Database, browse, incidents
@@ -96,10 +97,10 @@ class News:
 
     @property
     def subject(self) -> str:
-        return f"[{', '.join(self.tags)}] {self.verdict}"
+        return f"[{', '.join(self.tags)}] {'; '.join(self.verdict)}"
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> list[str]:
         """Counts that add up to those of the sections. No text from a run can reach a header."""
         fresh, sections = self.situation.freshness, self.sections
         alarms = [fresh.verdict] if fresh.is_quiet else []
@@ -114,7 +115,7 @@ class News:
         )
         unsure = _counts({"to be confirmed": len(sections[Section.WAITING])})
         calm = "nothing new" if lasting or unsure else "all clear"
-        return "; ".join([*(alarms or [calm]), *lasting, *good, *unsure])
+        return [*(alarms or [calm]), *lasting, *good, *unsure]
 
 
 def _counts(amounts: dict[str, int]) -> list[str]:
@@ -130,6 +131,9 @@ def _new_regressions(new: list[Incident]) -> list[str]:
         regressions, key=lambda one: (one.lead.evidence.precedence, -abs(one.worst_change_pct or 0))
     )
     size = f", worst {worst.worst_change_pct:+.0f} %" if worst.worst_change_pct else ""
+    metric = CATALOGUE.get(worst.lead.metric)
+    if size and metric and any(one.lead.metric != metric.name for one in regressions):
+        size += f" ({metric.label})"
     return [count(len(regressions), "new regression") + size]
 
 

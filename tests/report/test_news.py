@@ -115,6 +115,31 @@ def test_a_team_that_sends_its_own_report_gets_its_own_news(project, mailbox, sl
     assert "no team 'vision'" in send(project, 20, "--team", "vision", code=2).stderr
 
 
+def test_only_the_first_import_is_old_news(project, mailbox):
+    project.series(around(1000, 50) + around(800, 10), "imported")
+    project.ingest()
+    send(project, 59)
+    project.series(around(1000, 52) + around(700, 8), "late")
+    project.series(around(1000, 44) + around(500, 4) + around(1000, 12), "late-and-over")
+    project.series(around(1000, 12) + around(500, 4) + around(1000, 44), "long-over")
+    project.ingest()
+    send(project, 59)
+    project.series([800] * 9, "imported", start=60)
+    project.series([700] * 9, "late", start=60)
+    for case in ("late-and-over", "long-over"):
+        project.series([1000] * 9, case, start=60)
+    project.ingest()
+    mailbox.settings(["team@example.com", "newcomer@example.com"])
+    send(project, 68)
+
+    assert mailbox.subjects("team") == [
+        "nothing new; 1 still open",
+        "1 new regression, worst -30 %; 1 still open; 1 recovered",
+        "nothing new; 2 still open",
+    ]
+    assert mailbox.subjects("newcomer") == ["1 new regression, worst -30 %; 1 still open"]
+
+
 def test_what_was_told_survives_a_move_to_a_team_and_a_restore(project, mailbox):
     project.series([*around(992, 20), 615.3], "r1_con4")
     project.ingest()

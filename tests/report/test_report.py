@@ -2,10 +2,12 @@
 
 import email
 import email.policy
+import re
 
 import pytest
 from markdown_it import MarkdownIt
 
+from report import chart
 from tests.project import HOSTILE, around, at
 from tests.samples import livelock
 
@@ -176,3 +178,45 @@ def test_a_hostile_case_name_is_text_in_every_document(project):
         )
         == 1
     )
+
+
+def test_a_case_beyond_its_limit_is_in_every_form_each_night(project, mailbox, slack):
+    mailbox.settings(more='[[cases]]\nmatch = "r1"\nlimits = { ttft_p99 = 500 }')
+    slack.hook("fleet")
+    project.series([520] * 6, metric="ttft_p99")
+    project.ingest()
+    send(project, 5)
+    project.run("report", "--send", "--out", "report.md", "--as-of", at(5, 6))
+
+    assert mailbox.subjects() == ["1 beyond a limit"] * 2
+    bodies = [mailbox.messages[1].get_body([kind]).get_content() for kind in ("plain", "html")]
+    for text in (*bodies, slack.channels["fleet"][1], (project.folder / "report.md").read_text()):
+        assert "r1 on B200" in text
+        assert "above the limit of 500. That makes at least 6 results in a row." in text
+
+
+def test_without_a_dashboard_address_it_says_why_there_are_no_links(project):
+    drop(project)
+    project.run("report", "--out", "report.html")
+
+    assert "set dashboard_url" in project.run("report").stdout
+    assert "set <code>dashboard_url" in (project.folder / "report.html").read_text()
+
+
+def test_it_can_be_read_and_tapped_on_a_phone_in_the_dark(project, page):
+    project.settings('dashboard_url = "https://perf.example.com"')
+    drop(project, "a_long_name" * 12)
+    project.run("report", "--out", "report.html", "--as-of", at(20))
+    page.set_viewport_size({"width": 375, "height": 800})
+    page.goto((project.folder / "report.html").as_uri())
+
+    def brightness(style):
+        colour = page.locator(".card").evaluate(f"card => getComputedStyle(card).{style}")
+        return min(map(int, re.findall(r"\d+", colour)))
+
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    assert [link.bounding_box()["height"] >= 44 for link in page.locator("a").all()] == [True] * 2
+    assert chart.FONT_SIZE * page.locator("img").bounding_box()["width"] / chart.WIDTH >= 11
+    assert brightness("color") < 60 < 200 < brightness("backgroundColor")
+    page.emulate_media(color_scheme="dark")
+    assert brightness("backgroundColor") < 60 < 200 < brightness("color")
