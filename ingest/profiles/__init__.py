@@ -1,0 +1,1 @@
+"""Profiler traces and kernel summaries, to GPU time by kernel."""

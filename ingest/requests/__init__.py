@@ -1,0 +1,1 @@
+"""The per-request data that benchmark tools save, to a compact summary."""
