@@ -1,6 +1,7 @@
 """A run's GPU time by kernel, and how two such profiles differ."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from enum import StrEnum, auto
 
 from msgspec import Struct
@@ -58,6 +59,16 @@ def summed(kernels: Iterable[Kernel]) -> tuple[Kernel, ...]:
             min(old.quickest_ns, new.quickest_ns),
         )
     return tuple(sorted(by_name.values(), key=lambda kernel: (-kernel.total_ns, kernel.name)))
+
+
+class ProfiledRun(Struct, frozen=True):
+    """A run that has a profile."""
+
+    run_id: int
+    branch: str
+    pr: str | None
+    commit_sha: str
+    run_time: datetime
 
 
 class Profiled(Struct, frozen=True):

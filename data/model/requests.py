@@ -17,7 +17,7 @@ class Pause(Struct, frozen=True):
     requests: int
 
 
-class Requests(Struct, frozen=True):
+class Timings(Struct, frozen=True):
     """The successful requests of one run."""
 
     count: int

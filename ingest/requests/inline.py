@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from data.model.requests import Requests
+from data.model.requests import Timings
 from ingest.requests.request import Request
 from ingest.requests.summary import started_in_turn, summarise
 
 _UNLIMITED = ("inf", "infinity", "none")
 
 
-def requests_in(result: Mapping[str, Any]) -> Requests | None:
+def timings_in(result: Mapping[str, Any]) -> Timings | None:
     """None if the result has no such data, or has it in a shape that we do not know.
 
     Forks change these lists freely, and the result's own figures stand without them.
@@ -27,7 +27,7 @@ def requests_in(result: Mapping[str, Any]) -> Requests | None:
         return None
 
 
-def _serving(result: Mapping[str, Any]) -> Requests | None:
+def _serving(result: Mapping[str, Any]) -> Timings | None:
     absent = [None] * len(result["ttfts"])
     columns = zip(
         result["ttfts"],
@@ -52,7 +52,7 @@ def _serving(result: Mapping[str, Any]) -> Requests | None:
     return summarise(requests, duration)
 
 
-def _guidellm(benchmark: Mapping[str, Any]) -> Requests | None:
+def _guidellm(benchmark: Mapping[str, Any]) -> Timings | None:
     requests = [
         Request(
             one["time_to_first_token_ms"] / 1000,
@@ -70,7 +70,7 @@ def _guidellm(benchmark: Mapping[str, Any]) -> Requests | None:
     return summarise(requests)
 
 
-def _genai_bench(result: Mapping[str, Any]) -> Requests | None:
+def _genai_bench(result: Mapping[str, Any]) -> Timings | None:
     unit = 0.001 if result.get("_time_unit") == "ms" else 1
     return summarise(
         Request(unit * one["ttft"], unit * one["e2e_latency"], one["num_output_tokens"] or 0)

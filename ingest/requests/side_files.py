@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from data.errors import UserError
-from data.model.requests import Requests
+from data.model.requests import Timings
 from ingest.files import blaming, open_text, read_text
 from ingest.requests.request import Request
 from ingest.requests.summary import summarise
@@ -67,7 +67,7 @@ def is_side_file(path: Path) -> bool:
     return _ENDING.search(path.name) is not None
 
 
-def read_side_file(path: Path, completed: Mapping[Path, int | None]) -> dict[Path, Requests]:
+def read_side_file(path: Path, completed: Mapping[Path, int | None]) -> dict[Path, Timings]:
     """A summary for each result that the file is about.
 
     `completed` has the results in its folder, and how many requests succeeded in each.

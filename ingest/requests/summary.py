@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from data.model.requests import PERCENTILES, Requests
+from data.model.requests import PERCENTILES, Timings
 from ingest.requests.pauses import alike_pauses, silences
 from ingest.requests.request import Request
 
@@ -16,7 +16,7 @@ PAUSES_KEPT = 20
 FIT = 0.05
 
 
-def summarise(found: Iterable[Request], duration: float = 0) -> Requests | None:
+def summarise(found: Iterable[Request], duration: float = 0) -> Timings | None:
     """`duration`, in seconds, is needed to find pauses where the requests have no start times."""
     requests = [request for request in found if request.is_plausible]
     if not requests:
@@ -33,7 +33,7 @@ def summarise(found: Iterable[Request], duration: float = 0) -> Requests | None:
         pauses = alike_pauses(requests, duration)
     longest = set(heapq.nlargest(PAUSES_KEPT, pauses, key=lambda pause: pause.seconds))
     decoded = [request for request in requests if request.tokens > 1]
-    return Requests(
+    return Timings(
         count=len(requests),
         ttft_ms=_distribution([request.ttft for request in requests]),
         tpot_ms=_distribution([(one.latency - one.ttft) / (one.tokens - 1) for one in decoded]),

@@ -5,7 +5,7 @@ import pytest
 
 from data.errors import UserError
 from data.model.requests import PERCENTILES
-from ingest.requests.inline import requests_in
+from ingest.requests.inline import timings_in
 from ingest.requests.side_files import is_side_file, read_side_file
 from tests.traces import detailed, stall
 
@@ -21,7 +21,7 @@ def each_request(result):
 
 
 def pauses(result):
-    return [(round(pause.seconds), pause.requests) for pause in requests_in(result).pauses]
+    return [(round(pause.seconds), pause.requests) for pause in timings_in(result).pauses]
 
 
 VARIANTS = {
@@ -33,7 +33,7 @@ VARIANTS = {
 
 def test_the_summary_has_the_distributions_and_the_token_rate():
     result = detailed(waits=stall(20))
-    summary = requests_in(result)
+    summary = timings_in(result)
     assert summary.count == 32
     assert summary.ttft_ms[MEDIAN] == pytest.approx(100, rel=0.02)
     assert summary.tpot_ms[MEDIAN] == pytest.approx(20, rel=0.02)
@@ -42,7 +42,7 @@ def test_the_summary_has_the_distributions_and_the_token_rate():
     assert summary.token_rate.count(0) * summary.slice_seconds == pytest.approx(20, abs=0.6)
     assert summary.pauses[0].start_seconds == pytest.approx(3.72, abs=0.05)
     assert (summary.pause_count, summary.paused_seconds) == (1, pytest.approx(20, abs=0.05))
-    worked_out = requests_in(without_starts(result))
+    worked_out = timings_in(without_starts(result))
     assert worked_out.pauses == summary.pauses and len(worked_out.token_rate) == 100
 
 
@@ -96,19 +96,19 @@ def test_a_wait_that_sglang_divided_among_a_chunks_tokens_is_one_pause():
 
 
 def test_start_times_are_not_made_up_when_they_do_not_fit_the_duration():
-    assert requests_in(without_starts(detailed(), duration=100)).token_rate == ()
+    assert timings_in(without_starts(detailed(), duration=100)).token_rate == ()
 
 
 def test_failed_requests_are_left_out():
     result = detailed()
     result["errors"][0], result["ttfts"][0], result["ttfts"][1] = "timed out", 600, 0
-    summary = requests_in(result)
+    summary = timings_in(result)
     assert summary.count == 30 and summary.ttft_ms[-1] < 200
 
 
 def test_many_pauses_are_counted_and_few_kept():
     waits = {key: 3 for token in range(1, 31) for key in stall(3, token=token)}
-    summary = requests_in(detailed(waits=waits))
+    summary = timings_in(detailed(waits=waits))
     assert (len(summary.pauses), summary.pause_count) == (20, 30)
 
 
@@ -120,20 +120,20 @@ def test_lists_of_another_shape_cost_the_result_nothing():
             whole = result | {key: item}
             if isinstance(result.get(key), list):
                 result[key][0] = item
-            for summary in map(requests_in, (whole, result)):
+            for summary in map(timings_in, (whole, result)):
                 assert summary is None or 0 < min(summary.ttft_ms) <= max(summary.e2el_ms) < 1e10
 
 
 def test_tools_without_token_times_give_distributions():
     one = {"time_to_first_token_ms": 100, "request_latency": 1.1, "output_tokens": 51}
     successful = [one | {"request_start_time": 1e9 + 1.1 * number} for number in range(5)]
-    guidellm = requests_in({"requests": {"successful": successful}})
+    guidellm = timings_in({"requests": {"successful": successful}})
     assert sum(guidellm.token_rate) * guidellm.slice_seconds == pytest.approx(255, rel=0.001)
     sampled = {"metrics": {"request_totals": {"successful": 90}}}
-    assert requests_in({"requests": {"successful": successful}} | sampled).token_rate == ()
+    assert timings_in({"requests": {"successful": successful}} | sampled).token_rate == ()
     one = {"ttft": 100, "e2e_latency": 1100, "num_output_tokens": 51, "error_code": None}
     metrics = [one, one | {"error_code": 500}]
-    genai = requests_in({"individual_request_metrics": metrics, "_time_unit": "ms"})
+    genai = timings_in({"individual_request_metrics": metrics, "_time_unit": "ms"})
     assert genai.count == 1 and genai.token_rate == ()
     for summary in (guidellm, genai):
         assert (summary.ttft_ms[0], summary.tpot_ms[0], summary.e2el_ms[0]) == (100, 20, 1100)
@@ -188,9 +188,9 @@ def test_llmperf_responses_go_to_the_summary_of_the_same_name(tmp_path):
 
 def test_real_files(shared):
     samples = shared / "samples"
-    vllm = requests_in(json.loads((samples / "vllm/serve_2024_detailed.json").read_text()))
+    vllm = timings_in(json.loads((samples / "vllm/serve_2024_detailed.json").read_text()))
     assert (vllm.count, vllm.pause_count) == (13, 0)
-    genai = requests_in(json.loads((samples / "genai-bench/61_of_69_completed.json").read_text()))
+    genai = timings_in(json.loads((samples / "genai-bench/61_of_69_completed.json").read_text()))
     assert genai.count == 61
     result = samples / "aiperf/ok/profile_export_aiperf.json"
     aiperf = read_side_file(result.with_name("profile_export.jsonl"), {result: None})[result]
