@@ -3,13 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import asdict, replace
-
 from data.errors import UserError
-from data.model.findings import Incident, LaneRow, Member
+from data.model.findings import Incident, LaneRow
 from data.model.metrics import CATALOGUE, recognise
 from data.model.settings import FILE, CaseRule, Settings
-from data.model.words import State, Triage
+from data.model.words import State
 from data.store import Database, browse, incidents
 from data.store.teams import case_metrics
 from data.text import some
@@ -35,7 +33,7 @@ def lanes_of(db: Database, settings: Settings, team: str | None) -> list[LaneRow
 
 
 def narrow(db: Database, listed: Sequence[Incident], lanes: Sequence[LaneRow]) -> list[Incident]:
-    """The incidents that hit these lanes. One that hit others too is retold for these alone."""
+    """The incidents that hit these lanes."""
     owned = {lane.key for lane in lanes}
     members = incidents.members(
         db, "incident_id IN (SELECT unnest(?::BIGINT[]))", [one.incident_id for one in listed]
@@ -47,25 +45,9 @@ def narrow(db: Database, listed: Sequence[Incident], lanes: Sequence[LaneRow]) -
     for incident in listed:
         every = by_incident[incident.incident_id]
         standing = [member for member in every if member.state != State.WITHDRAWN] or every
-        if own := [member for member in standing if member.lane in owned]:
-            narrowed.append(incident if own == standing else _retold(db, incident, own))
+        if any(member.lane in owned for member in standing):
+            narrowed.append(incident)
     return narrowed
-
-
-def _retold(db: Database, incident: Incident, members: list[Member]) -> Incident:
-    from analysis.incidents import attention
-    from analysis.incidents.grouping import Group
-    from analysis.incidents.summary import describe
-    from data.store import history
-
-    limits = attention.budget(incidents.fleet_blips(db))
-    row = describe(Group(list(members)), history.commit_order(db), limits)
-    lead = next(member for member in members if member.keys[0] == row.lead_key)
-    is_open = incident.is_open and any(
-        one.ongoing and one.triage in (Triage.NEW, Triage.ACKNOWLEDGED) for one in members
-    )
-    own = asdict(row) | {"needs_attention": incident.needs_attention}
-    return replace(incident, **own, lead=lead, triage=lead.triage, is_open=is_open)
 
 
 def warnings(db: Database, settings: Settings) -> list[str]:
