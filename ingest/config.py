@@ -11,7 +11,7 @@ import yaml
 
 from data.errors import UserError
 from data.model.records import Config
-from data.secrets import HIDDEN, is_secret, redact
+from data.secrets import credentials_in, redact, redact_setting
 from ingest.files import MIB, blaming, read_text
 
 MAX_YAML = MIB
@@ -91,12 +91,20 @@ def _leaves(item: Any, key: str, depth: int) -> Iterator[tuple[str, str]]:
     if isinstance(item, list) and any(isinstance(one, dict | list) for one in item):
         item = dict(enumerate(item))
     if isinstance(item, Mapping):
-        if item.keys() == {"name", "value"}:
-            item = {item["name"]: item["value"]} if isinstance(item["name"], str) else item
-        for name, child in item.items():
+        for name, child in _named(item).items():
             yield from _leaves(child, f"{key}.{name}" if key else str(name), depth + 1)
     else:
         yield key, " ".join(map(_text, item)) if isinstance(item, list) else _text(item)
+
+
+def _named(item: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """CI systems list variables as `{name: A, value: 1}`, which here becomes `{A: 1}`."""
+    fields = {str(field).lower(): field for field in item}
+    label = fields.get("name") or fields.get("key")
+    if label is None or "value" not in fields or not isinstance(item[label], str):
+        return item
+    rest = {field: child for field, child in item.items() if field not in (label, fields["value"])}
+    return rest | {item[label]: item[fields["value"]]}
 
 
 def _text(item: object) -> str:
@@ -125,17 +133,22 @@ def merge_files(files: Sequence[tuple[Path, Config]]) -> Config:
 
 def secrets_in(configs: Sequence[Config]) -> list[str]:
     """Values to hide wherever else they turn up. Short ones would match by chance."""
-    pairs = (pair for config in configs for pair in config.items())
-    return sorted({text for key, text in pairs if len(text) >= 8 and is_secret(key)})
+    pairs = {pair for config in configs for pair in config.items()}
+    return sorted({secret for pair in pairs for secret in _credentials(*pair) if len(secret) >= 8})
 
 
 def scrub(config: Config, known: Sequence[str] = ()) -> Config:
-    return dict(_scrub(key, text, tuple(known)) for key, text in config.items())
+    secrets = tuple(known)
+    return dict(_scrub(key, text, secrets) for key, text in config.items())
+
+
+@lru_cache(maxsize=2**16)
+def _credentials(key: str, text: str) -> list[str]:
+    return credentials_in(key, text[: 2 * MAX_VALUE])
 
 
 @lru_cache(maxsize=2**16)
 def _scrub(key: str, text: str, known: tuple[str, ...]) -> tuple[str, str]:
-    hidden = is_secret(key) and text not in ("", "null", "true", "false")
-    return redact(key[:MAX_VALUE]), HIDDEN if hidden else redact(text[: 2 * MAX_VALUE], known)[
-        :MAX_VALUE
-    ]
+    # Cut only after redacting: half a credential may no longer look like one.
+    value = redact_setting(key, text[: 2 * MAX_VALUE], known)
+    return redact(key[:MAX_VALUE], known), value[:MAX_VALUE]

@@ -3,7 +3,7 @@
 import pytest
 
 from ingest import files
-from ingest.logs.lines import signature
+from ingest.logs.lines import varying_removed
 from tests.samples import (
     CLONE_FAILED,
     READY,
@@ -237,7 +237,7 @@ def test_the_real_logs_give_their_events(project, shared):
     ],
 )
 def test_one_fault_has_one_signature(message, varying):
-    assert len({signature(message.format(one)) for one in varying}) == 1
+    assert len({varying_removed(message.format(one)) for one in varying}) == 1
 
 
 def test_two_validation_errors_are_two_faults(project):
