@@ -38,23 +38,30 @@ class Case:
     concurrency: int
     throughput: float
     noise: float
+    gpus: int = 8
+    input_len: int = 8192
+
+
+def usual_ttft_ms(case: Case) -> float:
+    """Prefill takes longer with a longer input, a slower GPU and more requests in the queue."""
+    step_ms: float = 1000 * case.concurrency**0.72 / case.throughput
+    return (12 + case.input_len / 190 + 0.7 * case.concurrency) * step_ms
 
 
 def result(case: Case, throughput: float, ttft: float, tail: float, tpot: float) -> dict[str, Any]:
     """A serving benchmark's JSON. The latencies are given as factors on the case's usual ones."""
     requests = max(8 * case.concurrency, 32)
     duration = requests * 1024 / throughput
-    ttft_ms, tpot_ms = (
-        ttft * (140 + 6 * case.concurrency),
-        tpot * 900 * case.concurrency / case.throughput,
-    )
+    ttft_ms = ttft * usual_ttft_ms(case)
+    tpot_ms = tpot * 960 * case.concurrency / case.throughput
     return {
         "model_id": case.model + SYNTHETIC,
         "num_prompts": requests,
         "max_concurrency": case.concurrency,
+        "num_gpus": case.gpus,
         "duration": round(duration, 3),
         "completed": requests,
-        "total_input_tokens": requests * 8192,
+        "total_input_tokens": requests * case.input_len,
         "total_output_tokens": requests * 1024,
         "output_throughput": round(throughput, 1),
         "mean_ttft_ms": round(ttft_ms * (0.9 + 0.15 * tail), 2),

@@ -1,48 +1,44 @@
 """Write the demo: a git repository, and a folder of results for each night."""
 
+import gzip
 import json
-import subprocess
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 
-from data.errors import UserError
 from ingest.git import Repository
-from perfsanity.demo import formats
+from perfsanity.demo import formats, timelines
 from perfsanity.demo.formats import Case
-from perfsanity.demo.stories import CASES, NIGHTS, STALL, SUBJECTS, Night
-
-COMMITS_A_NIGHT = 4
-_CHORES = (
-    "Tidy the scheduler's tests",
-    "Update the docs",
-    "Fix a typo in a log line",
-    "Bump a dependency",
-    "Simplify the sampler's set-up",
-)
+from perfsanity.demo.repository import COMMITS_A_NIGHT, PULL_REQUESTS, write_repository
+from perfsanity.demo.stories import CASES, NIGHTS, STALL, Night, pull_request
 
 
 def write_history(folder: Path, now: datetime) -> Repository:
     """The last night is the most recent 02:00 UTC."""
     last = (now - timedelta(hours=2)).replace(hour=2, minute=0, second=0, microsecond=0)
     times = [last - timedelta(days=NIGHTS - 1 - night) for night in range(NIGHTS)]
-    repo = _write_repository(folder / "engine", times)
-    tips = [commit.sha for commit in repo.history(["main"])][::-1][
-        COMMITS_A_NIGHT - 1 :: COMMITS_A_NIGHT
-    ]
-    for night, (time, commit) in enumerate(zip(times, tips, strict=True)):
-        _write(
-            folder / f"results/night-{night:02}/run-info.json",
-            json.dumps({"commit": commit, "time": f"{time:%FT%TZ}"}),
-        )
+    repo = write_repository(folder / "engine", times)
+    commits = repo.ask("rev-list", "--reverse", "main").split()
+    tips = commits[COMMITS_A_NIGHT - 1 :: COMMITS_A_NIGHT]
+    nights = [folder / f"results/night-{night:02}" for night in range(NIGHTS)]
+    for tonight, time, commit in zip(nights, times, tips, strict=True):
+        _write_facts(tonight, commit=commit, time=f"{time:%FT%TZ}")
+    requests = {number: folder / f"results/pr-{number}" for number in PULL_REQUESTS}
+    for number, request in requests.items():
+        commit, time = repo.ask("rev-parse", f"pr-{number}").strip(), last + timedelta(hours=1)
+        _write_facts(request, commit=commit, time=f"{time:%FT%TZ}", pr=str(number))
+
     for seed, (case, story) in enumerate(CASES):
-        noise = _noise(np.random.default_rng(seed))
+        random = np.random.default_rng(seed)
+        noise = _noise(random)
         for night, time in enumerate(times):
             if outcome := story(case, night, time):
-                _write_run(
-                    folder / f"results/night-{night:02}/{case.gpu}", case, outcome, noise[night]
-                )
+                _write_run(nights[night] / case.gpu, case, outcome, noise[night], random)
+        if outcome := story(case, NIGHTS - 1, last):
+            for number, request in requests.items():
+                tried, jitter = pull_request(number, case, outcome), random.normal(0, 0.7, 4)
+                _write_run(request / case.gpu, case, tried, jitter, random)
     return repo
 
 
@@ -54,7 +50,9 @@ def _noise(random: np.random.Generator) -> np.ndarray:
     return noise
 
 
-def _write_run(folder: Path, case: Case, night: Night, noise: np.ndarray) -> None:
+def _write_run(
+    folder: Path, case: Case, night: Night, noise: np.ndarray, random: np.random.Generator
+) -> None:
     result = None
     if night.throughput:
         shared, ttft, tail, tpot = np.exp(case.noise * noise * [1, 1.5, 2.5, 0.4]).tolist()
@@ -62,11 +60,19 @@ def _write_run(folder: Path, case: Case, night: Night, noise: np.ndarray) -> Non
         result = formats.result(
             case, throughput, ttft, night.tail * tail, night.tpot * tpot / shared
         )
+        if night.paused is not None:
+            result |= timelines.requests(result, night.paused, random)
+    if night.kernels:
+        profile = folder / f"{case.name}-profile"
+        _write_facts(profile, case=case.name, gpu=case.gpu)
+        for rank in range(case.gpus):
+            trace = json.dumps(timelines.trace(night.kernels, rank, random)).encode()
+            (profile / f"rank{rank}.pt.trace.json.gz").write_bytes(gzip.compress(trace, 1))
     if result and not (night.log or night.config):
         _write(folder / "sweep.jsonl", json.dumps(result | {"case": case.name, "gpu": case.gpu}))
         return
     folder /= case.name
-    _write(folder / "run-info.json", json.dumps({"case": case.name, "gpu": case.gpu}))
+    _write_facts(folder, case=case.name, gpu=case.gpu)
     files = {
         "result.json": result and json.dumps(result),
         "server.log": "\n".join(night.log or ()),
@@ -77,29 +83,11 @@ def _write_run(folder: Path, case: Case, night: Night, noise: np.ndarray) -> Non
             _write(folder / name, text)
 
 
+def _write_facts(folder: Path, **facts: str) -> None:
+    _write(folder / "run-info.json", json.dumps(facts))
+
+
 def _write(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a", encoding="utf-8") as file:
         file.write(text + "\n")
-
-
-def _write_repository(folder: Path, times: list[datetime]) -> Repository:
-    stream = []
-    for night, time in enumerate(times):
-        for left in range(COMMITS_A_NIGHT, 0, -1):
-            subject = (left == 1 and SUBJECTS.get(night)) or _CHORES[(night + left) % len(_CHORES)]
-            seconds = int((time - timedelta(hours=3 * left)).replace(tzinfo=UTC).timestamp())
-            stream.append(
-                f"commit refs/heads/main\n"
-                f"committer synthetic <demo@example.invalid> {seconds} +0000\n"
-                f"data {len(subject)}\n{subject}\n"
-            )
-    try:
-        subprocess.run(
-            ["git", "init", "--quiet", "--bare", str(folder)], check=True, capture_output=True
-        )
-        importer = ["git", f"--git-dir={folder}", "fast-import", "--quiet"]
-        subprocess.run(importer, input="".join(stream).encode(), check=True)
-    except (FileNotFoundError, subprocess.CalledProcessError) as error:
-        raise UserError("the demo needs git for its commits; install it") from error
-    return Repository(folder)

@@ -5,25 +5,19 @@ tokens/s, the capacities and the error messages are from there; every other figu
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from perfsanity.demo import formats
 from perfsanity.demo.formats import Case
+from perfsanity.demo.timelines import LAYER, PAGED_ATTENTION
 
 NIGHTS = 90
 STALL = range(78, 82)
 PIN, VARIABLE, PREEMPTION, HANG, FASTER, LAST_RUN = 87, 70, 85, 88, 60, 84
-BAD_ARGUMENT, CLONE_FAILURE = range(50, 52), 66
-# The commit that lands last before each of these nights.
-SUBJECTS = {
-    STALL.start: "Replace the fixed attention shape with a warm-up grid",
-    STALL.stop: "Add the missing kernel variant to the warm-up grid",
-    PIN: "Pin the K3 generation backend",
-    PREEMPTION: "Reserve workspace for the new sampler",
-    HANG: "Set the queue target from the concurrency",
-    FASTER: "Fuse the MoE gather into the GEMM",
-}
+BAD_ARGUMENT, CLONE_FAILURE, SLOW_KERNEL = range(50, 52), 66, 83
+SLOWING_PR, HARMLESS_PR = 101, 102
+PROFILED = (SLOW_KERNEL - 8, SLOW_KERNEL - 1, SLOW_KERNEL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +29,10 @@ class Night:
     tpot: float = 1.0
     log: list[str] | None = None
     config: str | None = None
+    # For a run that saves per-request data, the seconds for which its requests paused.
+    paused: float | None = None
+    # For a night on which the case is profiled too, the time of each kernel.
+    kernels: dict[str, float] | None = None
 
 
 Story = Callable[[Case, int, datetime], Night | None]
@@ -45,12 +43,18 @@ def calm(case: Case, night: int, time: datetime) -> Night:
 
 
 def jit_stall(case: Case, night: int, time: datetime) -> Night:
+    # Per-request data is large, so one case has it, on the nights around the stall.
+    is_real = case.throughput == 992
+    is_detailed = is_real and STALL.start - 8 <= night <= STALL.stop
     if night not in STALL:
-        return Night(990.2 / 992 if night >= STALL.stop else 1, log=formats.server_log(time))
+        kept = 990.2 / 992 if night >= STALL.stop else 1
+        return Night(kept, log=formats.server_log(time), paused=0 if is_detailed else None)
     seconds = max(8 * case.concurrency, 32) * 1024 / case.throughput
-    kept = 615.3 / 992 if case.throughput == 992 else seconds / (seconds + 20.1)
+    kept = 615.3 / 992 if is_real else seconds / (seconds + 20.1)
     misses = [formats.JIT_MISS.format(ms=20113.402 - 7 * rank) for rank in range(4)]
-    return Night(kept, tail=45, log=formats.server_log(time, misses))
+    log = formats.server_log(time, misses)
+    tail = 1 + 20_100 / (2.4 * formats.usual_ttft_ms(case))
+    return Night(kept, tail=tail, log=log, paused=20.1 if is_detailed else None)
 
 
 def pinned_backend(case: Case, night: int, time: datetime) -> Night:
@@ -90,6 +94,16 @@ def livelock(case: Case, night: int, time: datetime) -> Night:
     )
 
 
+def slow_kernel(case: Case, night: int, time: datetime) -> Night:
+    """Attention is a third of a step only in large batches."""
+    is_slow = night >= SLOW_KERNEL and case.concurrency >= 64
+    outcome = Night(0.76, tpot=1 / 0.76) if is_slow else Night()
+    if case.concurrency != 64 or night not in PROFILED:
+        return outcome
+    slower = {PAGED_ATTENTION: 2 * LAYER[PAGED_ATTENTION]} if is_slow else {}
+    return replace(outcome, kernels=LAYER | slower)
+
+
 def preempted(case: Case, night: int, time: datetime) -> Night:
     if night < PREEMPTION:
         return Night(log=[formats.READY])
@@ -118,53 +132,55 @@ def blip(case: Case, night: int, time: datetime) -> Night:
     return Night(0.71 if night == 33 else 1)
 
 
-def _sweep(name: str, model: str, gpu: str, speed: float) -> list[tuple[Case, Story]]:
-    return [
-        (
-            Case(f"{name}_con{load}", model, gpu, load, speed * load**0.72, 0.006 + load % 7 / 600),
-            calm,
-        )
-        for load in (1, 4, 16, 64, 256)
-    ]
+def pull_request(number: int, case: Case, last_night: Night) -> Night:
+    """Each ran the last night's cases. One is harmless, and one slows a model down."""
+    if number == SLOWING_PR and case.name.startswith("llama-70b_1k1k"):
+        return Night(0.88, tpot=1 / 0.88)
+    return last_night
+
+
+def _sweep(
+    name: str, model: str, gpu: str, gpus: int, speed: float, story: Story = calm
+) -> list[tuple[Case, Story]]:
+    cases = (
+        Case(f"{name}_con{load}", model, gpu, load, speed * load**0.72, noise, gpus, 1024)
+        for load, noise in {1: 0.008, 4: 0.013, 16: 0.009, 64: 0.008, 256: 0.013}.items()
+    )
+    return [(case, story) for case in cases]
+
+
+def _gen_only(load: int) -> Case:
+    name = f"gen_only-deepseek-v4_con{load}"
+    return Case(name, "DeepSeek-V4", "GB300", load, 190 * load**0.72, 0.01, 16)
 
 
 CASES: list[tuple[Case, Story]] = [
     (Case("deepseek-r1-fp4_8k1k_con4", "DeepSeek-R1", "B200", 4, 992, 0.006), jit_stall),
     (Case("deepseek-r1-fp4_8k1k_con16", "DeepSeek-R1", "B200", 16, 2610, 0.008), jit_stall),
     (Case("deepseek-r1-fp4_8k1k_con64", "DeepSeek-R1", "B200", 64, 6240, 0.009), jit_stall),
-    (Case("kimi-k3-fp4_8k1k_con512_dep16", "Kimi-K3", "GB300", 512, 21400, 0.011), pinned_backend),
+    (
+        Case("kimi-k3-fp4_8k1k_con512_dep16", "Kimi-K3", "GB300", 512, 21400, 0.011, 16),
+        pinned_backend,
+    ),
     (
         Case("gen_only-deepseek-r1_con256", "DeepSeek-R1", "GB300", 256, 15300, 0.007),
         launcher_variable,
     ),
     (Case("qwen3-235b_prefill_con32", "Qwen3-235B", "B200", 32, 2950, 0.01), red_build),
-    *(
-        (
-            Case(
-                f"gen_only-deepseek-v4_con{load}",
-                "DeepSeek-V4",
-                "GB300",
-                load,
-                190 * load**0.72,
-                0.01,
-            ),
-            livelock,
-        )
-        for load in (8, 180, 666, 4301)
-    ),
-    (Case("llama-70b_16k1k_con64", "Llama-3.3-70B", "H200", 64, 1480, 0.012), preempted),
-    (Case("llama-70b_16k1k_con64", "Llama-3.3-70B", "B200", 64, 2710, 0.009), preempted),
-    (Case("mixtral-8x22b_1k1k_con128", "Mixtral-8x22B", "H200", 128, 5120, 0.01), faster),
+    *((_gen_only(load), livelock) for load in (8, 180, 666, 4301)),
+    (Case("llama-70b_16k1k_con64", "Llama-3.3-70B", "H200", 64, 1480, 0.012, 4, 16384), preempted),
+    (Case("llama-70b_16k1k_con64", "Llama-3.3-70B", "B200", 64, 2710, 0.009, 4, 16384), preempted),
+    (Case("mixtral-8x22b_1k1k_con128", "Mixtral-8x22B", "H200", 128, 5120, 0.01, 4, 1024), faster),
     (Case("llama-405b_8k1k_con32", "Llama-3.1-405B", "H200", 32, 640, 0.012), stops),
-    (Case("llama-405b_128k_con2", "Llama-3.1-405B", "B200", 2, 58, 0.01), weekly),
-    (Case("qwen3-8b_1k1k_con1", "Qwen3-8B", "H200", 1, 212, 0.005), two_levels),
-    (Case("qwen3-8b_sharegpt_con32", "Qwen3-8B", "H200", 32, 3900, 0.05), calm),
-    (Case("qwen3-8b_1k1k_con256", "Qwen3-8B", "H200", 256, 14800, 0.012), blip),
-    *_sweep("llama-70b_1k1k", "Llama-3.3-70B", "H200", 74),
-    *_sweep("llama-70b_1k1k", "Llama-3.3-70B", "B200", 131),
-    *_sweep("gpt-oss-120b_1k1k", "gpt-oss-120b", "B200", 420),
-    *_sweep("gpt-oss-120b_1k1k", "gpt-oss-120b", "GB300", 510),
-    *_sweep("qwen3-235b_1k1k", "Qwen3-235B", "GB300", 160),
-    *_sweep("deepseek-r1-fp8_1k1k", "DeepSeek-R1", "H200", 88),
-    *_sweep("qwen3-32b_1k1k", "Qwen3-32B", "H200", 120),
+    (Case("llama-405b_128k_con2", "Llama-3.1-405B", "B200", 2, 58, 0.01, 8, 131072), weekly),
+    (Case("qwen3-8b_1k1k_con1", "Qwen3-8B", "H200", 1, 212, 0.005, 1, 1024), two_levels),
+    (Case("qwen3-8b_sharegpt_con32", "Qwen3-8B", "H200", 32, 3900, 0.05, 1, 220), calm),
+    (Case("qwen3-8b_1k1k_con256", "Qwen3-8B", "H200", 256, 14800, 0.012, 1, 1024), blip),
+    *_sweep("llama-70b_1k1k", "Llama-3.3-70B", "H200", 4, 74),
+    *_sweep("llama-70b_1k1k", "Llama-3.3-70B", "B200", 4, 131),
+    *_sweep("gpt-oss-120b_1k1k", "gpt-oss-120b", "B200", 2, 420, faster),
+    *_sweep("gpt-oss-120b_1k1k", "gpt-oss-120b", "GB300", 2, 510, faster),
+    *_sweep("qwen3-235b_1k1k", "Qwen3-235B", "GB300", 4, 160),
+    *_sweep("deepseek-r1-fp8_1k1k", "DeepSeek-R1", "H200", 8, 88),
+    *_sweep("qwen3-32b_1k1k", "Qwen3-32B", "H200", 2, 120, slow_kernel),
 ]
