@@ -25,7 +25,7 @@ _OTHER_OWNER = re.compile(r"(?:dubious ownership in repository at|unsafe reposit
 class Repository:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        done = self._run("rev-parse", "--is-shallow-repository")
+        done = self.run("rev-parse", "--is-shallow-repository")
         if owned := _OTHER_OWNER.search(done.stderr.decode(errors="replace")):
             raise UserError(
                 f"{folder}: belongs to another user, so git refuses to read it; use a clone of "
@@ -54,7 +54,7 @@ class Repository:
         # A partial clone would fetch each object that it lacks.
         return kept | {"LC_ALL": "C", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
 
-    def _run(
+    def run(
         self, *arguments: str, lines: Collection[str] = ()
     ) -> subprocess.CompletedProcess[bytes]:
         # As bytes: in text mode, Python turns a carriage return into a line break.
@@ -69,7 +69,7 @@ class Repository:
             raise UserError("--repo needs git; install it") from error
 
     def ask(self, *arguments: str, lines: Collection[str] = ()) -> str:
-        done = self._run(*arguments, lines=lines)
+        done = self.run(*arguments, lines=lines)
         if done.returncode:
             raise UserError(f"{self.folder}: git says {_complaint(done)}; clone it again")
         return done.stdout.decode(errors="replace")
@@ -81,7 +81,7 @@ class Repository:
         found: dict[str, str] = {}
         while asked:
             lines = [f"{ref}^{{commit}}" for ref in refs]
-            done = self._run("cat-file", "--batch-check=%(objectname)", lines=lines)
+            done = self.run("cat-file", "--batch-check=%(objectname)", lines=lines)
             answers = done.stdout.decode(errors="replace").splitlines()
             pairs = zip(asked, answers, strict=False)
             found |= {name: answer for name, answer in pairs if " " not in answer}
@@ -102,7 +102,7 @@ class Repository:
             return []
         options = ("--no-walk=unsorted", "--no-show-signature", "--encoding=UTF-8", "--stdin", "-z")
         log = self.ask("log", *options, "--format=%H%n%P%n%ct%n%an%n%s", lines=shas)
-        origin = self._run("remote", "get-url", "origin").stdout.decode(errors="replace")
+        origin = self.run("remote", "get-url", "origin").stdout.decode(errors="replace")
         remote = _REMOTE.fullmatch(origin.strip())
         commits = []
         for entry in log.split("\0")[:-1]:
@@ -137,7 +137,7 @@ class Repository:
         tips, known = self.tips(branch), self.resolve([head])
         if not (tips and known):
             return None
-        return self._run("merge-base", known[head], *tips).stdout.decode().strip() or None
+        return self.run("merge-base", known[head], *tips).stdout.decode().strip() or None
 
 
 def _complaint(done: subprocess.CompletedProcess[bytes]) -> str:

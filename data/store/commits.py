@@ -1,16 +1,18 @@
 """Commits, and the order that series follow."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from datetime import datetime
 from typing import Any
 
 from data.errors import UserError
+from data.model.commits import Graph
 from data.model.records import Commit
 from data.store import Database, column, insert, records
 from data.text import HASH
 
 _EPOCH = datetime(1970, 1, 1)
+_COLUMNS = ", ".join(field.name for field in fields(Commit))
 
 
 def add_commits(db: Database, commits: Iterable[Commit]) -> bool:
@@ -112,6 +114,12 @@ def ancestors(db: Database, commit: str) -> list[str]:
     while parent := parents.pop(chain[-1], None):
         chain.append(parent)
     return chain
+
+
+def graph(db: Database) -> Graph:
+    known = db.execute(f"SELECT {_COLUMNS} FROM stored.git_commit").fetchall()
+    ran = "SELECT branch, list(commit_sha ORDER BY rank) FROM stored.commit_order GROUP BY ALL"
+    return Graph({row[0]: Commit(*row) for row in known}, dict(db.execute(ran).fetchall()))
 
 
 def find_commit(db: Database, name: str) -> str | None:

@@ -1,7 +1,14 @@
-"""Each incident's ranked suspects."""
+"""Each incident's ranked suspects, and what they are ranked from."""
 
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from data.model.commits import Diff, Range
+from data.model.findings import Finding, LaneKey
 from data.model.suspects import Suspect
-from data.store import Database, commits
+from data.store import Database, column, commits, insert, value
 
 NOT_RANKED = "Not ranked yet: run `perfsanity analyze`."
 _SUSPECTS = """
@@ -15,9 +22,12 @@ def suspects_of(db: Database, incident_id: int) -> list[Suspect]:
     if rows:
         return [Suspect(*row[1:]) for row in rows]
     # A database that an older release wrote has ranges, and no ranks before its next analysis.
+    shas = _range(db, incident_id).shas
+    known = commits.graph(db).commits if shas else {}
+    about = {sha: (one.subject, one.author, one.url) for sha, one in known.items()}
     return [
-        Suspect(one["sha"], rank, NOT_RANKED, one["subject"] or "", one["author"] or "", one["url"])
-        for rank, one in enumerate(_range(db, incident_id)[0], 1)
+        Suspect(sha, rank, NOT_RANKED, *about.get(sha, ("", "", None)))
+        for rank, sha in enumerate(shas, 1)
     ]
 
 
@@ -29,11 +39,57 @@ def top_suspects(db: Database) -> dict[int, Suspect]:
 
 def knows_every_suspect(db: Database, incident_id: int) -> bool:
     """False where no repository has shown the whole range: only the commits that ran are known."""
-    return _range(db, incident_id)[1]
+    return _range(db, incident_id).is_whole
 
 
-def _range(db: Database, incident_id: int) -> tuple[list[dict[str, str]], bool]:
+def _range(db: Database, incident_id: int) -> Range:
     query = """SELECT branch, last_good_commit, first_bad_commit FROM stored.incident
         WHERE incident_id = ? AND last_good_commit <> first_bad_commit"""
     ends = db.execute(query, [incident_id]).fetchone()
-    return commits.between(db, *ends) if ends else ([], True)
+    return commits.graph(db).between(*ends) if ends else Range([], is_whole=True)
+
+
+def save_suspects(db: Database, rows: list[dict[str, Any]]) -> None:
+    db.execute("DELETE FROM stored.suspect")
+    insert(db, "stored.suspect", rows)
+
+
+def without_diff(db: Database, newest: int) -> list[str]:
+    """Of the suspects and of this many of the newest commits, those whose diff is not stored."""
+    return column(
+        db,
+        """(SELECT commit_sha FROM stored.suspect UNION
+            (SELECT sha FROM stored.git_commit WHERE in_repository ORDER BY position DESC LIMIT ?))
+        EXCEPT SELECT sha FROM stored.commit_diff""",
+        newest,
+    )
+
+
+def add_diffs(db: Database, diffs: Mapping[str, Diff]) -> None:
+    insert(db, "stored.commit_diff", [{"sha": sha, **asdict(diff)} for sha, diff in diffs.items()])
+
+
+def load_diffs(db: Database, shas: Collection[str]) -> dict[str, Diff]:
+    # As one text: DuckDB is slow to take a long list as a parameter.
+    query = "FROM stored.commit_diff WHERE sha IN (SELECT unnest(?::JSON::VARCHAR[]))"
+    rows = db.execute(query, [json.dumps(list(shas))]).fetchall()
+    return {sha: Diff(paths, names) for sha, paths, names in rows}
+
+
+def lane_spans(db: Database) -> list[tuple[LaneKey, str, int, int]]:
+    """Each lane with its name, model and GPU as one text, and its first and last commit's rank."""
+    rows = db.execute("""
+        SELECT case_name, gpu, branch, concat_ws(' ', case_name, max(model), gpu),
+            min(rank), max(rank)
+        FROM stored.run JOIN stored.commit_order USING (branch, commit_sha)
+        WHERE pr IS NULL GROUP BY case_name, gpu, branch ORDER BY ALL""").fetchall()
+    return [(LaneKey(*key), words, first, last) for *key, words, first, last in rows]
+
+
+def last_bad_commit(db: Database, finding: Finding) -> str | None:
+    """The commit of the last run that showed a finding."""
+    query = """SELECT arg_max(commit_sha, rank) FROM stored.run
+        JOIN stored.commit_order USING (branch, commit_sha)
+        WHERE (case_name, gpu, branch) = (?, ?, ?) AND pr IS NULL AND run_time BETWEEN ? AND ?"""
+    commit: str | None = value(db, query, *finding.lane, finding.since, finding.until)
+    return commit

@@ -1,0 +1,157 @@
+"""The order of a branch's commits: by git, by time, by version, or by a table's rows."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from graphlib import CycleError, TopologicalSorter
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from data.text import HASH
+
+_STAGES = {
+    **dict.fromkeys(("dev", "nightly"), -4),
+    **dict.fromkeys(("alpha", "a"), -3),
+    **dict.fromkeys(("beta", "b"), -2),
+    **dict.fromkeys(("rc", "preview", "pre"), -1),
+    "post": 1,
+}
+_RELEASED = (0, 0)
+_STAGE = re.compile(rf"[._-]?({'|'.join(_STAGES)})(?![a-z])[._-]?(\d{{0,20}})")
+_VERSION = re.compile(
+    r"(?P<prefix>\D*?)v?(?P<release>\d{1,20}(?:\.\d{1,20})*)"
+    rf"(?P<stages>(?:{_STAGE.pattern})*)(?P<builds>(?:[_t:-]\d{{1,20}})*)(?P<suffix>(?!\d).*)"
+)
+# As in 0.6.1.dev5+g6dee167, v1.2-5-g6dee167 and nightly-20260608-6dee167.
+_HASH_AT_END = re.compile(r"[+._-](?:g|(?=\d*[a-f]))[0-9a-f]{7,}(?:\.d\d{8})?$")
+_YEAR_LAST = re.compile(r"(?<!\d)\d\d?[._-]\d\d?[._-]20\d\d(?!\d)")
+
+
+class Version(NamedTuple):
+    """Labels can be compared only within a scheme: the text around their numbers."""
+
+    scheme: tuple[str, str]
+    release: tuple[int, ...]
+    stages: tuple[tuple[int, int], ...]
+    builds: tuple[int, ...]
+
+
+def version(label: str) -> Version | None:
+    """Read `v1.10`, `1.2.0rc1`, `build-812` or `nightly-2026-06-08`. A hash is no version."""
+    is_hash = HASH.fullmatch(label) and not label.isdigit()
+    found = _VERSION.fullmatch(_HASH_AT_END.sub("", label.lower()))
+    if is_hash or not found or _YEAR_LAST.search(label):
+        return None
+    release = re.sub(r"(\.0+)+$", "", found["release"])
+    stages = [(_STAGES[name], int(number or 0)) for name, number in _STAGE.findall(found["stages"])]
+    return Version(
+        (found["prefix"], found["suffix"]),
+        tuple(map(int, release.split("."))),
+        (*stages, _RELEASED),
+        tuple(map(int, re.findall(r"\d+", found["builds"]))),
+    )
+
+
+def are_versions(labels: Collection[str]) -> bool:
+    """Whether version order settles the place of each of these labels."""
+    versions = set(filter(None, map(version, labels)))
+    return len(versions) == len(labels) and len({one.scheme for one in versions}) == 1
+
+
+@dataclass(frozen=True, slots=True)
+class Ran:
+    """A commit that ran on a branch."""
+
+    commit: str
+    first_run: datetime
+    # From a repository, and from a repository or an imported history.
+    position: int | None = None
+    commit_time: datetime | None = None
+    time_stated: bool = False
+    # Whether it came among several commits with only its file's time, which may be of a copy.
+    time_doubted: bool = False
+
+
+def in_order(ran: Sequence[Ran], tables: Sequence[Sequence[str]] = ()) -> list[Ran]:
+    """`tables` are the commits of each table that states no times, in the order of its rows.
+
+    Git and the times give a first order. A commit that only a file's time placed then moves up,
+    just far enough to precede what its table or its version says that it precedes.
+    """
+    by_time = _by_git_and_time(ran)
+    ranks = {one.commit: rank for rank, one in enumerate(by_time)}
+    releases = list(_releases(ran, tables))
+    try:
+        places = _pulled_forward(ranks, [*releases, *tables])
+    except CycleError:
+        places = _pulled_forward(ranks, releases)
+
+    def place(one: Ran) -> tuple[int, int, int]:
+        own = ranks[one.commit]
+        is_fixed = one.time_stated or one.commit_time or one.commit not in places
+        return (own, 0, own) if is_fixed else (*places[one.commit], own)
+
+    return sorted(by_time, key=place)
+
+
+def _by_git_and_time(ran: Sequence[Ran]) -> list[Ran]:
+    """A commit that git does not know follows the latest one that had run by its time."""
+    follows: dict[str, int] = {}
+    latest = 0
+    for _, group in groupby(sorted(ran, key=lambda one: one.first_run), lambda one: one.first_run):
+        together = list(group)
+        latest = max(latest, *(one.position or 0 for one in together))
+        follows |= {one.commit: one.position or latest for one in together}
+    return sorted(
+        ran,
+        key=lambda one: (
+            follows[one.commit],
+            one.position is None,
+            one.commit_time or one.first_run,
+            one.first_run,
+            version(one.commit) or (),
+            one.commit,
+        ),
+    )
+
+
+def _releases(ran: Sequence[Ran], tables: Sequence[Sequence[str]]) -> Iterator[list[str]]:
+    """The labels of each scheme in version order, where file times are in doubt."""
+    schemes = defaultdict(list)
+    for one in ran:
+        if found := version(one.commit):
+            schemes[found.scheme].append((found, one.first_run, one.commit))
+    doubted = {one.commit for one in ran if one.time_doubted}
+    for members in schemes.values():
+        labels = [label for _, _, label in sorted(members)]
+        in_doubt = doubted.intersection(labels)
+        if in_doubt and not any(map(in_doubt.issubset, tables)):
+            yield labels
+
+
+def _pulled_forward(
+    ranks: dict[str, int], chains: Sequence[Sequence[str]]
+) -> dict[str, tuple[int, int]]:
+    """Each commit's place: the least rank that it must precede, and how many steps before it."""
+    successors = defaultdict(set)
+    for chain in chains:
+        for earlier, later in pairwise(chain):
+            successors[earlier].add(later)
+    places: dict[str, tuple[int, int]] = {}
+    for commit in TopologicalSorter(successors).static_order():
+        before = [(places[later][0], places[later][1] - 1) for later in successors[commit]]
+        places[commit] = min([(ranks[commit], 0), *before])
+    return places
+
+
+def fitted_times(ordered: Sequence[Ran]) -> dict[str, datetime]:
+    """The latest time for each commit that is before its files were written, and keeps the order.
+
+    With these in place of the times of copies, no run passes for a late rerun of an old commit.
+    """
+    times, latest = {}, datetime.max
+    for one in reversed(ordered):
+        times[one.commit] = latest = min(one.first_run, latest - timedelta(microseconds=1))
+    return times

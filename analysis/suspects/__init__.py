@@ -1,0 +1,1 @@
+"""Rank the commits that could have caused an incident."""

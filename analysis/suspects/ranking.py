@@ -1,0 +1,177 @@
+"""Weigh each commit in a range against the hints, and say why.
+
+A commit's weight is a product of odds: one for the kind of files that it changes, one for each
+source of hints, and one for a revert. The weights are judgement, not fitted to anything.
+"""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import PurePosixPath
+
+from analysis.suspects.hints import Hint, Source, case_words
+from analysis.suspects.words import Texts
+from data.model.commits import Diff
+from data.text import clip, short
+
+# The odds that the culprit matches a full-strength hint.
+ODDS = {Source.CASES: 4, Source.CONFIG: 6, Source.LOG: 8, Source.KERNEL: 8}
+# How much a match counts, by where it is. A diff mentions common words in passing, but not a
+# term of this many letters.
+IN_SUBJECT, IN_DIFF, RARE_IN_DIFF, RARE_LETTERS = 0.7, 0.25, 0.8, 12
+# A hint that changes a commit's odds by less than this is no reason to give.
+NOTABLE = 1.5
+# The first suspect is named only if it outweighs the second by this much: more than being in
+# code that most runs depend on gives.
+LEAD = 2.2
+
+_DOCS_OR_TESTS = re.compile(
+    r"(?i)(^|/)(docs?|documentation|tests?|unittests?)/|(^|/)(test_[^/]*|conftest\.py|license)$"
+    r"|_tests?\.\w+$|\.(md|mdx|rst|png|jpg|svg|gif)$"
+)
+_TOOLING = re.compile(r"(^|/)(\.[^/]+|examples?|CODEOWNERS|[^/]*lint(er)?\b[^/]*)(/|$)")
+_EVERY_STEP = re.compile(
+    r"(?i)kernel|csrc/|\.cuh?$|attention|schedul|executor|runner|worker|sampl|cache|/layers/"
+)
+_DOCS_SUBJECT = re.compile(r"(?i)(\[[^\]]*\] ?)*(\[(docs?|tests?)\]|(docs?|tests?)(\(.*\))?:)")
+
+
+class Undone(Enum):
+    """When a commit was reverted: the odds that this gives, and how it is told."""
+
+    IN_RANGE = 0.05, "It and {} undo each other within the range."
+    TO_NO_EFFECT = 0.2, "The incident went on after {} reverted it."
+    NOT_RUN_YET = 5, "It was reverted later, by {}."
+    AT_RECOVERY = 100, "The incident ended when {} reverted it."
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    sha: str
+    subject: str = ""
+    # None where no repository has shown it.
+    diff: Diff | None = None
+    # With the hash of the commit that reverted it.
+    undone: tuple[Undone, str] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Ranked:
+    sha: str
+    weight: float
+    reason: str
+    # Whether something about this very incident speaks for it.
+    has_evidence: bool
+    is_inert: bool
+
+
+@dataclass(frozen=True, slots=True)
+class _Factor:
+    odds: float
+    sentence: str
+
+
+def rank(
+    candidates: Sequence[Candidate], hints: Iterable[Hint], spared: Collection[str] = ()
+) -> list[Ranked]:
+    """Likeliest first; ties stay in the order given. `spared` are words of spared cases alone."""
+    matches = _match(candidates, hints)
+    ranked = [_weigh(one, list(matches[one.sha].values()), spared) for one in candidates]
+    return sorted(ranked, key=lambda one: (one.is_inert, -one.weight))
+
+
+def _weigh(candidate: Candidate, evidence: list[_Factor], spared: Collection[str]) -> Ranked:
+    if candidate.undone:
+        (odds, sentence), by = candidate.undone[0].value, short(candidate.undone[1])
+        evidence = [*evidence, _Factor(odds, sentence.format(by))]
+    kind = _by_kind(candidate, spared)
+    factors = sorted([*evidence, kind], key=lambda one: -one.odds)
+    telling = [one for one in factors if one.odds >= NOTABLE and one is not kind]
+    against = [one for one in factors if one.odds < 1]
+    reason = " ".join(one.sentence for one in [*telling[:2], *against] or [kind])
+    weight = math.prod(one.odds for one in factors)
+    return Ranked(candidate.sha, weight, reason, bool(telling), _is_inert(candidate))
+
+
+def stands_out(ranked: Sequence[Ranked]) -> bool:
+    """Whether the evidence singles the first suspect out."""
+    first, *others = ranked
+    return first.has_evidence and all(first.weight >= LEAD * one.weight for one in others)
+
+
+def _code(candidate: Candidate) -> list[str]:
+    paths = candidate.diff.paths if candidate.diff else []
+    return [path for path in paths if not _DOCS_OR_TESTS.search(path)]
+
+
+def _is_inert(candidate: Candidate) -> bool:
+    return bool(candidate.diff and candidate.diff.paths and not _code(candidate))
+
+
+def _by_kind(candidate: Candidate, spared: Collection[str]) -> _Factor:
+    if candidate.diff is None:
+        if _DOCS_SUBJECT.match(candidate.subject):
+            return _Factor(0.1, "Its subject speaks of docs or tests.")
+        return _Factor(1, "Nothing points at it, but its diff was not read: ingest with --repo.")
+    if _is_inert(candidate):
+        return _Factor(0.02, "It changes only docs or tests.")
+    if not (code := _code(candidate)):
+        return _Factor(0.3, "It changes no file.")
+    if all(map(_TOOLING.search, code)):
+        return _Factor(0.3, "It changes only tooling or examples.")
+    theirs = [_spared_word(path, spared) for path in code]
+    if all(theirs):
+        return _Factor(0.3, f"Its files are about “{theirs[0]}”, which only spared cases involve.")
+    if hot := next(filter(_EVERY_STEP.search, code), None):
+        return _Factor(2, f"Nothing points at it, but most runs depend on {clip(hot, 100)}.")
+    return _Factor(1, "Nothing points at it.")
+
+
+def _spared_word(path: str, spared: Collection[str]) -> str | None:
+    """The word for which a file is named, as in models/qwen3.py, if only spared cases have it."""
+    stem = PurePosixPath(path).stem.removeprefix("modeling_")
+    words = case_words(stem)
+    return min(words) if words and all(word in spared for word in words) else None
+
+
+def _match(
+    candidates: Sequence[Candidate], hints: Iterable[Hint]
+) -> dict[str, dict[Source, _Factor]]:
+    """For each commit, the hint of each source that raises its odds most."""
+    live = [_Searched(one) for one in candidates if not _is_inert(one)]
+    strongest: dict[tuple[Source, str], Hint] = {}
+    for hint in sorted(hints, key=lambda one: -one.strength):
+        if len(hint.term) >= 3:
+            strongest.setdefault((hint.source, hint.term), hint)
+    best: dict[str, dict[Source, _Factor]] = defaultdict(dict)
+    for hint in strongest.values():
+        found = {one.sha: max(places) for one in live if (places := list(one.find(hint.term)))}
+        # The fewer commits match, the more a match tells.
+        rarity = len(live) / (1 + sum(counts for counts, _ in found.values()))
+        for sha, (counts, where) in found.items():
+            odds = 1 + ODDS[hint.source] * hint.strength * counts * rarity
+            if hint.source not in best[sha] or odds > best[sha][hint.source].odds:
+                best[sha][hint.source] = _Factor(odds, f"{where}, and {hint.why}.")
+    return best
+
+
+class _Searched:
+    def __init__(self, candidate: Candidate) -> None:
+        self.sha = candidate.sha
+        self._paths, self._subject = Texts(_code(candidate)), Texts([candidate.subject])
+        self._names = Texts(candidate.diff.names if candidate.diff else [])
+
+    def find(self, term: str) -> Iterator[tuple[float, str]]:
+        """Each place that holds a term: how much it counts, and the words for it."""
+        if paths := self._paths.holding(term):
+            # A sweeping commit touches everything a little.
+            focus = len(paths) / len(self._paths.texts)
+            yield (1 + math.sqrt(focus)) / 2, f"It changes {clip(paths[0], 100)}"
+        if self._subject.holding(term):
+            yield IN_SUBJECT, f"Its subject matches “{term}”"
+        if names := self._names.holding(term):
+            counts = RARE_IN_DIFF if len(term) >= RARE_LETTERS else IN_DIFF
+            yield counts, f"Its diff has {names[0]}"

@@ -1,0 +1,160 @@
+"""Rank each incident's suspects: load its evidence and its commits, weigh them, and save."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+
+from analysis.suspects import hints
+from analysis.suspects.hints import Hint
+from analysis.suspects.ranking import Candidate, Ranked, Undone, rank, stands_out
+from analysis.suspects.reverts import Reverts
+from data.model.commits import Diff, Range
+from data.model.findings import Finding, Incident, LaneKey
+from data.model.words import Cause, State
+from data.store import Database, commits, history, incidents, suspects
+from ingest.git import Repository
+from ingest.git_diffs import read_diffs
+
+# Their diffs are kept too, for an incident that opens among them when no clone is at hand.
+NEWEST_COMMITS = 300
+THE_ONLY_COMMIT = "It is the only commit in the range."
+THE_ONLY_CODE = "It is the only commit in the range that changes more than docs or tests."
+THE_ONLY_RUN = "It is the only commit in the range that ran; ingest with --repo to see the others."
+
+
+def rank_suspects(db: Database) -> None:
+    """Replace the stored suspects of every incident that has a range of commits."""
+    ranged = incidents.list_incidents(
+        db, "i.state <> 'withdrawn' AND i.last_good_commit <> i.first_bad_commit"
+    )
+    ranker = Ranker(db)
+    ranges = [ranker.between(one, one.last_good_commit, one.first_bad_commit) for one in ranged]
+    diffs = suspects.load_diffs(db, {sha for one in ranges for sha in one.shas})
+    rows = []
+    for incident, commit_range in zip(ranged, ranges, strict=True):
+        ranked = ranker.rank(incident, commit_range.shas, diffs)
+        for place, one in enumerate(ranked, 1):
+            is_named, reason = False, one.reason
+            if place == 1:
+                is_named, reason = _first(ranked, commit_range, incident.cause)
+            row = {"commit_sha": one.sha, "rank": place, "reason": reason, "stands_out": is_named}
+            rows.append({"incident_id": incident.incident_id, **row})
+    suspects.save_suspects(db, rows)
+
+
+def _first(ranked: Sequence[Ranked], commit_range: Range, cause: Cause) -> tuple[bool, str]:
+    """Whether the first suspect is worth naming, and its reason."""
+    first, *others = ranked
+    if stands_out(ranked):
+        return True, first.reason
+    if not commit_range.is_whole:
+        return False, first.reason if others else THE_ONLY_RUN
+    # Where something else explains the incident, being alone is not enough to be named.
+    may_be_code = cause in (Cause.CODE, Cause.UNKNOWN)
+    if may_be_code and not first.is_inert and all(one.is_inert for one in others):
+        return True, THE_ONLY_CODE if others else THE_ONLY_COMMIT
+    return False, first.reason
+
+
+def keep_diffs(db: Database, repo: Repository) -> bool:
+    """Store the diffs that the suspects lack, and rank again. Returns whether there were any."""
+    wanted = suspects.without_diff(db, NEWEST_COMMITS)
+    known = commits.graph(db).commits if wanted else {}
+    diffs = read_diffs(repo, [known[sha] for sha in wanted if sha in known])
+    if diffs:
+        suspects.add_diffs(db, diffs)
+        rank_suspects(db)
+    return bool(diffs)
+
+
+class Ranker:
+    """Holds what all incidents share, and loads each part of it when it is first needed."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._graph = commits.graph(db)
+        self._reverts = Reverts(self._graph.commits.values())
+
+    def between(self, incident: Incident, good: str | None, bad: str | None) -> Range:
+        return self._graph.between(incident.branch, good or "", bad or "")
+
+    def rank(
+        self, incident: Incident, shas: Sequence[str], diffs: Mapping[str, Diff]
+    ) -> list[Ranked]:
+        """`shas` are newest first, and so are suspects of equal weight."""
+        known = self._graph.commits
+        candidates = [
+            Candidate(sha, known[sha].subject, diffs.get(sha), self._undone(incident, sha, shas))
+            if sha in known
+            else Candidate(sha)
+            for sha in shas
+        ]
+        if not any(sha in known for sha in shas):
+            return rank(candidates, [])
+        members = self._members[incident.incident_id]
+        hit, spared = self._hit_and_spared(incident, members)
+        found = [*hints.from_cases(hit, spared), *_hints(incident, members)]
+        return rank(candidates, found, hints.spared_words(hit, spared))
+
+    def _undone(
+        self, incident: Incident, sha: str, shas: Sequence[str]
+    ) -> tuple[Undone, str] | None:
+        if undid := [one for one in self._reverts.undone_by(sha) if one in shas]:
+            return Undone.IN_RANGE, undid[0]
+        if not (reverts := self._reverts.of(sha)):
+            return None
+        last_bad = suspects.last_bad_commit(self._db, incident.lead)
+        recovered = incident.lead.recovered_commit
+        stretches = {
+            Undone.IN_RANGE: shas,
+            Undone.TO_NO_EFFECT: self.between(incident, shas[0], last_bad).shas,
+            Undone.AT_RECOVERY: self.between(incident, last_bad, recovered).shas,
+            Undone.NOT_RUN_YET: [] if recovered else reverts,
+        }
+        found = ((when, by) for when, some in stretches.items() for by in reverts if by in some)
+        return next(found, None)
+
+    def _hit_and_spared(
+        self, incident: Incident, members: Sequence[Finding]
+    ) -> tuple[list[str], list[str]]:
+        """A case was spared if it ran both before the range and after it."""
+        lanes = {member.lane for member in members}
+        good, bad = (
+            self._ranks.get((incident.branch, commit or ""), -1)
+            for commit in (incident.last_good_commit, incident.first_bad_commit)
+        )
+        hit = [words for lane, words, _, _ in self._lanes if lane in lanes]
+        spared = [
+            words
+            for lane, words, first, last in self._lanes
+            if first <= good and bad <= last and lane not in lanes
+        ]
+        return hit, spared
+
+    @cached_property
+    def _members(self) -> dict[int | None, list[Finding]]:
+        members = defaultdict(list)
+        for finding in incidents.load_findings(self._db):
+            if finding.state != State.WITHDRAWN:
+                members[finding.incident_id].append(finding)
+        return members
+
+    @cached_property
+    def _lanes(self) -> list[tuple[LaneKey, str, int, int]]:
+        return suspects.lane_spans(self._db)
+
+    @cached_property
+    def _ranks(self) -> dict[tuple[str, str], int]:
+        return history.commit_order(self._db).ranks
+
+
+def _hints(incident: Incident, members: Sequence[Finding]) -> Iterator[Hint]:
+    for trait in getattr(incident, "traits", ()):
+        yield from hints.from_trait(trait)
+    evidence = [member.evidence for member in sorted(members, key=lambda one: one.lane)]
+    for change in {change.key: change for one in evidence for change in one.config}.values():
+        yield from hints.from_config(change)
+    for lines in dict.fromkeys(one.last_lines for one in evidence if one.last_lines):
+        yield from hints.from_traceback(lines)
+    for event in {event.signature: event for one in evidence for event in one.events}.values():
+        yield from hints.from_event(event)
