@@ -1,16 +1,24 @@
 """Load what explains findings and incidents, and hand it to `analysis`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from analysis.explain.changes import explain
-from analysis.explain.reruns import second_opinion
+from analysis.explain import changes as explain
+from analysis.explain import kernel_clue
+from analysis.explain.kernels import diff_profiles
+from analysis.explain.past import past_runs, runs_around
+from analysis.explain.sides import Sides
 from analysis.findings import failures
-from analysis.incidents.grouping import Group
-from analysis.incidents.summary import tell
-from data.model.findings import Finding, LaneKey, SeriesRow
-from data.model.history import CommitOrder, Lane
-from data.store import Database, history, incidents
+from analysis.findings.shortfall import find_shortfalls
+from analysis.incidents.summary import describe
+from analysis.incidents.summary_range import commit_range
+from analysis.incidents.today import speakers
+from data.model.clues import Kernels
+from data.model.findings import Finding, LaneKey
+from data.model.history import CommitOrder, Lane, RunDetails
+from data.model.series import SeriesRow
+from data.model.words import Kind
+from data.store import Database, evidence, history, incidents, profiles, requests
 
 
 def explain_lanes(
@@ -25,14 +33,54 @@ def explain_lanes(
     noises: dict[LaneKey, dict[str, float]] = defaultdict(dict)
     for row in series:
         noises[LaneKey(row.case_name, row.gpu, row.branch)][row.metric] = row.noise
+    failing = [lane for lane in lanes if not lane.is_ok.all()]
     needed = {run for one in changes for run in one.evidence.good_runs + one.evidence.bad_runs}
-    details = history.run_details(db, needed.union(*map(failures.runs_needed, lanes)))
+    details = history.run_details(db, needed.union(*map(failures.runs_needed, failing)))
+
+    every = [_sides(finding, details) for finding in changes]
+    timed = requests.load_timings(db, needed).keys()
+    for sides in every:
+        key = sides.finding.lane
+        sides.finding.evidence = explain.explained(sides, by_key[key], order, noises[key], timed)
+    _look_back(db, every, by_key)
+    _compare_profiles(db, changes, order)
+    return [
+        *(found for lane in failing for found in failures.find_failures(lane, details)),
+        *(found for lane in lanes for found in find_shortfalls(lane, order)),
+    ]
+
+
+def _sides(finding: Finding, details: Mapping[int, RunDetails]) -> Sides:
+    both = finding.evidence.good_runs, finding.evidence.bad_runs
+    return Sides(finding, *([details[run_id] for run_id in side] for side in both))
+
+
+def _look_back(db: Database, every: Sequence[Sides], lanes: Mapping[LaneKey, Lane]) -> None:
+    """Hold what differs next to each change against the rest of its series."""
+    asked = [
+        (sides, runs_around(sides.finding, lanes[sides.finding.lane]), keys)
+        for sides in every
+        if (keys := explain.keys_to_follow(sides))
+    ]
+    configs = evidence.settings_of(db, ((values, keys) for _, values, keys in asked))
+    for sides, values, _ in asked:
+        sides.finding.evidence = explain.in_hindsight(sides, past_runs(values, configs))
+
+
+def _compare_profiles(db: Database, changes: Sequence[Finding], order: CommitOrder) -> None:
+    profiled = profiles.profiled_runs(db)
+    by_lane = defaultdict(list)
     for finding in changes:
-        before = [details[run_id] for run_id in finding.evidence.good_runs]
-        after = [details[run_id] for run_id in finding.evidence.bad_runs]
-        opinion = second_opinion(finding, by_key[finding.lane], order)
-        explain(finding, before, after, noises[finding.lane], opinion)
-    return [found for lane in lanes for found in failures.find_failures(lane, details)]
+        by_lane[finding.lane].append(finding)
+    for finding in changes:
+        runs = profiled.get((finding.case_name, finding.gpu))
+        if runs and finding.kind == Kind.REGRESSION and not finding.evidence.drift:
+            others = [one for one in by_lane[finding.lane] if one is not finding]
+            good, bad = kernel_clue.nearest(finding, others, runs, order)
+            diff = diff_profiles(profiles.load_profiles(db, good), profiles.load_profiles(db, bad))
+            if diff:
+                clue = Kernels(diff, cause=kernel_clue.cause_of(diff, finding))
+                finding.evidence.clues.append(clue)
 
 
 def describe_incidents(
@@ -42,6 +90,8 @@ def describe_incidents(
     needs_attention: Callable[[Sequence[Finding]], bool],
 ) -> None:
     """Write what every place shows of each incident. Its findings must be saved already."""
-    incidents.save_descriptions(
-        db, [tell(Group(list(group)), order, needs_attention) for group in groups]
-    )
+    rows = []
+    for members in incidents.as_members(db, groups):
+        is_urgent = needs_attention([one for one in speakers(members) if one.ongoing])
+        rows.append(describe(members, commit_range(members, order), needs_attention=is_urgent))
+    incidents.save_descriptions(db, rows)

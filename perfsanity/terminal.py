@@ -7,9 +7,12 @@ from datetime import datetime
 import click
 
 from data.model.findings import Incident
-from data.model.words import Triage
-from data.text import age, one_line, short
+from data.model.suspects import Suspect
+from data.model.words import Kind, Triage
+from data.text import age, one_line
 from report.detail import Detail, label, where
+
+MAX_SUSPECTS = 50
 
 
 def say(text: str = "", *, bold: bool = False, colour: str | None = None) -> None:
@@ -58,53 +61,80 @@ def progress(steps: int, description: str) -> Iterator[int]:
     return iter(track(range(steps), description, console=Console(stderr=True), transient=True))
 
 
-def incident(one: Incident, as_of: datetime) -> None:
-    facts = [one.state, *[one.triage] * (one.triage != Triage.NEW), f"cause: {one.cause}"]
-    facts += [f"open for {age(as_of - one.since)}"] * one.is_open
-    say(
-        f"#{one.incident_id} {label(one)} ({', '.join(facts)})",
-        bold=True,
-        colour="yellow" if one.is_open else None,
-    )
+def incident(
+    one: Incident,
+    as_of: datetime,
+    left_open: Sequence[Incident] = (),
+    suspect: Suspect | None = None,
+) -> None:
+    facts: list[str] = [one.state]
+    if one.triage != Triage.NEW:
+        facts.append(one.triage)
+    if one.assignee:
+        facts.append(f"assigned to {one.assignee}")
+    if one.kind != Kind.MISSING:
+        facts.append(f"cause: {one.cause}")
+    if one.is_open:
+        facts.append(f"open for {age(as_of - one.since)}")
+    colour = "yellow" if one.is_open else None
+    say(f"#{one.incident_id} {label(one)} ({', '.join(facts)})", bold=True, colour=colour)
     say(f"   {where(one)}", colour="cyan")
     say(f"   {one.summary}")
+    if suspect:
+        say(f"   {suspect.guess}")
+    for other in left_open:
+        say(f"   Open when it stopped: #{other.incident_id} {label(other)}, {where(other)}")
 
 
 def evidence(detail: Detail) -> None:
     one = detail.incident
     if one.first_bad_commit:
-        say(
-            f"   Last good: {one.last_good_commit or 'unknown'}   First bad: {one.first_bad_commit}"
-        )
-    for line in filter(
-        None, [detail.certainty, detail.moved and f"Moved: {detail.moved}", one.bug_url]
-    ):
-        say(f"   {line}")
+        good = one.last_good_commit or "unknown"
+        say(f"   Last good: {good}   First bad: {one.first_bad_commit}")
+    for line in (detail.certainty, detail.moved and f"Also moved: {detail.moved}", one.bug_url):
+        if line:
+            say(f"   {line}")
     heading("Cases")
     records(detail.cases)
+    if detail.aliases:
+        _block(
+            "If these are new names, add this to perfsanity.toml and run `analyze`", detail.aliases
+        )
     if detail.events:
         heading("Log lines")
         for event in detail.events:
-            say(f"{event.source}:{event.line} ({event.kind})", colour="cyan")
+            line = f":{event.line}" if event.line else ""
+            say(f"{event.source}{line} ({event.kind})", colour="cyan")
             say(f"   {event.text}")
     if detail.last_lines:
-        heading("End of the log")
-        for line in detail.last_lines.split("\n")[-10:]:
-            say(f"   {line}")
+        _block("How the log ends", detail.last_lines)
+    if detail.kernel_table:
+        heading("Kernels")
+        say(detail.kernel_table[0])
+        records(detail.kernel_table[1])
     if detail.config:
         heading("Config diff")
         table(["Key", "Before", "After"], detail.config)
     if detail.suspects:
-        heading("Suspect commits")
+        heading("Suspects, likeliest first (a guess)")
         say(detail.suspect_range)
-        for commit in detail.suspects:
-            author = f" ({commit.author})" if commit.author else ""
-            say(f"{short(commit.sha)} {commit.subject}{author} {commit.url or ''}".rstrip())
+        for suspect in detail.suspects[:MAX_SUSPECTS]:
+            say(f"{suspect.rank}. {suspect} {suspect.url or ''}".rstrip())
+            say(f"   {suspect.reason}")
+        if len(detail.suspects) > MAX_SUSPECTS:
+            say(f"The `suspects` view has all {len(detail.suspects):,}.")
+    if detail.profile_hint:
+        heading("Next step")
+        say(detail.profile_hint)
     if detail.history:
         heading("Triage")
-        records(
-            [
-                row | {"triage_time": f"{row['triage_time']:%Y-%m-%d %H:%M}"}
-                for row in detail.history
-            ]
+        rows = (
+            [f"{when:%Y-%m-%d %H:%M}", *rest] for when, *rest in map(dict.values, detail.history)
         )
+        table(["When", "Who", "Decision", "Cases", "Bug", "Note"], rows)
+
+
+def _block(title: str, text: str) -> None:
+    heading(title)
+    for line in text.split("\n"):
+        say(f"   {line}")

@@ -1,75 +1,96 @@
 """An incident with all its evidence, for `show`, the dashboard and a bug report."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from typing import Any
 from urllib.parse import quote
 
+from msgspec import structs
+
+from analysis.explain import words
+from data.model.clues import Successor
 from data.model.findings import Incident, Member
 from data.model.metrics import metric_named
+from data.model.profiles import KernelDiff
 from data.model.records import Event
 from data.model.settings import Settings
-from data.model.words import Kind, Status
-from data.store import Database, commits, incidents, triage
-from data.text import number, short, signed
+from data.model.suspects import Suspect
+from data.model.words import Cause, Kind, Status
+from data.store import Database, incidents, suspects, triage
+from data.text import day, number, short, signed
+from report.profiles import kernel_caption, kernel_rows, profile_hint
 
 MAX_EVENTS = 6
 
 
 @dataclass(frozen=True, slots=True)
-class Suspect:
-    sha: str
-    subject: str
-    author: str
-    url: str | None
-
-
-@dataclass(frozen=True, slots=True)
 class Detail:
     incident: Incident
+    # Those that the summary tells of come first.
     members: list[Member]
+    # The likeliest first.
     suspects: list[Suspect]
     knows_every_suspect: bool
     history: list[dict[str, Any]]
+    # The other metrics that moved in the case that leads, in percent.
+    companions: dict[str, float]
+    # For a `missing` incident: what was open for its cases when they stopped.
+    left_open: list[Incident]
+    # For an open regression that nothing explains: which two runs to profile, and how.
+    profile_hint: str | None
 
     @property
-    def _telling(self) -> list[Member]:
-        """The members that the summary tells of come first."""
-        lead = self.incident.lead.lane
-        return sorted(
-            self.members,
-            key=lambda one: (one.lane != lead, not one.ongoing, one.lane, one.evidence.precedence),
-        )
+    def kernels(self) -> KernelDiff | None:
+        """The kernel diff of the first case that was profiled."""
+        return next(filter(None, (member.evidence.kernels for member in self.members)), None)
+
+    @property
+    def kernel_table(self) -> tuple[str, list[dict[str, str]]] | None:
+        """A caption and its rows."""
+        diff = self.kernels
+        return (kernel_caption(diff), kernel_rows(diff)) if diff and diff.changes else None
 
     @property
     def events(self) -> list[Event]:
-        found = {
-            (one.kind, one.signature): one
-            for member in self._telling[::-1]
-            for one in member.evidence.events
-        }
+        found: dict[tuple[str, str], Event] = {}
+        for event in (one for member in self.members for one in member.evidence.events):
+            found.setdefault((event.kind, event.signature), event)
         return list(found.values())[:MAX_EVENTS]
 
     @property
     def config(self) -> list[tuple[str, str, str]]:
-        changes = (one for member in self._telling for one in member.evidence.config)
-        return list(
-            dict.fromkeys((one.key, _setting(one.before), _setting(one.after)) for one in changes)
-        )
+        """The diff of the case that the summary tells of."""
+        changes = self.incident.lead.evidence.config
+        return [(one.key, _setting(one.before), _setting(one.after)) for one in changes]
 
     @property
     def suspect_range(self) -> str:
         good, bad = short(self.incident.last_good_commit), short(self.incident.first_bad_commit)
-        partial = " Only commits that ran are listed; ingest with --repo to see those between."
-        return f"After {good}, up to {bad}." + partial * (not self.knows_every_suspect)
+        sentence = f"After {good}, up to {bad}."
+        if self.knows_every_suspect:
+            return sentence
+        return (
+            f"{sentence} Only commits that ran are listed; ingest with --repo to see those between."
+        )
 
     @property
     def last_lines(self) -> str | None:
+        """A crash's traceback, or the last things that a hung server did."""
         return self.incident.lead.evidence.last_lines
 
     @property
     def moved(self) -> str:
-        moved = self.incident.lead.evidence.moved
-        return ", ".join(f"{metric_named(name).label} {signed(pct)}" for name, pct in moved.items())
+        moved = self.companions.items()
+        return ", ".join(f"{metric_named(name).label} {signed(pct)}" for name, pct in moved)
+
+    @property
+    def aliases(self) -> str:
+        """The settings that would join each stopped case to the like one that began then."""
+        clues = self.incident.frame.clues
+        lines = dict.fromkeys(words.alias(clue) for clue in clues if isinstance(clue, Successor))
+        return "\n".join(["[aliases.cases]", *lines]) if lines else ""
 
     @property
     def certainty(self) -> str:
@@ -92,11 +113,12 @@ class Detail:
                 "Status": member.evidence.status or "",
                 "Before": _level(member.evidence.before),
                 "After": _level(member.evidence.after),
-                "Change": signed(member.change_pct),
-                "State": member.state,
+                "Latest": _level(member.level) if member.level != member.evidence.after else "",
+                "Change": signed(member.size_pct),
+                "State": _state(member),
                 "Triage": member.triage,
             }
-            for member in self._telling
+            for member in self.members
         ]
         used = [name for name in rows[0] if any(row[name] for row in rows)]
         return [{name: row[name] for name in used} for row in rows]
@@ -110,23 +132,70 @@ def _level(level: float | None) -> str:
     return "" if level is None else f"{level:,.1f}" if 100 <= abs(level) < 10_000 else number(level)
 
 
+def _state(member: Member) -> str:
+    if member.ongoing and member.has_stopped and member.last_run:
+        return f"stopped after {day(member.last_run)}"
+    return member.state
+
+
 def load_detail(db: Database, settings: Settings, name: str | int) -> Detail:
     incident = incidents.get_incident(db, name)
-    good, bad = incident.last_good_commit, incident.first_bad_commit
-    found, is_whole = (
-        commits.between(db, incident.branch, good, bad) if good and bad else ([], True)
+    incident_id, lead = incident.incident_id, incident.lead
+    members = sorted(
+        incidents.members_of(db, incident),
+        key=lambda one: (one.lane != lead.lane, not one.is_open, one.lane, one.evidence.precedence),
     )
-    suspects = [
-        Suspect(
-            one["sha"],
-            one["subject"] or "",
-            one["author"] or "",
-            commit_url(settings, one["sha"], one["url"]),
-        )
-        for one in found
+    ranked = [
+        replace(one, url=commit_url(settings, one.sha, one.url))
+        for one in suspects.suspects_of(db, incident_id)
     ]
-    history = triage.history(db, incident.incident_id)
-    return Detail(incident, incidents.members_of(db, incident), suspects, is_whole, history)
+    listed = {member.metric for member in members if member.lane == lead.lane}
+    companions = incidents.supporting_changes(db, lead)
+    return Detail(
+        incident,
+        members,
+        ranked,
+        suspects.knows_every_suspect(db, incident_id),
+        triage.history(db, incident_id),
+        {metric: pct for metric, pct in companions.items() if metric not in listed},
+        incidents.list_incidents(db, "is_open AND i.stopped_with = ?", incident_id),
+        _profile_hint(db, incident, members),
+    )
+
+
+def _profile_hint(db: Database, incident: Incident, members: Sequence[Member]) -> str | None:
+    # This brings numpy, which `status` does without.
+    from data.store.history import run_details
+
+    is_unexplained = incident.kind == Kind.REGRESSION and incident.cause == Cause.UNKNOWN
+    if not (incident.is_open and is_unexplained) or any(one.evidence.kernels for one in members):
+        return None
+    run = next(iter(run_details(db, incident.lead.evidence.bad_runs[:1]).values()), None)
+    ends = {"good_commit": incident.last_good_commit, "bad_commit": incident.first_bad_commit}
+    return profile_hint(structs.replace(incident.lead, **ends), run) if run else None
+
+
+class Heading(StrEnum):
+    """The parts of the morning list, as they read after "3 incidents"."""
+
+    OPEN = "open"
+    WAITING = "waiting for a second night"
+    STOPPED = "on cases that have stopped"
+
+
+def morning(listed: Sequence[Incident]) -> dict[Heading, list[tuple[Incident, list[Incident]]]]:
+    """Open incidents, in order. One whose cases have stopped goes with the one that says so."""
+    ids = {incident.incident_id for incident in listed}
+    left_open = defaultdict(list)
+    for incident in listed:
+        left_open[incident.stopped_with].append(incident)
+    parts: dict[Heading, list[tuple[Incident, list[Incident]]]] = {name: [] for name in Heading}
+    for incident in listed:
+        if incident.stopped_with not in ids:
+            running = Heading.OPEN if incident.needs_attention else Heading.WAITING
+            part = parts[Heading.STOPPED if incident.has_stopped else running]
+            part.append((incident, left_open[incident.incident_id]))
+    return {heading: part for heading, part in parts.items() if part}
 
 
 def commit_url(settings: Settings, commit: str, stored: str | None) -> str | None:
@@ -144,18 +213,14 @@ def incident_url(settings: Settings, incident_id: int) -> str | None:
 
 def where(incident: Incident) -> str:
     """The case that the summary tells of, and how many more there are."""
-    more = f" and {incident.case_count - 1:,} more" * (incident.case_count > 1)
-    return f"{incident.lead.lane}{more}" + f", branch {incident.branch}" * (
-        incident.branch != "main"
-    )
+    more = f" and {incident.case_count - 1:,} more" if incident.case_count > 1 else ""
+    branch = "" if incident.branch == "main" else f", branch {incident.branch}"
+    return f"{incident.lead.lane}{more}{branch}"
 
 
 def label(incident: Incident) -> str:
     """What kind of thing it is, in a word or two and a figure."""
     if incident.kind == Kind.FAILURE:
-        return (
-            "infrastructure"
-            if (status := incident.lead.evidence.status) == Status.INFRA
-            else str(status)
-        )
+        status = incident.lead.evidence.status
+        return "infrastructure" if status == Status.INFRA else str(status)
     return f"{incident.kind} {signed(incident.worst_change_pct)}".strip()

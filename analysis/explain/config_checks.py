@@ -9,8 +9,10 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from data.model.clues import OverCapacity
 from data.model.findings import Finding
 from data.model.records import Config
+from data.model.words import Cause
 
 QUEUE_TARGET = "TLLM_BENCHMARK_REQ_QUEUES_SIZE"
 GEN = "worker_config.gen."
@@ -42,14 +44,13 @@ def named_by_failures(config: Config, failures: Iterable[Finding]) -> list[Probl
     ]
 
 
-def over_capacity(config: Config) -> str | None:
+def over_capacity(config: Config) -> Iterator[OverCapacity]:
     """For a run that hung: the two numbers that say why, if they do."""
     limit, _ = _capacity(config)
     target = _target(config)
     name, wanted = ("queue target", target[1]) if target else ("concurrency", _concurrency(config))
     if limit and wanted and wanted > limit:
-        return f"{name} {wanted} is above capacity {limit}"
-    return None
+        yield OverCapacity(name, wanted, limit, cause=Cause.CONFIG)
 
 
 def _queue_target(config: Config, mode: str) -> Iterator[Problem]:

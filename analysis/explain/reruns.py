@@ -1,11 +1,13 @@
-"""What commits from before a change gave when they were run after it."""
+"""What commits from before a finding gave when they were run after it."""
 
 import math
+from collections.abc import Iterator
 from datetime import datetime
 
 import numpy as np
 
 from analysis.findings.changes import distance
+from data.model.clues import Rerun, SameCommit
 from data.model.findings import Finding
 from data.model.history import CommitOrder, Lane
 from data.model.words import Cause
@@ -14,25 +16,33 @@ from data.model.words import Cause
 MARGIN = 3
 
 
-def second_opinion(finding: Finding, lane: Lane, order: CommitOrder) -> tuple[Cause, str] | None:
+def same_commit(finding: Finding) -> Iterator[SameCommit]:
+    if finding.good_commit == finding.bad_commit:
+        yield SameCommit(cause=Cause.ENVIRONMENT)
+
+
+def reruns(finding: Finding, lane: Lane, order: CommitOrder) -> Iterator[Rerun]:
     """At the old level, they show that the code moved the number; at the new, that it did not."""
     evidence = finding.evidence
     before, after = evidence.before or 0.0, evidence.after or 0.0
-    values = lane.values[finding.metric]
-    older = lane.is_ok & ~np.isnan(values)
-    older &= lane.ranks < order.ranks[finding.branch, finding.bad_commit or ""]
-    since = np.datetime64(finding.since)
+    if finding.good_commit == finding.bad_commit or before == after:
+        return
+    values, since = lane.values[finding.metric], np.datetime64(finding.since)
+    # Up to the last commit that is surely good: noise may hide where a small step is.
+    last_good = evidence.widest[0] if evidence.widest else finding.good_commit
+    older = lane.ranks <= order.ranks[finding.branch, last_good or ""]
+    older &= lane.is_ok & ~np.isnan(values)
     asked = older & (lane.times > since)
-    if not asked.any() or before == after:
-        return None
-    old_level = np.unique(lane.ranks[older & (lane.times < since)])[-evidence.points_before :]
-    asked &= lane.ranks >= old_level.min(initial=lane.ranks[-1])
+    if not asked.any():
+        return
+    at_old_level = np.unique(lane.ranks[older])[-evidence.points_before :]
+    asked &= lane.ranks >= at_old_level[0]
     asked &= lane.times < np.datetime64(finding.recovered_time or datetime.max)
     if not asked.any():
-        return None
+        return
     level = float(np.median(values[asked]))
     has_moved = (level - before) / (after - before) > 0.5
     margin = MARGIN * evidence.noise / math.sqrt(asked.sum())
-    if distance(level, before if has_moved else after) < margin:
-        return None
-    return Cause.ENVIRONMENT if has_moved else Cause.CODE, order.shas[lane.ranks[asked].max()]
+    if distance(level, before if has_moved else after) >= margin:
+        cause = Cause.ENVIRONMENT if has_moved else Cause.CODE
+        yield Rerun(order.shas[lane.ranks[asked].max()], cause=cause)

@@ -85,5 +85,3 @@ def settle(finding: Finding, lane: Lane, order: CommitOrder) -> None:
     later = fresh[lane.times[fresh] > np.datetime64(finding.good_time)]
     if len(later) and (returned := lane.times[later[0]].item()) > finding.until:
         finding.recover(order.shas[lane.ranks[later[0]]], returned)
-    elif len(later):
-        finding.state = State.WITHDRAWN

@@ -1,157 +1,199 @@
-"""Turn a group of findings into an incident: its state, range, rank and summary."""
+"""Turn a group of findings into an incident: its state, cause, rank and summary."""
 
-import math
-from collections.abc import Callable, Sequence
-from datetime import timedelta
+from collections.abc import Iterator, Sequence
 
-from analysis.incidents.attention import Budget, needs_attention
-from analysis.incidents.grouping import Group, commit_span
-from data.model.findings import Finding, IncidentRow
-from data.model.history import CommitOrder
+from msgspec.structs import asdict, replace
+
+from analysis.explain import words
+from analysis.explain.precedence import deciding, rank
+from analysis.incidents.today import priority, speakers
+from data.model import clues as kinds
+from data.model.clues import AnyClue
+from data.model.findings import Frame, Incident, IncidentRow, Member
 from data.model.metrics import metric_named
-from data.model.words import Cause, Kind, State, Status
-from data.text import change_pct, count, day, number, percent, short, some
+from data.model.words import Cause, Kind, State, Status, Triage
+from data.text import count, day, number, percent, short, some
 
-VERBS = {"failed": "failed", "hung": "hung", "degraded": "lost requests", "infra": "could not run"}
-LONG_PAUSE = timedelta(days=3)
+VERBS = {
+    Status.FAILED: "failed",
+    Status.HUNG: "hung",
+    Status.DEGRADED: "lost requests",
+    Status.INFRA: "could not run",
+}
+# Only some cases of an incident are run again, logged or profiled, so one may speak for the rest.
+_BORROWED = (
+    kinds.Rerun,
+    kinds.PrefixCache,
+    kinds.Acceptance,
+    kinds.Stall,
+    kinds.MoreEvents,
+    kinds.Kernels,
+)
 
 
-def describe(group: Group, order: CommitOrder, limits: Budget) -> IncidentRow:
-    return tell(group, order, lambda ongoing: needs_attention(ongoing, limits))
-
-
-def tell(
-    group: Group, order: CommitOrder, is_urgent: Callable[[Sequence[Finding]], bool]
-) -> IncidentRow:
-    members = group.findings
-    ongoing = [finding for finding in members if finding.ongoing]
-    # What is still wrong speaks for the incident. Ties go by name, to be the same every time.
-    current = sorted(ongoing or members, key=_seriousness)
+def describe(members: Sequence[Member], frame: Frame, *, needs_attention: bool) -> IncidentRow:
+    current = speakers(members, frame.outliers)
     lead = current[0]
-    witness = next((one for one in current if _is_cleared_by_rerun(one)), None)
-    teller = witness or next((one for one in current if one.cause != Cause.UNKNOWN), lead)
-    good, bad = _commit_range(Group(current, group.rank), order)
-    blameless = witness or teller.cause == Cause.INFRASTRUCTURE
-    states = {finding.state for finding in members}
-    state = next(one for one in State if one in states)
-    last = max(members, key=lambda finding: finding.recovered_time or finding.since)
-    attention = is_urgent(ongoing)
+    state = min((member.state for member in members), key=list(State).index)
+    own = [] if state == State.WITHDRAWN else _own_clues(current, frame)
+    witness, borrowed = _borrowed(current, own) if state != State.WITHDRAWN else (lead, [])
+    decisive = deciding([*own, *borrowed])
+    is_blameless = decisive.clears_commits or lead.evidence.status == Status.INFRA
+    last = max(members, key=lambda member: member.recovered_time or member.since)
+    has_stopped = lead.has_stopped and lead.ongoing and lead.kind != Kind.MISSING
 
-    place = f"on {day(lead.since)}" if blameless else _place(lead, good, bad, order)
-    sentences = [_headline(current, place), *teller.evidence.reasons, *_capacities(current)]
-    if state == State.RECOVERED:
-        sentences.append(f"Recovered at {short(last.recovered_commit)}.")
-    elif state == State.WITHDRAWN:
-        sentences = [sentences[0], "Withdrawn: later runs did not bear it out."]
+    sentences = [_headline(current, f"on {day(lead.since)}" if is_blameless else _place(frame))]
+    if state == State.WITHDRAWN:
+        sentences.append("Withdrawn: later runs did not bear it out.")
     else:
-        sentences += _progress(lead, members, ongoing)
+        if frame.pause_days:
+            sentences.append(f"It follows a gap of {frame.pause_days:,} days with no result.")
+        if decisive.cause == Cause.UNKNOWN:
+            sentences += _no_cause(lead, own)
+        sentences += words.sentences(own)
+        sentences += [f"In {witness.lane}: {text}" for text in words.sentences(borrowed)]
+        if state == State.RECOVERED:
+            sentences.append(f"Recovered at {short(last.recovered_commit)}.")
+        else:
+            sentences += _progress(lead, members)
     return IncidentRow(
         incident_id=lead.incident_id or 0,
         kind=lead.kind,
         state=state,
-        cause=teller.cause,
+        cause=decisive.cause,
         summary=" ".join(sentences),
         branch=lead.branch,
-        last_good_commit=None if blameless else good,
-        first_bad_commit=None if blameless else bad,
+        last_good_commit=None if is_blameless else frame.good,
+        first_bad_commit=None if is_blameless else frame.bad,
         recovered_commit=last.recovered_commit if state == State.RECOVERED else None,
         case_count=_cases(members),
-        worst_change_pct=lead.change_pct,
-        since=min(finding.since for finding in current),
-        noticed=min(finding.noticed or finding.since for finding in current),
+        worst_change_pct=lead.size_pct,
+        since=min(member.since for member in current),
+        noticed=min(member.noticed or member.since for member in current),
         recovered_time=last.recovered_time if state == State.RECOVERED else None,
-        needs_attention=attention,
-        priority=_priority(lead, _cases(current), attention),
+        needs_attention=needs_attention,
+        priority=priority(current, needs_attention=needs_attention),
         lead_key=lead.keys[0],
+        frame=frame,
+        has_stopped=has_stopped,
+        stopped_with=lead.stopped_with if has_stopped else None,
     )
 
 
-def _seriousness(finding: Finding) -> tuple[object, ...]:
-    size = math.inf if finding.change_pct is None else abs(finding.change_pct)
-    return finding.evidence.precedence, -size, finding.since, finding.lane
+def retell(incident: Incident, members: Sequence[Member]) -> Incident:
+    """The incident as it is for some of its cases, such as one team's."""
+    row = describe(members, incident.frame, needs_attention=incident.needs_attention)
+    current = speakers(members, incident.frame.outliers)
+    return replace(
+        incident,
+        **asdict(row),
+        lead=current[0],
+        triage=min((member.triage for member in current), key=list(Triage).index),
+        is_open=incident.is_open and current[0].is_open,
+    )
 
 
-def _cases(findings: Sequence[Finding]) -> int:
-    return len({finding.lane for finding in findings})
+def _cases(members: Sequence[Member]) -> int:
+    return len({member.lane for member in members})
 
 
-def _is_cleared_by_rerun(finding: Finding) -> bool:
-    return finding.evidence.cleared and finding.good_commit != finding.bad_commit
+def _own_clues(current: Sequence[Member], frame: Frame) -> list[AnyClue]:
+    """The clues of the case that leads, as the rest of the fleet bears them out."""
+    cases = {(member.case_name, member.gpu) for member in current}
+    doubts = {clue.name: clue for clue in frame.clues if isinstance(clue, kinds.Coincidence)}
+    clues: list[AnyClue] = []
+    for clue in (*current[0].evidence.clues, *frame.clues):
+        match clue:
+            case kinds.Difference(name=name) if name in doubts:
+                pass
+            case kinds.Successor(case_name=name, gpu=gpu) if (name, gpu) not in cases:
+                pass
+            case _:
+                clues.append(clue)
+    # Each case has a capacity of its own.
+    every = (clue for member in current[1:] for clue in member.evidence.clues)
+    clues += [clue for clue in every if isinstance(clue, kinds.OverCapacity)]
+    if deciding(clues).cause != Cause.UNKNOWN:
+        clues = [clue for clue in clues if not isinstance(clue, kinds.Coincidence)]
+    return list(dict.fromkeys(clues))
 
 
-def _commit_range(group: Group, order: CommitOrder) -> tuple[str | None, str | None]:
-    """The commits that every member's range holds; if there are none, those of the first."""
-    spans = []
-    for finding in group.findings:
-        span = commit_span(finding, order)
-        if span and group.rank is not None and group.rank not in span:
-            span = commit_span(finding, order, widest=True)
-        spans += [span] if span else []
-    first = min(group.findings, key=lambda finding: finding.since)
-    if spans and (good := max(one.start for one in spans)) < (bad := min(one.end for one in spans)):
-        return order.shas[int(good)], order.shas[int(bad)]
-    return first.good_commit, first.bad_commit
+def _borrowed(current: Sequence[Member], own: Sequence[AnyClue]) -> tuple[Member, list[AnyClue]]:
+    """The strongest clue that only another case has, if it says more than the lead's own do."""
+    decisive = deciding(own)
+    offers = [
+        (member, clue)
+        for member in current[1:]
+        for clue in member.evidence.clues
+        if isinstance(clue, _BORROWED) and clue.cause != Cause.UNKNOWN
+        if decisive.cause == Cause.UNKNOWN or (clue.clears_commits and rank(clue) < rank(decisive))
+    ]
+    if not offers:
+        return current[0], []
+    witness, clue = min(offers, key=lambda offer: rank(offer[1]))
+    return witness, [clue]
 
 
-def _place(lead: Finding, good: str | None, bad: str | None, order: CommitOrder) -> str:
-    if good and bad and good != bad:
-        if suspects := order.commits_after(good, bad):
-            earlier = "the commit" if suspects == 2 else f"one of the {suspects - 1} commits"
-            return f"at {short(bad)}" + f" or {earlier} before it" * (suspects > 1)
-        ranks = [order.ranks.get((lead.branch, commit), 0) for commit in (good, bad)]
-        paused = lead.good_time and lead.since - lead.good_time > LONG_PAUSE
-        if ranks[1] - ranks[0] > 1 or paused:
-            return f"between {short(good)} and {short(bad)}"
-    return f"at {short(bad)}"
-
-
-def _headline(current: Sequence[Finding], place: str) -> str:
-    lead, cases = current[0], _cases(current)
+def _no_cause(lead: Member, clues: Sequence[AnyClue]) -> Iterator[str]:
     evidence = lead.evidence
+    is_told = any(not isinstance(clue, kinds.Trait | kinds.Latencies) for clue in clues)
+    if lead.metric and not evidence.drift and not is_told:
+        yield words.no_cause(has_logs=evidence.has_logs, has_diff=bool(evidence.config))
+
+
+def _place(frame: Frame) -> str:
+    good, bad = short(frame.good), short(frame.bad)
+    if frame.commits is None:
+        return f"between {good} and {bad}" if frame.is_wide else f"at {bad}"
+    if frame.commits > 2:
+        return f"at {bad} or one of the {frame.commits - 1:,} commits before it"
+    return f"at {bad} or the commit before it" if frame.commits == 2 else f"at {bad}"
+
+
+def _headline(current: Sequence[Member], place: str) -> str:
+    lead, cases = current[0], _cases(current)
     if lead.kind == Kind.MISSING:
-        gpus = sorted({finding.gpu for finding in current})
+        gpus = sorted({member.gpu for member in current})
         who = str(lead.lane) if cases == 1 else f"{cases:,} cases on {some(gpus)}"
-        last_run = max(finding.good_time or finding.since for finding in current)
+        last_run = max(member.good_time or member.since for member in current)
         return f"{who} stopped running after {day(last_run)}, while other cases went on."
     if lead.kind == Kind.FAILURE:
-        return f"{count(cases, 'case')} {VERBS[evidence.status or Status.FAILED]} {place}."
-    before, after = evidence.before or 0.0, evidence.after or 0.0
-    verb = "fell" if after < before else "rose"
-    if evidence.drift:
-        verb = "drifted down" if after < before else "drifted up"
-    size = "" if lead.change_pct is None else f" {percent(lead.change_pct)}"
-    levels = f"{number(before)} to {number(after)} {evidence.unit}".strip()
+        return f"{count(cases, 'case')} {VERBS[lead.evidence.status or Status.FAILED]} {place}."
     others = f", the largest change among {cases:,} cases" if cases > 1 else ""
-    slope = " No single commit stands out." if evidence.drift else ""
-    return f"{metric_named(lead.metric).label} {verb}{size} ({levels}) {place}{others}.{slope}"
+    if any(one.metric == lead.metric and _size(one) > _size(lead) for one in current):
+        others = f", and {count(cases - 1, 'more case')} with it" if cases > 1 else ""
+    slope = " No single commit stands out." if lead.evidence.drift else ""
+    return f"{_change(lead, place)}{others}.{slope}"
 
 
-def _capacities(current: Sequence[Finding]) -> list[str]:
-    found = {one.evidence.over_capacity or "" for one in current} - {""}
-    limits = sorted(found, key=lambda text: (len(text), text))
-    return [f"The server waits for a queue that cannot fill: {some(limits, 4)}."] if limits else []
+def _size(member: Member) -> float:
+    return abs(member.size_pct or 0)
 
 
-def _progress(lead: Finding, members: Sequence[Finding], ongoing: Sequence[Finding]) -> list[str]:
-    sentences = []
-    before, today = lead.evidence.before, lead.evidence.today
-    if lead.kind == Kind.REGRESSION and before and today is not None:
-        side = "below" if today < before else "above"
-        distance = percent(change_pct(before, today) or 0.0)
-        sentences.append(f"Today it is at {number(today)}, {distance} {side} the old level.")
+def _change(lead: Member, place: str) -> str:
+    evidence, label = lead.evidence, metric_named(lead.metric).label
+    before, after, level = evidence.before or 0.0, evidence.after or 0.0, lead.level or 0.0
+    size = "" if lead.size_pct is None else f" {percent(lead.size_pct)}"
+    levels = f"{number(before)} to {number(level)} {evidence.unit}".strip()
+    verb, way = ("fell", "down") if after < before else ("rose", "up")
+    if evidence.drift:
+        verb = f"drifted {way}"
+    if level == after:
+        return f"{label} {verb}{size} ({levels}) {place}"
+    when = day(lead.last_run or lead.until)
+    return (
+        f"{label} was still{size} {way} on {when} ({levels}). It {verb} to {number(after)} {place}"
+    )
+
+
+def _progress(lead: Member, members: Sequence[Member]) -> Iterator[str]:
+    today, last_run = lead.evidence.today, lead.last_run or lead.until
+    if lead.kind == Kind.REGRESSION and today is not None and today != lead.level:
+        yield f"A later change had taken it to {number(today)} by {day(last_run)}."
+    if lead.has_stopped and lead.kind in (Kind.REGRESSION, Kind.FAILURE):
+        yield f"The case stopped running after {day(last_run)}, so this may be out of date."
+    ongoing = [member for member in members if member.ongoing]
     if recovered := _cases(members) - _cases(ongoing):
-        sentences.append(f"{count(recovered, 'other case')} recovered.")
-    return sentences
-
-
-def _priority(lead: Finding, cases: int, attention: bool) -> float:
-    """Broken before slow, and slow before silent; then by size and by breadth."""
-    if lead.kind == Kind.FAILURE:
-        weight = 30.0 if lead.cause == Cause.INFRASTRUCTURE else 100.0
-    elif lead.kind == Kind.MISSING:
-        weight = 30.0
-    else:
-        # A tail latency doubles more easily than a throughput halves.
-        size = 100.0 if lead.change_pct is None else abs(lead.change_pct)
-        weight = 35 + min(size / (1 + 2 * bool(lead.evidence.precedence)), 60)
-    return round((weight + 4 * math.log2(cases)) / (1 if attention else 10), 1)
+        yield f"{count(recovered, 'other case')} recovered."
+    if lead.is_open and (closed := _cases(ongoing) - _cases(speakers(members))):
+        yield f"Triage has closed {count(closed, 'other case')}."

@@ -4,9 +4,13 @@ from datetime import datetime
 from typing import NamedTuple
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
+from data.model.clues import AnyClue, Kernels, RootError, Trait
+from data.model.profiles import KernelDiff
 from data.model.records import Event
 from data.model.words import Cause, Kind, State, Status, Triage
+from data.text import change_pct
 
 
 class LaneKey(NamedTuple):
@@ -41,27 +45,34 @@ class Evidence(Struct, omit_defaults=True):
     # Position of the metric among those that open incidents.
     precedence: int = 0
     status: Status | None = None
-    # Why it happened, as sentences, and as labels that findings with one cause have in common.
-    reasons: list[str] = field(default_factory=list)
-    clues: list[str] = field(default_factory=list)
-    over_capacity: str | None = None
-    # The settings that an error message names.
-    named: dict[str, str] = field(default_factory=dict)
-    # Whether an older commit, run again, showed it too.
-    cleared: bool = False
-    has_logs: bool = False
-    events: list[Event] = field(default_factory=list)
-    config: list[ConfigChange] = field(default_factory=list)
-    moved: dict[str, float] = field(default_factory=dict)
-    last_lines: str | None = None
+    # Whether it is one noisy metric that moved while its siblings and the others stayed flat.
+    lone: bool = False
     # The runs just before it and the first that show it, oldest first.
     good_runs: list[int] = field(default_factory=list)
     bad_runs: list[int] = field(default_factory=list)
+    has_logs: bool = False
+    # Format 1 stored plain words under the name `clues`.
+    clues: list[AnyClue] = field(default_factory=list, name="found")
+    # What backs the clues, as it is shown.
+    events: list[Event] = field(default_factory=list)
+    last_lines: str | None = None
+    config: list[ConfigChange] = field(default_factory=list)
+    # The settings that an error message names.
+    named: dict[str, str] = field(default_factory=dict)
 
     @property
     def labels(self) -> list[str]:
-        """What findings with one cause have in common."""
-        return self.clues
+        """What findings with one cause have in common. For a failure, that is its root error."""
+        telling = (clue for clue in self.clues if not self.status or isinstance(clue, RootError))
+        return [label for clue in telling if (label := clue.label)]
+
+    @property
+    def kernels(self) -> KernelDiff | None:
+        return next((clue.diff for clue in self.clues if isinstance(clue, Kernels)), None)
+
+    def without_quotes(self) -> "Evidence":
+        """Its figures, and nothing that was read from a log, a config or a profile."""
+        return replace(self, clues=[], events=[], last_lines=None, config=[], named={})
 
 
 class Finding(Struct, kw_only=True):
@@ -85,7 +96,6 @@ class Finding(Struct, kw_only=True):
     # When it could first have been news: later than `since` for a step that took nights to see.
     noticed: datetime | None = None
     change_pct: float | None = None
-    cause: Cause = Cause.UNKNOWN
     evidence: Evidence = field(default_factory=Evidence)
     # Its own key first, then those of findings it absorbed. Triage hangs on them.
     keys: list[str] = field(default_factory=list)
@@ -99,48 +109,44 @@ class Finding(Struct, kw_only=True):
     def ongoing(self) -> bool:
         return self.state in (State.SUSPECTED, State.CONFIRMED)
 
+    @property
+    def level(self) -> float | None:
+        """Where it leaves its series: at the level it moved to, less what has come back since.
+
+        A further move the same way is another finding's.
+        """
+        before, after, today = self.evidence.before, self.evidence.after, self.evidence.today
+        if not self.ongoing or before is None or after is None or today is None:
+            return after
+        return sorted((before, after, today))[1]
+
+    @property
+    def size_pct(self) -> float | None:
+        """The one size that every place shows."""
+        if self.level is None or self.level == self.evidence.after:
+            return self.change_pct
+        return change_pct(self.evidence.before or 0.0, self.level)
+
+    @property
+    def cause(self) -> Cause:
+        return Cause.INFRASTRUCTURE if self.evidence.status == Status.INFRA else Cause.UNKNOWN
+
     def recover(self, commit: str, time: datetime) -> None:
         self.state, self.recovered_commit, self.recovered_time = State.RECOVERED, commit, time
 
 
 class Member(Finding, kw_only=True):
+    """A finding with what holds for it today."""
+
     triage: Triage
+    # When its lane last ran, whether it has stopped, and the `missing` incident that says so.
+    last_run: datetime | None = None
+    has_stopped: bool = False
+    stopped_with: int | None = None
 
-
-class ChangeRow(Struct, kw_only=True):
-    case_name: str
-    gpu: str
-    branch: str
-    metric: str
-    previous_commit_sha: str
-    commit_sha: str
-    run_time: datetime
-    drift_end_commit: str | None
-    before_value: float
-    after_value: float
-    change_pct: float | None
-    direction: Kind
-    state: State
-    noise: float
-    points_before: int
-    points_after: int
-    p_value: float
-    finding: Finding | None = None
-
-
-class SeriesRow(Struct, kw_only=True):
-    case_name: str
-    gpu: str
-    branch: str
-    metric: str
-    higher_is_better: bool | None
-    opens_incidents: bool
-    points: int
-    noise: float
-    two_level: bool
-    smallest_jump: float | None
-    # How far each past blip went in the worse direction, on the log scale.
-    blips: list[float]
+    @property
+    def is_open(self) -> bool:
+        return self.ongoing and self.triage in (Triage.NEW, Triage.ACKNOWLEDGED)
 
 
 class LaneRow(Struct, kw_only=True):
@@ -158,6 +164,22 @@ class LaneRow(Struct, kw_only=True):
     @property
     def key(self) -> LaneKey:
         return LaneKey(self.case_name, self.gpu, self.branch)
+
+
+class Frame(Struct, frozen=True, omit_defaults=True):
+    """What the whole fleet says of an incident, whichever of its cases it is told for."""
+
+    good: str | None = None
+    bad: str | None = None
+    # How many commits follow `good` up to `bad`, where a repository has shown them.
+    commits: int | None = None
+    # Whether other commits are known or likely to lie between the two.
+    is_wide: bool = False
+    # The days between the last good result and the first bad one, where that is a long pause.
+    pause_days: int | None = None
+    # The keys of findings whose own range misses this one, so that they do not lead.
+    outliers: tuple[str, ...] = ()
+    clues: tuple[AnyClue, ...] = ()
 
 
 class IncidentRow(Struct, kw_only=True):
@@ -178,6 +200,16 @@ class IncidentRow(Struct, kw_only=True):
     needs_attention: bool
     priority: float
     lead_key: str
+    frame: Frame
+    # Whether all its open cases have stopped running, and the `missing` incident that says so.
+    has_stopped: bool = False
+    stopped_with: int | None = None
+
+    @property
+    def traits(self) -> list[str]:
+        """What the cases hit have in common and the spared ones lack."""
+        clues = self.frame.clues
+        return [clue.value for clue in clues if isinstance(clue, Trait)]
 
 
 class Incident(IncidentRow, kw_only=True):
@@ -185,5 +217,6 @@ class Incident(IncidentRow, kw_only=True):
 
     triage: Triage
     bug_url: str | None
+    assignee: str | None
     is_open: bool
     lead: Finding

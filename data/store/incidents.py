@@ -1,7 +1,7 @@
 """Save what analysis found, and read it back."""
 
 import uuid
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -9,18 +9,9 @@ import msgspec
 from msgspec.structs import asdict
 
 from data.errors import UserError
-from data.model.findings import (
-    ChangeRow,
-    Finding,
-    Incident,
-    IncidentRow,
-    LaneKey,
-    LaneRow,
-    Member,
-    SeriesRow,
-)
-from data.model.words import State
-from data.store import Database, insert, records, select_lanes, value
+from data.model.findings import Finding, Frame, Incident, IncidentRow, LaneRow, Member
+from data.model.words import State, Status
+from data.store import Database, insert, records, value
 
 F = TypeVar("F", bound=Finding)
 
@@ -37,44 +28,8 @@ def load_lane_rows(db: Database) -> list[LaneRow]:
     return msgspec.convert(records(db, "FROM stored.lane ORDER BY ALL"), list[LaneRow])
 
 
-def fleet_blips(db: Database) -> list[tuple[str, int, int, list[float]]]:
-    return db.execute("""
-        SELECT metric, count(*), sum(points), flatten(list(blips)) FROM stored.series
-        WHERE opens_incidents GROUP BY metric""").fetchall()
-
-
-def save_lanes(
-    db: Database, keys: Collection[LaneKey], lanes: Sequence[LaneRow], series: Sequence[SeriesRow]
-) -> None:
-    """Replace all that is derived for these lanes. `save_changes` completes it."""
-    select_lanes(db, keys)
-    for table in ("lane", "series", "change"):
-        db.execute(f"""DELETE FROM stored.{table} t USING chosen c
-            WHERE t.case_name = c.case_name AND t.gpu = c.gpu AND t.branch = c.branch""")
-    insert(db, "stored.lane", list(map(asdict, lanes)))
-    insert(db, "stored.series", list(map(asdict, series)))
-
-
-def save_changes(db: Database, changes: Iterable[ChangeRow]) -> None:
-    rows = list(map(asdict, changes))
-    for row in rows:
-        finding = row.pop("finding")
-        row["finding_key"] = finding.keys[0] if finding else None
-    insert(db, "stored.change", rows)
-
-
 def next_incident_id(db: Database) -> int:
     return int(value(db, "SELECT coalesce(max(incident_id), 0) + 1 FROM stored.incident_id"))
-
-
-def save_incidents(
-    db: Database,
-    findings: Sequence[Finding],
-    incidents: Sequence[IncidentRow],
-    merged: Mapping[int, int],
-) -> None:
-    save_findings(db, findings, merged)
-    save_descriptions(db, incidents)
 
 
 def save_findings(db: Database, findings: Sequence[Finding], merged: Mapping[int, int]) -> None:
@@ -92,31 +47,54 @@ def save_findings(db: Database, findings: Sequence[Finding], merged: Mapping[int
             [gone, heir],
         )
     db.execute("DELETE FROM stored.finding")
-    rows = [
-        asdict(one) | {"evidence": msgspec.json.encode(one.evidence).decode()} for one in findings
-    ]
-    insert(db, "stored.finding", rows)
+    insert(db, "stored.finding", list(map(_finding_row, findings)))
+    # A withdrawn failure keeps its signature, and so its id, only while a stored run has it.
+    db.execute(f"""UPDATE stored.finding SET signature = ''
+        WHERE state = 'withdrawn' AND signature NOT IN {("", *map(str, Status))}
+            AND signature NOT IN (SELECT signature FROM stored.event)""")
+
+
+def _finding_row(finding: Finding) -> dict[str, Any]:
+    """A withdrawn finding outlives its runs, so it must not quote what `forget` has removed."""
+    evidence = finding.evidence
+    if finding.state == State.WITHDRAWN:
+        evidence = evidence.without_quotes()
+    return asdict(finding) | {
+        "evidence": msgspec.json.encode(evidence).decode(),
+        "size_pct": finding.size_pct,
+    }
+
+
+def as_members(db: Database, groups: Sequence[Sequence[Finding]]) -> list[list[Member]]:
+    """Findings that were just saved, each with what holds for it today."""
+    query = "SELECT keys[1] AS key, triage, last_run, has_stopped, stopped_with FROM stored.member"
+    today = {row.pop("key"): row for row in records(db, query)}
+    rows = [[asdict(one) | today[one.keys[0]] for one in group] for group in groups]
+    return msgspec.convert(rows, list[list[Member]])
 
 
 def save_descriptions(db: Database, incidents: Sequence[IncidentRow]) -> None:
     db.execute("DELETE FROM stored.incident")
-    insert(db, "stored.incident", list(map(asdict, incidents)))
+    rows = [asdict(one) | {"frame": msgspec.json.encode(one.frame).decode()} for one in incidents]
+    insert(db, "stored.incident", rows)
 
 
 def list_incidents(db: Database, where: str = "true", *parameters: object) -> list[Incident]:
     """Incidents, in the order a person should look at them. `where` sees the view as `v`."""
     rows = records(
         db,
-        f"""SELECT i.*, v.triage, v.bug_url, v.is_open, f AS lead FROM stored.incident i
+        f"""SELECT i.*, v.triage, v.bug_url, v.assignee, v.is_open, f AS lead
+        FROM stored.incident i
         JOIN incidents v USING (incident_id) JOIN stored.finding f ON f.keys[1] = lead_key
         WHERE {where}
-        ORDER BY is_open DESC, v.needs_attention DESC, triage = 'new' DESC, v.priority DESC,
-            v.since DESC, i.incident_id""",
+        ORDER BY is_open DESC, i.has_stopped, v.needs_attention DESC, triage = 'new' DESC,
+            v.priority DESC, v.since DESC, i.incident_id""",
         *parameters,
     )
-    return [
-        msgspec.convert(row | {"lead": _finding(row["lead"], Finding)}, Incident) for row in rows
-    ]
+    for row in rows:
+        row["lead"] = _finding(row["lead"], Finding)
+        row["frame"] = msgspec.json.decode(row["frame"], type=Frame)
+    return msgspec.convert(rows, list[Incident])
 
 
 def open_incidents(db: Database) -> list[Incident]:
@@ -169,3 +147,11 @@ def open_failures(db: Database) -> list[Member]:
 
 def silences(db: Database, branch: str) -> list[Member]:
     return members(db, "kind = 'missing' AND state <> 'withdrawn' AND branch = ?", branch)
+
+
+def supporting_changes(db: Database, finding: Finding) -> dict[str, float]:
+    """The other metrics of its case that moved with a finding and opened none of their own."""
+    query = """SELECT metric, arg_max(change_pct, abs(change_pct)) FROM stored.change
+        WHERE finding_key = $1 AND metric <> $2 AND direction = $3 AND change_pct IS NOT NULL
+        GROUP BY metric ORDER BY metric"""
+    return dict(db.execute(query, [finding.keys[0], finding.metric, finding.kind]).fetchall())

@@ -19,37 +19,53 @@ TABLE_ROWS = 1000
 
 
 @click.command()
+@click.option("--team", help="Only the cases that this team owns.")
 @with_database
-def status(_settings: Settings, path: Path) -> None:
+def status(settings: Settings, path: Path, team: str | None) -> None:
     """List the open incidents, worst first.
 
     Example: perfsanity status
     """
-    print_status(path)
+    print_status(path, settings, team)
 
 
-def print_status(path: Path) -> None:
+def print_status(path: Path, settings: Settings | None = None, team: str | None = None) -> None:
     from data import store
     from data.model.records import now
-    from data.store import browse, incidents
+    from data.model.settings import Settings
+    from data.store import browse, incidents, suspects
     from data.text import count
     from perfsanity import terminal
+    from report import teams
+    from report.detail import morning
     from report.freshness import freshness
+    from report.limits import breaches
 
+    settings = settings or Settings()
     with store.reading(path) as db:
-        fresh = freshness(browse.active_lanes(db), now())
+        lanes = teams.lanes_of(db, settings, team)
         still_open = incidents.open_incidents(db)
+        if team is not None:
+            still_open = [one for one in teams.narrow(db, still_open, lanes) if one.is_open]
+        guesses = suspects.top_suspects(db)
+        beyond = breaches(db, settings, lanes)
+        for warning in teams.warnings(db, settings):
+            terminal.note(warning)
         if browse.is_demo(db):
             terminal.say("This is the demo: every figure is synthetic.")
+    fresh = freshness(lanes, now())
     terminal.say(fresh.sentence, bold=fresh.is_quiet or bool(fresh.late))
-    if not still_open:
+    if beyond:
+        terminal.heading(f"{count(len({one.lane for one in beyond}), 'case')} beyond a limit")
+        for breach in beyond:
+            terminal.say(f"   {breach.lane}: {breach.sentence}")
+    elif not still_open:
         terminal.say("No open incidents.")
-    for urgent, title in ((True, "open"), (False, "waiting for a second night")):
-        if listed := [one for one in still_open if one.needs_attention == urgent]:
-            terminal.heading(f"{count(len(listed), 'incident')} {title}")
-        for incident in listed:
+    for heading, listed in morning(still_open).items():
+        terminal.heading(f"{count(len(listed), 'incident')} {heading}")
+        for incident, left_open in listed:
             terminal.say()
-            terminal.incident(incident, fresh.as_of)
+            terminal.incident(incident, fresh.as_of, left_open, guesses.get(incident.incident_id))
 
 
 @click.command()
@@ -72,7 +88,7 @@ def show(settings: Settings, path: Path, incident: str, markdown: bool) -> None:
     if markdown:
         click.echo(render("bug.md", detail=detail, settings=settings), nl=False)
     else:
-        terminal.incident(detail.incident, now())
+        terminal.incident(detail.incident, now(), detail.left_open)
         terminal.evidence(detail)
 
 
@@ -81,7 +97,6 @@ def show(settings: Settings, path: Path, incident: str, markdown: bool) -> None:
 @click.option(
     "--as",
     "state",
-    required=True,
     type=click.Choice(["acknowledged", "expected", "noise", "new"], case_sensitive=False),
     help="acknowledged keeps it open; expected and noise close it; new takes a mark back.",
 )
@@ -89,9 +104,10 @@ def show(settings: Settings, path: Path, incident: str, markdown: bool) -> None:
 @click.option("--gpu", help="Only its cases on this GPU type.")
 @click.option("--bug", "bug_url", metavar="URL", help="Link to the bug.")
 @click.option("--note", help="Why.")
+@click.option("--assign", "assignee", metavar="NAME", help="Who is on it; '' for nobody.")
 @with_database
 def triage(
-    _settings: Settings, path: Path, incident: str, state: str, **details: str | None
+    settings: Settings, path: Path, incident: str, state: str | None, **details: str | None
 ) -> None:
     """Record what you decided about an incident.
 
@@ -100,11 +116,20 @@ def triage(
     from data import store
     from data.store import triage
     from data.text import count
+    from perfsanity.refresh import refresh
     from perfsanity.terminal import say
 
+    if state is None and all(details[name] is None for name in ("bug_url", "note", "assignee")):
+        raise click.UsageError("Give --as, --assign, --bug or --note.")
     with store.updating(path) as db:
         cases = triage.triage(db, incident, triage.Decision(state, triage.local_user(), **details))
-    say(f"Marked {count(cases, 'case')} of incident {incident} as {state}.")
+        refresh(db, settings, ())
+    if state:
+        say(f"Marked {count(cases, 'case')} of incident {incident} as {state}.")
+    if details["assignee"] is not None:
+        say(f"Incident {incident} is assigned to {details['assignee'].strip() or 'nobody'}.")
+    elif not state:
+        say(f"Noted for incident {incident}.")
 
 
 @click.command()

@@ -1,27 +1,65 @@
+-- Each lane, and whether it has stopped while others on its branch go on. One that ran too few
+-- times to have a rhythm opens no `missing` incident, but two silent weeks are not health either.
+CREATE OR REPLACE VIEW stored.lane_today AS
+SELECT case_name, gpu, branch, last_status, last_run, stopped_with,
+    coalesce(retired, false) AS retired,
+    max(last_run) OVER (PARTITION BY branch) > coalesce(overdue, last_run + INTERVAL 14 DAY)
+        AS has_stopped
+FROM stored.lane LEFT JOIN stored.retired USING (case_name, gpu, branch) LEFT JOIN (
+    SELECT case_name, gpu, branch, min(incident_id) AS stopped_with FROM stored.finding
+    WHERE kind = 'missing' AND state = 'confirmed' GROUP BY ALL
+) USING (case_name, gpu, branch);
+
 -- Each finding with the triage that holds for it now.
 CREATE OR REPLACE VIEW stored.member AS
 WITH mark AS (
     SELECT f.keys[1] AS key, arg_max(t, t.triage_time) AS latest
     FROM (SELECT keys, unnest(keys) AS finding_key FROM stored.finding) f
-    JOIN stored.triage t USING (finding_key)
+    JOIN stored.triage t USING (finding_key) WHERE t.triage IS NOT NULL
     GROUP BY ALL
 ), marked AS (
-    SELECT f.*, CASE
+    SELECT f.*, latest.is_whole, CASE
         -- A mark that closes a finding lapses when it gets clearly worse than what was marked.
         WHEN latest.triage IN ('expected', 'noise')
             AND abs(f.change_pct) > 1.25 * abs(latest.change_pct) + 3 THEN 'new'
+        -- A failure that happens again was no noise. Marks of format 1 have only their own time.
+        WHEN latest.triage = 'noise' AND f.kind = 'failure'
+            AND f.until > coalesce(latest.until, latest.triage_time) THEN 'new'
         ELSE latest.triage END AS own
     FROM stored.finding f LEFT JOIN mark ON key = f.keys[1]
 )
-SELECT marked.* EXCLUDE (own), CASE WHEN retired THEN 'expected' ELSE coalesce(
-    own,
-    -- Another metric of a case that is already triaged shares its mark.
-    min(own) FILTER (kind <> 'failure') OVER (PARTITION BY incident_id, case_name, gpu),
-    -- A case that joins later is acknowledged with the rest, but never closed with them.
-    CASE WHEN bool_and(own = 'acknowledged') OVER (PARTITION BY incident_id, state = 'recovered')
-        THEN 'acknowledged' END,
-    'new') END AS triage
-FROM marked LEFT JOIN stored.retired USING (case_name, gpu, branch);
+SELECT marked.* EXCLUDE (own, is_whole), last_run, stopped_with,
+    coalesce(has_stopped, false) AS has_stopped,
+    CASE WHEN retired THEN 'expected' ELSE coalesce(
+        own,
+        -- Another metric of a case that is already triaged shares its mark.
+        min(own) FILTER (kind <> 'failure') OVER (PARTITION BY incident_id, case_name, gpu),
+        -- A case that joins later is acknowledged with the whole incident, but never closed with it.
+        CASE WHEN bool_or(own = 'acknowledged' AND is_whole)
+            OVER (PARTITION BY incident_id, state = 'recovered') THEN 'acknowledged' END,
+        'new') END AS triage
+FROM marked LEFT JOIN stored.lane_today USING (case_name, gpu, branch);
+
+-- The one judgement of each lane: retired, stopped, failed, hung, degraded, infra, regressed or ok.
+-- No mark makes a case healthy whose last run was not ok.
+CREATE OR REPLACE VIEW stored.health AS
+SELECT case_name, gpu, branch, CASE
+        WHEN retired THEN 'retired'
+        WHEN has_stopped THEN 'stopped'
+        WHEN last_status <> 'ok' THEN last_status
+        -- Its runs are ok, yet they complete fewer requests than they used to.
+        WHEN kind = 'failure' THEN 'degraded'
+        WHEN kind = 'regression' THEN 'regressed'
+        ELSE 'ok' END AS health,
+    incident_id, state, size_pct AS change_pct
+FROM stored.lane_today LEFT JOIN (
+    SELECT case_name, gpu, branch, kind, state, incident_id, size_pct FROM stored.member
+    WHERE kind <> 'improvement' AND state IN ('suspected', 'confirmed')
+        AND triage IN ('new', 'acknowledged')
+    QUALIFY row_number() OVER (PARTITION BY case_name, gpu, branch ORDER BY
+        list_position(['missing', 'failure', 'regression'], kind), state,
+        ends_with(metric, 'throughput') DESC, abs(size_pct) DESC, incident_id) = 1
+) USING (case_name, gpu, branch);
 
 -- One thing for a person to deal with: all changes or failures that can share a cause.
 CREATE OR REPLACE VIEW incidents AS SELECT
@@ -36,12 +74,13 @@ CREATE OR REPLACE VIEW incidents AS SELECT
     first_bad_commit, -- Oldest commit known to be bad. NULL where no commit is to blame.
     recovered_commit, -- Where the last case recovered.
     case_count, -- Cases hit, counting each GPU type.
-    worst_change_pct, -- Largest signed change of the leading metric.
-    bug_url, -- From the latest triage that gave one.
+    worst_change_pct, -- Signed change of the leading metric in the worst open case, less what has come back since.
+    bug_url, -- From the latest triage that gave one and was not taken back.
     since, -- When it began, UTC.
     kind <> 'improvement' AND state IN ('suspected', 'confirmed') AND triage IN ('new', 'acknowledged') AS is_open, -- Neither over nor closed by triage.
     needs_attention, -- False for a suspicion that can wait for its second night.
-    priority -- Higher comes first.
+    priority, -- Higher comes first.
+    assignee -- Who is on it.
 FROM stored.incident LEFT JOIN (
     SELECT incident_id, arg_min(triage, (
         state = 'withdrawn', state = 'recovered',
@@ -49,8 +88,13 @@ FROM stored.incident LEFT JOIN (
     )) AS triage
     FROM stored.member GROUP BY ALL
 ) USING (incident_id) LEFT JOIN (
-    SELECT coalesce(merged_into, incident_id) AS incident_id, arg_max(bug_url, triage_time) AS bug_url
-    FROM stored.triage JOIN stored.incident_id USING (incident_id) GROUP BY ALL
+    SELECT coalesce(merged_into, incident_id) AS incident_id,
+        arg_max(bug_url, triage_time) FILTER (triage_time >= coalesce(taken_back, triage_time)) AS bug_url,
+        nullif(arg_max(assignee, triage_time), '') AS assignee
+    FROM (
+        SELECT *, max(triage_time) FILTER (triage = 'new') OVER (PARTITION BY finding_key) AS taken_back
+        FROM stored.triage
+    ) JOIN stored.incident_id USING (incident_id) GROUP BY ALL
 ) USING (incident_id);
 
 -- The cases that each incident hit.
@@ -72,11 +116,12 @@ CREATE OR REPLACE VIEW triage_history AS SELECT
     incident_id, -- The incident, or NULL for a retirement.
     case_name, -- The case, or NULL for all.
     gpu, -- The GPU type, or NULL for all.
-    triage, -- acknowledged, expected, noise, new or retired.
+    triage, -- acknowledged, expected, noise, new or retired. NULL where the marks stayed as they were.
     bug_url, -- Link given.
-    note -- Note given.
+    note, -- Note given.
+    assignee -- Name given, or '' where it was taken away.
 FROM (
-    SELECT DISTINCT * EXCLUDE (finding_key, change_pct) FROM stored.triage
+    SELECT DISTINCT * EXCLUDE (finding_key, change_pct, until, is_whole) FROM stored.triage
     UNION ALL BY NAME
     SELECT retire_time AS triage_time, who, case_name, gpu, 'retired' AS triage FROM stored.retirement
 );

@@ -66,10 +66,12 @@ def test_changes_on_one_night_stay_apart_when_their_evidence_differs(project):
 def test_a_new_driver_is_the_environment_and_a_new_nightly_image_is_no_cause(project):
     for night, value in enumerate(around(1000, 8) + around(800, 2)):
         project.night(night, "a", value, versions={"driver": 580 if night < 8 else 590})
-        project.night(night, "b", value, image=f"engine:nightly_2026010{1 if night < 8 else 9}")
+    for night, value in enumerate(around(1000, 8) + around(800, 2), 20):
+        project.night(night, "b", value, image=f"engine:nightly_2026010{1 if night < 28 else 9}")
     project.ingest()
 
-    assert sorted(one["cause"] for one in project.incidents()) == ["environment", "unknown"]
+    causes = [one["cause"] for one in project.incidents("kind = 'regression'")]
+    assert causes == ["environment", "unknown"]
 
 
 def test_a_case_that_turns_degraded_is_a_failure_and_never_an_improvement(project):

@@ -1,0 +1,158 @@
+"""Which differences in the config can be a cause. The rest stay in the diff."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from analysis.explain.config_diff import origin
+from analysis.explain.sides import Sides
+from data.model.clues import EngineChoice, Machine, Setting
+from data.model.findings import ConfigChange
+from data.model.gpus import gpu_type
+from data.model.records import Config
+from data.model.words import Cause
+
+_ENGINE_VERSION = re.compile(r"(?:^|\.)engine_version$")
+_DATED_BUILD = re.compile(r"(?<!\d)20\d\d-?[01]\d-?[0-3]\d")
+_MACHINE_KEY = re.compile(
+    r"(?i)(?:^|[._])(?:versions?|driver|cuda|rocm|nccl|torch|docker|image|container|host(?:name)?"
+    r"|node(?:list|name)?|gpu(?:_name|_type|_model)?|device_name|vram)$|^versions?\."
+)
+_GPU_KEY = re.compile(r"(?i)(?:^|[._])(?:gpus?|device|accelerator)(?:_name|_type|_model)?$")
+_MODEL_KEY = re.compile(r"(?i)model|tokenizer|checkpoint")
+# More `versions.*` keys than this are a whole environment, of which few packages do any work.
+MAX_CHOSEN_LIBRARIES = 20
+_ON_THE_HOT_PATH = re.compile(
+    r"torch|triton|flash|nccl|rccl|cuda|cudnn|cublas|cutlass|cute|nvidia|rocm|hip|aiter|driver"
+    r"|xformers|deep[-_]?(?:gemm|ep)|kernel|tensorrt|transformers|tokenizers|xgrammar|nixl|ucx"
+)
+# A note, or a bar that results are held to. `long_prefill_token_threshold` is a setting.
+_NOTE = r"(?:note|comment|description|remark|owner|author|label|threshold|tolerance|baseline)s?"
+_NOTE_FILLER = (
+    r"accuracy|perf|performance|regression|alert|pass|fail|min|max|pct|percent|score|value|model"
+    r"|run|test|case|release|throughput|latency|ttft|tpot|[_\- ]"
+)
+_NOTE_KEY = re.compile(rf"(?i)(?:^|\.)(?:{_NOTE_FILLER})*(?:{_NOTE}(?:{_NOTE_FILLER})*)+(?:\.|$)")
+
+
+def differences(
+    sides: Sides, changes: Sequence[ConfigChange]
+) -> Iterator[Setting | Machine | EngineChoice]:
+    old, new = sides.good[-1].config if sides.good else {}, sides.bad[0].config
+    candidates = [
+        change
+        for change in changes
+        if not (sides.is_new_commit and _follows_commit(change))
+        and not _is_newly_printed(change, old, new)
+        and not _is_respelled(change)
+        and not _is_inert(change, new)
+        and not _echoes_another(change, changes, new)
+    ]
+    alike: dict[tuple[str, str | None, str | None], list[ConfigChange]] = defaultdict(list)
+    for change in candidates:
+        alike[knob_name(change.key), change.before, change.after].append(change)
+    for (name, before, after), same in alike.items():
+        keys = tuple(change.key for change in same)
+        if all(origin(key) == "chosen" for key in keys):
+            if not _is_harmless_size(same[0], sides):
+                yield EngineChoice(name, before, after, keys, cause=Cause.CODE)
+        elif _is_about_machine(same[0]):
+            yield Machine(name, before, after, keys, cause=Cause.ENVIRONMENT)
+        else:
+            yield Setting(name, before, after, keys, cause=Cause.CONFIG)
+
+
+def knob_name(key: str) -> str:
+    """A key as its owner would call it. A variable is one knob whichever role it is set for."""
+    if origin(key) == "env":
+        return key.rpartition(".")[2]
+    return key if origin(key) == "file" else key.partition(".")[2] or key
+
+
+def _follows_commit(change: ConfigChange) -> bool:
+    """The engine's version and its nightly image move with the code."""
+    is_dated = any(_DATED_BUILD.search(text or "") for text in (change.before, change.after))
+    is_image = re.search(r"(?i)(?:docker|image|container)$", change.key)
+    return bool(_ENGINE_VERSION.search(change.key) or (is_dated and is_image))
+
+
+def _is_newly_printed(change: ConfigChange, old: Config, new: Config) -> bool:
+    """Engines and clients gain and lose options from one version to the next."""
+    if change.before is not None and change.after is not None:
+        return False
+    if origin(change.key) == "server" and _prints_only_what_was_set(new):
+        # Yet it prints every field of an option that has fields.
+        option = ".".join(change.key.split(".")[:2])
+        lacking = old if change.before is None else new
+        return any(key.startswith(f"{option}.") for key in lacking)
+    return origin(change.key) in ("server", "result")
+
+
+def _prints_only_what_was_set(config: Config) -> bool:
+    """vLLM's `non-default args` does. Its older list of all options has many that are null."""
+    options = (text for key, text in config.items() if re.fullmatch(r"server\.\w+", key))
+    return config.get("chosen.engine") == "vllm" and "null" not in options
+
+
+def _is_respelled(change: ConfigChange) -> bool:
+    if change.before is None or change.after is None:
+        # A variable that is empty, and a key that is null, are as good as unset.
+        return (change.before or change.after or "null") == "null"
+    both = change.before, change.after
+    if _GPU_KEY.search(change.key) and all(" " in text or text[:1].isupper() for text in both):
+        # A driver that does not know the card gives a name with no number: "AMD Radeon Graphics".
+        is_generic = not all(re.search(r"\d", text) for text in both)
+        return is_generic or gpu_type(change.before) == gpu_type(change.after)
+    if _MODEL_KEY.search(change.key.rpartition(".")[2]):
+        return model_name(change.before) == model_name(change.after)
+    return _plain(change.before) == _plain(change.after)
+
+
+def model_name(path: str) -> str:
+    """`acme/Chat-8B`, `/models/chat-8b/` and its folder in the Hugging Face cache are one model."""
+    cached = re.search(r"models--[^/]+--([^/]+)", path)
+    return (cached[1] if cached else path.rstrip("/").rpartition("/")[2]).casefold()
+
+
+def _plain(text: str) -> str:
+    """`8` is `8.0` and `True` is `true`, but version 2.1 is not 2.10."""
+    return re.sub(r"^(\d+)\.0$", r"\1", text.strip().casefold())
+
+
+def _is_inert(change: ConfigChange, config: Config) -> bool:
+    """Notes, thresholds, credentials and idle packages change nothing that is measured."""
+    if any((text or "").startswith("[secret") for text in (change.before, change.after)):
+        return True
+    if origin(change.key) == "versions":
+        is_freeze = sum(origin(key) == "versions" for key in config) > MAX_CHOSEN_LIBRARIES
+        return is_freeze and not _ON_THE_HOT_PATH.search(change.key.lower())
+    return origin(change.key) not in ("env", "server") and bool(_NOTE_KEY.search(change.key))
+
+
+def _echoes_another(change: ConfigChange, changes: Sequence[ConfigChange], config: Config) -> bool:
+    """One change that two sources report is told once, by the one that is nearer its cause."""
+    twins = {
+        other.key
+        for other in changes
+        if other is not change and (other.before, other.after) == (change.before, change.after)
+    }
+    if origin(change.key) == "workload":
+        return any(origin(key) != "workload" for key in twins)
+    if origin(change.key) == "server" and not _prints_only_what_was_set(config):
+        # A server that prints every option prints its own choices among them.
+        return f"chosen.{knob_name(change.key)}" in twins
+    return False
+
+
+def _is_harmless_size(change: ConfigChange, sides: Sides) -> bool:
+    """More room for the KV cache explains no regression, and less no improvement."""
+    before, after = change.before or "", change.after or ""
+    if not (before.isdecimal() and after.isdecimal()):
+        return False
+    return (float(after) > float(before)) == sides.is_worse
+
+
+def _is_about_machine(change: ConfigChange) -> bool:
+    """Whether a key describes the surroundings. A variable that switches a feature does not."""
+    is_switch = {change.before, change.after} <= {None, "0", "1", "true", "false"}
+    return not is_switch and _MACHINE_KEY.search(change.key) is not None

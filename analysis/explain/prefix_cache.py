@@ -1,0 +1,24 @@
+"""Prompts that the cache already holds make a benchmark look faster than the engine is."""
+
+from collections.abc import Iterator
+
+from analysis.explain.sides import Sides
+from data.model.clues import PrefixCache
+from data.model.history import RunDetails
+from data.model.words import Cause
+
+# In percentage points.
+MIN_JUMP = 10.0
+
+
+def prefix_cache(sides: Sides) -> Iterator[PrefixCache]:
+    was, now = sides.typical(_hit_rate)
+    if was is None or now is None:
+        return
+    if (was - now if sides.is_worse else now - was) >= MIN_JUMP:
+        yield PrefixCache(was, now, cause=Cause.ENVIRONMENT)
+
+
+def _hit_rate(run: RunDetails) -> float | None:
+    rates = [event.percent or 0 for event in run.events if event.kind == "prefix_cache"]
+    return max(rates, default=None)

@@ -1,0 +1,75 @@
+"""The commits between which an incident began, as narrowly as all its cases show them."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from analysis.incidents.today import speakers
+from data.model.findings import Finding, Frame, Member
+from data.model.history import CommitOrder
+from data.model.metrics import CATALOGUE
+from data.model.words import Kind
+
+# Without a repository, commits are taken to have landed in a gap of over this length.
+UNSEEN_COMMITS = timedelta(days=3)
+# More than a long weekend.
+LONG_PAUSE = timedelta(days=5)
+
+
+def commit_range(members: Sequence[Member], order: CommitOrder) -> Frame:
+    """The range that most cases hold. A case can see an event a night late, and hold none of it."""
+    current = speakers(members)
+    lead = current[0]
+    spans = [(_span(one, order), _span(one, order, widest=True), one) for one in members]
+    # An accuracy test of the same night is no witness to when the speed changed.
+    spans = [entry for entry in spans if entry[0] and _is_comparable(entry[2], lead)]
+    keys = {one.keys[0] for one in current}
+    spoken = {widest for _, widest, one in spans if one.keys[0] in keys}
+    likely = [span for span, _, _ in spans]
+    ends = [end for end in {span[-1] for span in likely} if any(end in span for span in spoken)]
+    if not _span(lead, order) or not ends:
+        return _frame(lead.good_commit, lead.bad_commit, [lead], order)
+    if lead.kind == Kind.FAILURE:
+        # One error may reach other cases later, and it came in with the first.
+        rank = min(ends)
+    else:
+        rank = min(ends, key=lambda end: (-sum(end in span for span in likely), end))
+    holders = [(span, one) for span, _, one in spans if rank in span]
+    good = max(span.start for span, _ in holders) - 1
+    return _frame(order.shas[good], order.shas[rank], [one for _, one in holders], order, members)
+
+
+def _is_comparable(member: Finding, lead: Finding) -> bool:
+    return member.metric == lead.metric or {member.metric, lead.metric} <= CATALOGUE.keys()
+
+
+def _span(finding: Finding, order: CommitOrder, *, widest: bool = False) -> range:
+    """The ranks at which it can have begun: none, if the commit is the same or none was good."""
+    commits = (widest and finding.evidence.widest) or (finding.good_commit, finding.bad_commit)
+    good, bad = (order.ranks.get((finding.branch, commit or "")) for commit in commits)
+    return range(0) if good is None or bad is None else range(good + 1, bad + 1)
+
+
+def _frame(
+    good: str | None,
+    bad: str | None,
+    holders: Sequence[Finding],
+    order: CommitOrder,
+    members: Sequence[Finding] = (),
+) -> Frame:
+    first = min(holders, key=lambda one: one.since)
+    gap = first.since - max(one.good_time or first.since for one in holders)
+    is_paused = gap >= LONG_PAUSE and first.kind != Kind.MISSING
+    pause_days = round(gap / timedelta(days=1)) if is_paused else None
+    if not good or not bad or good == bad:
+        return Frame(good, bad, pause_days=pause_days)
+    ranks = [order.ranks.get((first.branch, commit), 0) for commit in (good, bad)]
+    return Frame(
+        good,
+        bad,
+        commits=order.commits_after(good, bad),
+        is_wide=ranks[1] - ranks[0] > 1 or gap > UNSEEN_COMMITS,
+        pause_days=pause_days,
+        outliers=tuple(
+            one.keys[0] for one in members if ranks[1] not in _span(one, order, widest=True)
+        ),
+    )
