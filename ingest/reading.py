@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from data.errors import UserError
-from data.model.records import Run
+from data.model.records import Result
 from ingest import readers
 from ingest.config import MAX_NESTING, TOO_DEEP
 from ingest.files import Grep, Line, TooLarge, blaming, fast_pattern, read_text
@@ -34,8 +34,8 @@ def _printed_lines() -> tuple[Any, list[Any]]:
     return fast_pattern("|".join(patterns), capture=False), list(map(fast_pattern, patterns))
 
 
-def read_results(path: Path, style: TableStyle) -> list[Run]:
-    """The runs in a file, or none if it is no result. A damaged result is an error."""
+def read_results(path: Path, style: TableStyle) -> list[Result]:
+    """The results in a file, if it holds any. A damaged result is an error."""
     with blaming(path):
         source = Source.open(path, style)
         if source.suffix in (*_JSON_ENDINGS, ".csv", ".tsv", ".js") and not source.head.strip():
@@ -44,28 +44,28 @@ def read_results(path: Path, style: TableStyle) -> list[Run]:
             found = (reader.read_json(objects, source) for reader in _readers("read_json"))
             return next(filter(None, found), [])
         for reader in _readers("read_file"):
-            if runs := reader.read_file(source):
-                return list(runs)
+            if results := reader.read_file(source):
+                return list(results)
         if source.is_binary:
             return []
-        runs = _printed_results(path)
-        if not runs and source.suffix in _JSON_ENDINGS and _may_be_result(source):
+        results = _printed_results(path)
+        if not results and source.suffix in _JSON_ENDINGS and _may_be_result(source):
             raise UserError("line 1: not valid JSON; remove what stands before the first {")
-        return runs
+        return results
 
 
 def _may_be_result(source: Source) -> bool:
     return _RESULT_WORDS.search(source.head) is not None
 
 
-def _printed_results(path: Path) -> list[Run]:
+def _printed_results(path: Path) -> list[Result]:
     any_reader, each_reader = _printed_lines()
     # Without the text around them, which would keep a whole large log in memory.
     lines = [Line(line.number, line.raw, line.is_whole) for line in Grep(path, any_reader)]
     return [
-        run
+        result
         for reader, pattern in zip(_readers("read_lines"), each_reader, strict=True)
-        for run in reader.read_lines([line for line in lines if pattern.search(line.raw)])
+        for result in reader.read_lines([line for line in lines if pattern.search(line.raw)])
     ]
 
 

@@ -1,20 +1,18 @@
 """What readers are given, and the few things that they all do."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from data.errors import UserError
 from data.model.metrics import convert
-from data.model.records import Run
-from data.model.words import Status
+from data.model.records import Counts, in_utc
 from ingest.files import open_text
+from ingest.times import run_time
 
 HEAD = 64 * 1024
-# A run is degraded when more than this share of its requests did not complete.
-MAX_FAILED = 0.01
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,47 +87,39 @@ def number_at(document: Any, *path: str | int) -> float | None:
     return number(dig(document, *path), ".".join(map(str, path)))
 
 
-def measure(run: Run, label: str, amount: float | None, unit: str = "") -> None:
-    """Record an amount under our name for it, in our unit."""
-    if amount is not None:
-        metric, factor = convert(label, unit)
-        run.values[metric.name] = amount * factor
+class Values(dict[str, float]):
+    """What a result measured, under our names and in our units."""
+
+    def measure(self, label: str, amount: float | None, unit: str = "") -> None:
+        if amount is not None:
+            metric, factor = convert(label, unit)
+            self[metric.name] = amount * factor
+
+    def requiring(self, metric: str) -> "Values":
+        if metric not in self:
+            raise UserError(
+                f"the result has no {metric}, so it is cut off; did the benchmark finish?"
+            )
+        return self
 
 
-def require(run: Run, metric: str) -> Run:
-    if metric not in run.values:
-        raise UserError(f"the result has no {metric}, so it is cut off; did the benchmark finish?")
-    return run
+def counts_of(
+    completed: float | None,
+    asked: float | None = None,
+    seconds: float | None = None,
+    ended: datetime | None = None,
+) -> Counts:
+    return Counts(
+        asked=None if asked is None else int(asked),
+        completed=None if completed is None else int(completed),
+        seconds=seconds,
+        ended=ended and in_utc(ended),
+    )
 
 
-def count_requests(run: Run, completed: float | None, asked: float | None) -> None:
-    run.requests_completed = None if completed is None else int(completed)
-    run.requests_asked = None if asked is None else int(asked)
-    if completed is not None and asked and asked - completed > MAX_FAILED * asked:
-        run.status = Status.DEGRADED
-
-
-def rough(amount: float | None, per: float | None = 1) -> str | None:
-    """A measured figure for a case name. Names that differ a little in these are one case."""
-    return f"~{float(f'{amount / per:.3g}'):.0f}" if amount is not None and per else None
-
-
-def workload(*words: str | None, model: str | None = None, **figures: object) -> str:
-    """A case name such as `vllm_Qwen3-8B_random_in1024_out256_con64`, from what is known."""
-    engine, *rest = words
-    name = model and model.rstrip("/").rpartition("/")[2]
-    known = [f"{key.rstrip('_')}{text}" for key, item in figures.items() if (text := _figure(item))]
-    return "_".join(filter(None, [engine, name, *rest, *known])).replace(" ", "-")
-
-
-def _figure(item: object) -> str:
-    text = str(item).removesuffix(".0")
-    absent = text.lower() in ("none", "null", "inf", "infinity", "nan", "not set", "")
-    return "" if absent or isinstance(item, dict | list) else text
-
-
-def is_set(item: object) -> bool:
-    return bool(_figure(item))
+def time_at(document: Any, *path: str | int) -> datetime | None:
+    text = text_at(document, *path)
+    return run_time(text) if text else None
 
 
 def is_setting(item: object) -> bool:
@@ -137,17 +127,3 @@ def is_setting(item: object) -> bool:
     return not isinstance(item, dict | list) and not (
         isinstance(item, float) and item != round(item, 4)
     )
-
-
-def first_set(settings: Mapping[str, Any], *names: str) -> Any:
-    return next((settings[name] for name in names if is_set(settings.get(name))), None)
-
-
-def parallelism(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The degrees of parallelism and the GPU count, under any of their usual names."""
-    degrees = {"tp": "tensor", "pp": "pipeline", "dp": "data", "ep": "expert"}
-    found = {
-        short: first_set(settings, short, f"{short}_size", f"{long}_parallel_size")
-        for short, long in degrees.items()
-    } | {"gpus": first_set(settings, "gpus", "num_gpus", "gpu_count")}
-    return {name: item for name, item in found.items() if _figure(item) not in ("", "0", "1")}

@@ -1,4 +1,4 @@
-"""Dates as tools and people write them. A time with no zone is taken as UTC."""
+"""Dates as tools and people write them."""
 
 import re
 from collections.abc import Iterable
@@ -7,9 +7,15 @@ from datetime import UTC, datetime, timedelta
 from dateutil import parser
 
 from data.errors import UserError
+from data.model.records import in_utc, now
 
+MAX_AHEAD = timedelta(days=366)
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d{2})\b")
 _COMPACT = re.compile(r"(\d{8})[-_ ](\d{6})")
+# dateutil reads UTC+9 as POSIX does, which is west. People mean east. JavaScript adds a remark.
+_OFFSET_FROM_UTC = re.compile(
+    r"(?i) *\(?(?:UTC|GMT) ?([+-])(\d{1,2})(?::?(\d\d))?(?![\d.])\)?(?: \(.*\))?"
+)
 _ZONES = {"PST": -8, "PDT": -7, "EST": -5, "EDT": -4, "CET": 1, "CEST": 2, "JST": 9, "KST": 9}
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 
@@ -26,11 +32,31 @@ def day_comes_first(texts: Iterable[str]) -> bool | None:
 
 
 def parse_time(text: str, day_first: bool | None = None) -> datetime:
+    return in_utc(_stated(text, day_first))
+
+
+def end_of(text: str) -> datetime:
+    """The end of a range, which includes the whole of a day that is given without a time."""
+    time = parse_time(text)
+    is_day = ":" not in text and time.time() == datetime.min.time()
+    return time + timedelta(days=1, microseconds=-1) if is_day else time
+
+
+def run_time(text: str, day_first: bool | None = None) -> datetime:
+    """When something ran, with its zone if the text has one."""
+    time = _stated(text, day_first)
+    if in_utc(time) > now() + MAX_AHEAD:
+        # It would be the newest run for years, and make every other case look stopped.
+        raise UserError(f"{text[:60]!r} is over a year ahead; correct it")
+    return time
+
+
+def _stated(text: str, day_first: bool | None) -> datetime:
     try:
-        time = _parse(text.strip(), day_first)
-        if not 1990 < time.year < 2200:
+        time = _parse(_OFFSET_FROM_UTC.sub(_offset, text).strip(), day_first)
+        if not 1990 < in_utc(time).year < 2200:
             raise ValueError(time.year)
-        return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
+        return time
     except (ValueError, OverflowError, OSError) as error:
         raise UserError(f"{text[:60]!r} is not a time; write it as 2026-06-08T02:00:00Z") from error
 
@@ -74,3 +100,7 @@ def _zone(name: str | None, offset: int | None) -> int | None:
     if name and offset is None and name not in _ZONES:
         raise ValueError(name)
     return offset if offset is not None or not name else 3600 * _ZONES[name]
+
+
+def _offset(found: re.Match[str]) -> str:
+    return f" {found[1]}{int(found[2]):02}:{found[3] or '00'}"

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -17,12 +17,11 @@ from analysis.gate.compare import CANNOT_TELL
 from data.errors import UserError
 from data.model.findings import Finding
 from data.model.history import RunDetails
-from data.model.records import Commit, now
+from data.model.records import Commit, Facts, now
 from data.model.settings import Settings
-from data.model.words import Cause, State
+from data.model.words import State, Status
 from data.store import Database, commits, history, incidents, reading, updating
 from data.text import count, short, some
-from ingest.folders.facts import Facts
 from ingest.folders.sorting import Options
 from ingest.git import Repository
 from perfsanity import ingestion
@@ -113,9 +112,8 @@ class Search:
         )
         if result.loaded.errors:
             raise UserError(result.loaded.errors[0])
-        for run in result.loaded.runs:
-            # The client's own clock may be in another zone, and the order of runs matters here.
-            run.time = facts.time
+        # The client's own clock may be in another zone, and the order of runs matters here.
+        result.loaded.runs[:] = [replace(run, keeps_own_time=False) for run in result.loaded.runs]
         ingestion.store(self.path, self.settings, result)
 
     def _conclude(self, outcome: Outcome, made: int | None) -> int:
@@ -150,7 +148,7 @@ def _choose_case(db: Database, name: str, case: str | None) -> Finding:
         member
         for member in incidents.members_of(db, incidents.get_incident(db, name))
         if case in (None, member.case_name) and member.good_commit and member.bad_commit
-        if member.state != State.WITHDRAWN and member.cause != Cause.INFRASTRUCTURE
+        if member.state != State.WITHDRAWN and member.evidence.status != Status.INFRA
     ]
     if not usable:
         raise UserError(f"incident {name} has no such case with a good and a bad commit")

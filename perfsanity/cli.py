@@ -1,7 +1,9 @@
 """The `perfsanity` command."""
 
 import io
+import os
 import sys
+import traceback
 
 import click
 
@@ -10,6 +12,7 @@ from perfsanity.commands import bisect, check, gate, loading, looking, reporting
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 
 class _Commands(click.Group):
@@ -20,6 +23,7 @@ class _Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):
             # Under cron the locale may have no place for a name or a quotation mark.
             sys.stdout.reconfigure(errors="replace")
+        # Python and Click end with 1 on any error, which would be the gate's word for a regression.
         try:
             return super().invoke(ctx)
         except UserError as error:
@@ -27,9 +31,18 @@ class _Commands(click.Group):
 
             complain(str(error))
             sys.exit(BAD_INPUT)
-        except KeyboardInterrupt:
-            # Click would exit with 1, which says that the gate found a regression.
+        except (KeyboardInterrupt, click.Abort):
             sys.exit(INTERRUPTED)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except BrokenPipeError:
+            # The reader has gone, as `head` does. Python would complain again while it flushes.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(PIPE_CLOSED)
+        except Exception:
+            traceback.print_exc()
+            click.echo("error: that is a fault in perfsanity, and no verdict; report it", err=True)
+            sys.exit(BAD_INPUT)
 
 
 @click.group(
@@ -38,14 +51,8 @@ class _Commands(click.Group):
     commands=[
         *(serving.demo, loading.ingest, looking.status, looking.show, looking.triage),
         *(looking.retire, serving.serve, reporting.report, looking.sql),
-        *(
-            gate.compare,
-            bisect.bisect,
-            check.check,
-            loading.analyze,
-            loading.forget,
-            loading.export,
-        ),
+        *(gate.compare, bisect.bisect, check.check),
+        *(loading.exclude, loading.forget, loading.analyze, loading.export),
     ],
 )
 @click.version_option(package_name="perfsanity")

@@ -4,25 +4,29 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
-
 from data.errors import UserError
-from data.model.records import Commit, Run
+from data.model.records import Commit, Facts, Run
 from data.model.settings import Settings
-from data.store import Discard, browse, commits, reading, runs, transfer, writing
+from data.store import Discard, commits, formats, history, reading, runs
+from data.store.forgetting import drop_unused
+from data.store.matching import Again
+from data.store.restoring import restore
+from data.store.settings import differs, over_stored
 from data.store.staging import stage
-from data.text import HASH, count, number, short, some
+from data.text import HASH, some
 from ingest.folders.assemble import assemble
-from ingest.folders.discovery import discover, fingerprint
-from ingest.folders.facts import Facts, PathPattern
+from ingest.folders.discovery import discover, fingerprint, readers_version
+from ingest.folders.facts import PathPattern
 from ingest.folders.sorting import Loaded, Options
 from ingest.git import Repository
 from ingest.logs.rules import load_rules
 from perfsanity import terminal
-from perfsanity.refresh import refresh
+from perfsanity.updating import Update, updating
 
 # Staged at one time, which bounds DuckDB's memory on a large import.
-VALUES_AT_ONCE = 700_000
+VALUES_AT_ONCE = 2_000_000
+# A run's own row takes about as much as this many values.
+ROW = 7
 
 
 @dataclass(slots=True)
@@ -35,6 +39,11 @@ class Ingested:
     commits: list[Commit] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def errors(self) -> list[str]:
+        refusals = (f"{source}: {why}" for source, why in self.stored.refused.items())
+        return list(dict.fromkeys([*self.loaded.errors, *refusals]))
+
 
 def read(
     path: Path,
@@ -43,18 +52,20 @@ def read(
     options: Options,
     pattern: PathPattern | None,
     repo: Repository | None,
+    *,
+    everything: bool = False,
 ) -> Ingested:
     """Read the files. No lock is held meanwhile, so other writers need not wait for a long log."""
     if options.log_rules:
         load_rules(options.log_rules)
     seen: set[str] = set()
-    if path.exists():
+    if path.exists() and not everything:
         with reading(path) as db:
             seen = runs.seen(db)
     found = discover(sources, facts, pattern)
     result = Ingested(Loaded(errors=found.errors), exports=found.exports)
     extras = list(map(fingerprint, options.logs + options.configs))
-    context = (options, extras, repo and repo.folder.resolve())
+    context = (readers_version(), options, extras, repo and repo.folder.resolve())
     files = sum(len(bundle.files) for bundle in found.bundles)
     steps = terminal.progress(files, "Reading")
     result.loaded.tick = lambda: next(steps, None)
@@ -68,7 +79,7 @@ def read(
         if len(result.loaded.errors) == errors and len(result.loaded.runs) > before:
             result.signatures.append(signature)
     list(steps)
-    result.commits = [run.commit_details for run in result.loaded.runs if run.commit_details]
+    result.commits = [run.result.commit for run in result.loaded.runs if run.result.commit]
     if repo:
         _ask_git(repo, result)
     return result
@@ -77,16 +88,19 @@ def read(
 def _ask_git(repo: Repository, result: Ingested) -> None:
     names: set[str] = set()
     for run in result.loaded.runs:
-        names.update(filter(None, [run.commit, *(run.rows.commits if run.rows else ())]))
+        names.update(filter(None, run.result.rows.commit_names if run.result.rows else ()))
+        names.update(filter(None, [run.facts.commit]))
     known = repo.resolve(names)
     result.commits += repo.history(set(known.values()))
     # The store expands short hashes itself. A name such as HEAD will mean another commit tomorrow.
     refs = {name: sha for name, sha in known.items() if not HASH.fullmatch(name)}
-    for run in result.loaded.runs if refs else ():
-        run.commit = refs.get(run.commit or "", run.commit)
-        if run.rows:
-            resolved = np.array([refs.get(name, name) for name in run.rows.commits], dtype=object)
-            run.rows = replace(run.rows, commits=resolved)
+    for index, run in enumerate(result.loaded.runs if refs else ()):
+        read = run.result
+        if read.rows:
+            resolved = [refs.get(name or "", name) for name in read.rows.commit_names]
+            read = replace(read, rows=replace(read.rows, commit_names=resolved))
+        facts = replace(run.facts, commit=refs.get(run.facts.commit or "", run.facts.commit))
+        result.loaded.runs[index] = replace(run, result=read, facts=facts)
     if lacking := sorted(names - known.keys()):
         # They are looked up again next time, after a fetch.
         result.signatures.clear()
@@ -96,38 +110,60 @@ def _ask_git(repo: Repository, result: Ingested) -> None:
         )
 
 
-def store(path: Path, settings: Settings, result: Ingested, *, dry_run: bool = False) -> None:
-    if not (result.loaded.runs or result.exports):
+def store(
+    path: Path,
+    settings: Settings,
+    result: Ingested,
+    *,
+    dry_run: bool = False,
+    again: Again = Again.REVISE,
+) -> None:
+    if not (
+        result.loaded.runs or result.exports or (result.unchanged_files and _is_outdated(path))
+    ):
         return
-    stored = result.stored
-    with writing(path) as db:
-        unjudged = browse.unjudged_metrics(db)
-        changed = commits.add_commits(db, result.commits)
+    stored = result.stored = runs.Stored()
+    with updating(path, settings, create=True) as update:
+        db = update.db
+        unjudged = _unjudged(update)
+        has_changed = commits.add_commits(db, result.commits)
         for folder in result.exports:
             try:
-                transfer.open_export(db, folder)
+                restore(db, folder, settings, stored)
+                has_changed, update.settings = True, over_stored(db, settings)
             except UserError as error:
                 result.loaded.errors.append(str(error))
-                continue
-            transfer.merge_export(db)
-            runs.store_staged(db, settings.aliases, stored)
-            changed, stored.lanes = True, runs.all_lanes(db)
         for batch in _batches(result.loaded.runs):
             stage(db, batch)
-            runs.store_staged(db, settings.aliases, stored)
-        result.loaded.runs.clear()
-        if dry_run or not (
-            changed or stored.added or stored.updated or stored.lanes or result.signatures
-        ):
+            runs.store_staged(db, update.settings, stored, again)
+        if dry_run:
             raise Discard
-        runs.remember(db, result.signatures)
-        if changed or stored.lanes:
-            refresh(db, settings, stored.lanes)
-        if new := [name for name in browse.unjudged_metrics(db) if name not in unjudged]:
+        result.loaded.runs.clear()
+        update.touched |= stored.lanes
+        signatures = [] if stored.refused else result.signatures
+        changes = (stored.added, stored.updated, stored.corrected, stored.moved, stored.lanes)
+        if not (has_changed or any(changes) or signatures or update.is_outdated):
+            raise Discard
+        if stored.moved:
+            runs.unsee(db)
+        runs.remember(db, signatures)
+        if stored.refused or stored.updated or stored.corrected:
+            drop_unused(db)
+        if new := sorted(_unjudged(update) - unjudged):
             result.notes.append(
                 f"Stored but not judged: {some(new)}. To judge one, set `better` under "
                 "[metrics.NAME] in perfsanity.toml."
             )
+
+
+def _unjudged(update: Update) -> set[str]:
+    metrics = history.metrics(update.db, update.settings).values()
+    return {metric.name for metric in metrics if metric.higher_is_better is None}
+
+
+def _is_outdated(path: Path) -> bool:
+    with reading(path) as db:
+        return formats.needs_analysis(db) or differs(db)
 
 
 def _batches(every: Sequence[Run]) -> Iterator[list[Run]]:
@@ -135,58 +171,10 @@ def _batches(every: Sequence[Run]) -> Iterator[list[Run]]:
     size = 0
     for run in every:
         batch.append(run)
-        size += len(run.rows.values if run.rows else run.values)
+        rows = run.result.rows
+        size += len(rows.times) * max(len(rows.values), ROW) if rows else len(run.result.values)
         if size >= VALUES_AT_ONCE:
             yield batch
             batch, size = [], 0
     if batch:
         yield batch
-
-
-def tell(result: Ingested, *, dry_run: bool = False) -> None:
-    loaded, stored = result.loaded, result.stored
-    for error in dict.fromkeys(loaded.errors):
-        terminal.complain(error)
-    for name in dict.fromkeys(name for name, _, _ in loaded.overridden):
-        clashes = {key[1:]: times for key, times in loaded.overridden.items() if key[0] == name}
-        own, given = next(iter(clashes))
-        terminal.note(
-            f"The {name} given, {given}, disagrees with the result's own, {own}, which is kept "
-            f"({count(sum(clashes.values()), 'result')})."
-        )
-    for case, commit, low, high in stored.disagreeing[:5]:
-        terminal.note(
-            f"Repeats of {case} at {short(commit)} disagree widely "
-            f"({number(low)} to {number(high)} tokens/s). "
-            "If they are different workloads, give each its own --case."
-        )
-    if len(stored.disagreeing) > 5:
-        terminal.note(f"So do {len(stored.disagreeing) - 5} more sets of repeats.")
-    if loaded.unowned_logs:
-        terminal.note(
-            f"{count(loaded.unowned_logs, 'log')} left unread: to explain changes and see crashes, "
-            "name the case with --case, run-info.json or --path-pattern."
-        )
-    for note in result.notes:
-        terminal.note(note)
-    if dry_run and stored.sample:
-        terminal.records(
-            [
-                row
-                | {
-                    "commit_sha": short(row["commit_sha"]),
-                    "run_time": f"{row['run_time']:%Y-%m-%d %H:%M}",
-                }
-                for row in stored.sample
-            ]
-        )
-    skipped = some([path.name for path in loaded.skipped])
-    parts = {
-        f"{stored.already:,} already stored": stored.already,
-        f"{stored.updated:,} given new logs or config": stored.updated,
-        f"{count(result.unchanged_files, 'file')} read before": result.unchanged_files,
-        f"{count(len(loaded.skipped), 'other file')} skipped ({skipped})": len(loaded.skipped),
-    }
-    added = f"{'Would store' if dry_run else 'Stored'} {count(stored.added, 'new run')}"
-    if stored.added or any(parts.values()) or not loaded.errors:
-        terminal.say("; ".join([added, *(text for text, amount in parts.items() if amount)]) + ".")

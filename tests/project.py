@@ -56,7 +56,7 @@ class Project:
         result = CliRunner().invoke(
             main, list(map(str, arguments)), catch_exceptions=False, **options
         )
-        assert result.exit_code == code, result.output
+        assert result.exit_code == code and "Traceback (most" not in result.stderr, result.output
         return result
 
     def sql(self, query):

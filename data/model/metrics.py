@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +13,10 @@ _FILE = tomllib.loads(Path(__file__).with_name("metrics.toml").read_text(encodin
 _UNIT_SUFFIX = re.compile(
     r"(?i)\s*[(\[]([^()\[\]]*)[)\]]\s*$|[_ ](ms|us|ns|s|sec|seconds|tok_s|req_s|tps)$"
 )
+_PERCENTILE = re.compile(r"(?i)(?<![a-z\d])p(\d{1,2}(?:\.\d+)?)(?![a-z\d])")
+# A throughput of 0 is a run that failed. Slow requests print as 0.00 a second in a good run.
+TOKEN_RATES = ("output_token_throughput", "total_token_throughput", "throughput")
+STEP_TIMES = ("device_step_time_mean", "device_step_time_median")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +45,9 @@ def _entries() -> Iterator[tuple[Metric, list[str]]]:
                 for nearest in (statistic, "mean", "median", "p99", "p95", "p90")
             )
             label = f"{entry['label']} {statistic}"
-            endings = [statistic, *spellings, *[""] * (statistic == "mean")]
+            endings = [statistic, *spellings]
+            if statistic == "mean":
+                endings.append("")
             names = [
                 f"{name} {end}" for name in (family, *entry.get("also", ())) for end in endings
             ]
@@ -53,7 +59,8 @@ _BY_WORDS = {_words(name): metric for metric, names in _entries() for name in na
 
 
 def metric_named(name: str) -> Metric:
-    return CATALOGUE.get(name) or Metric(name, name)
+    known = recognise(name)
+    return known if known and known.name == name else Metric(name, name)
 
 
 def split_unit(label: str) -> tuple[str, str]:
@@ -62,33 +69,57 @@ def split_unit(label: str) -> tuple[str, str]:
     return (label[: found.start()], found[1] or found[2] or "") if found else (label, "")
 
 
+def _look_up(label: str) -> Metric | None:
+    percentile = _PERCENTILE.search(label)
+    rank = f"p{float(percentile[1]):g}" if percentile else "p99"
+    metric = _BY_WORDS.get(_words(_PERCENTILE.sub("p50" if rank == "p50" else "p99", label)))
+    if metric is None or rank in ("p50", "p99"):
+        return metric
+    name = metric.name.replace("p99", rank)
+    return CATALOGUE.get(name) or replace(
+        metric, name=name, label=metric.label.replace("p99", rank)
+    )
+
+
 @cache
 def recognise(label: str) -> Metric | None:
-    return _BY_WORDS.get(_words(label)) or _BY_WORDS.get(_words(split_unit(label)[0]))
+    return _look_up(label) or _look_up(split_unit(label)[0])
+
+
+def unit_factor(unit: str, wanted: str) -> float | None:
+    """The factor from one unit to another, or None if they measure different things."""
+    spelled, target = (
+        re.sub(r"\bsec(onds?)?\b", "s", re.sub(r" ?\bper |_", "/", one.lower())).replace(" ", "")
+        for one in (unit, wanted)
+    )
+    if spelled == target:
+        return 1.0
+    tables = (table for table in _FILE["units"].values() if spelled in table and target in table)
+    return next((table[spelled] / table[target] for table in tables), None)
 
 
 @cache
 def convert(label: str, unit: str = "") -> tuple[Metric, float]:
     """The metric that a label means, and the factor that brings its values to our unit."""
     metric = recognise(label)
-    if _words(label) not in _BY_WORDS:
+    if not _look_up(label):
         unit = unit or split_unit(label)[1]
     if metric is None or not metric.unit:
         name = metric.name if metric else label.strip()
-        return Metric(name, name, unit), 1.0
-    spelled = re.sub(r"\bsec(onds?)?\b", "s", re.sub(r" ?\bper |_", "/", unit.lower()))
-    factors = _FILE["units"][metric.unit]
-    factor = factors.get(spelled.replace(" ", "") or metric.unit)
+        return Metric(name, name, unit, metric.higher_is_better if metric else None), 1.0
+    factor = unit_factor(unit or metric.unit, metric.unit)
     if factor is None:
         raise UserError(
             f"{label!r} is in {unit!r}, which is no unit of {metric.name}; "
             f"use {metric.unit}, or another name if it is another metric"
         )
-    return metric, float(factor)
+    return metric, factor
 
 
 def headline(wanted: Collection[str], present: Collection[str]) -> list[str]:
     """The metrics of one case that open incidents, most telling first."""
+    if step_times := [name for name in STEP_TIMES if name in present]:
+        return step_times[:1]
     nearest = (
         next((name for name in (one, *metric_named(one).stand_ins) if name in present), None)
         for one in wanted

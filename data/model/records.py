@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from enum import StrEnum, auto
 from typing import TYPE_CHECKING, Any
 
 from data.model.words import Status
+from data.model.workload import Traits, Workload
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -20,19 +23,28 @@ UNFINISHED = "log"
 # Signatures that an explanation puts in its own words.
 TIME_LIMIT = "time limit"
 LIVELOCK = "livelock"
+FACTS = ("commit", "gpu", "case", "branch", "pr", "time")
+# A run is degraded when more than this share of its requests did not complete.
+MAX_LOST = 0.01
 Config = dict[str, str]
 
 # Keys that tell runs apart without being knobs. They are stored, but do not split repeats.
 INCIDENTAL_KEY = re.compile(
     r"(?i)(?:^|[._-])(?:ports?|hosts?|hostname|node(?:list|name)?|addr(?:ess)?|ip|pid|uuid|urls?"
     r"|job_?(?:id|name)?|run(?:_id)?|(?:build|benchmark|request)_id(?:_prefix)?|date|time(?:stamp)?"
-    r"|dir|path|pwd|filename|notes?|comments?|visible_devices|random_seed)$"
+    r"|dir|path|pwd|filename|notes?|comments?|visible_devices|random_seed|run_number"
+    r"|build(?:_?(?:number|no))?)$|^chosen\.(?:kv_cache_tokens|max_running_requests)$"
 )
 
 
 def now() -> datetime:
     """Times are UTC throughout and carry no zone, as DuckDB's TIMESTAMP does not."""
-    return datetime.now(UTC).replace(tzinfo=None)
+    return in_utc(datetime.now(UTC))
+
+
+def in_utc(time: datetime) -> datetime:
+    """A time with no zone is taken as UTC."""
+    return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,61 +72,143 @@ class Commit:
     author: str
     url: str | None
     in_repository: bool
+    # The start of the hash that its message says it reverts.
+    reverts: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Rows:
     """Many runs of a table that differ only in commit, time and values, kept as arrays.
 
-    `commits`, `places` and `times` have an entry for each run: None or NaT where the table is
-    silent. The rest have one for each value, and `runs` says whose it is.
+    Each array has an entry for each run: NaT or NaN where the table is silent.
     """
 
+    # Indexes into `commit_names`, which are in the order that the table first names them.
     commits: NDArray[Any]
-    # The order in which the table first names each run's commit.
-    places: NDArray[Any]
+    commit_names: Sequence[str | None]
     times: NDArray[Any]
-    runs: NDArray[Any]
-    metrics: NDArray[Any]
-    values: NDArray[Any]
+    has_zones: bool
+    values: Mapping[Metric, NDArray[Any]]
+    # Where each stands in its file.
+    places: NDArray[Any]
 
 
-@dataclass(slots=True)
-class Run:
-    """A reader fills in what its file says; `ingest` supplies the rest before it is stored."""
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """Where a run belongs. The time carries its zone if one was stated."""
 
-    tool: str
-    values: dict[str, float] = field(default_factory=dict)
-    rows: Rows | None = None
-    # The unit, and the direction if stated, of metrics that the catalogue lacks.
-    own_metrics: tuple[Metric, ...] = ()
-    # A name made from what defines the workload, for when nothing names the case.
-    workload: str = ""
-    # A lesser copy of a result that the tool may have saved beside it, such as its printed text.
-    is_copy: bool = False
-    # Part of another run by now. If it was stored when it came alone, it is taken out again.
-    superseded: bool = False
-    case: str | None = None
-    # Where `case` was given from outside: this run's workload, and whether others share the case.
-    given_workload: str = ""
-    in_sweep: bool = False
-    gpu: str | None = None
     commit: str | None = None
-    commit_details: Commit | None = None
+    gpu: str | None = None
+    case: str | None = None
     branch: str | None = None
     pr: str | None = None
     time: datetime | None = None
-    # The time that the options or the folder give, which the result's own may override.
-    folder_time: datetime | None = None
-    file_time: datetime | None = None
-    source: str = ""
-    model: str | None = None
-    status: Status = Status.OK
-    requests_asked: int | None = None
-    requests_completed: int | None = None
-    duration_seconds: float | None = None
+    config: tuple[tuple[str, str], ...] = ()
+
+    def over(self, other: Facts) -> Facts:
+        """These facts, with the other's where these are silent."""
+        merged = {name: getattr(self, name) or getattr(other, name) for name in FACTS}
+        return Facts(**merged, config=tuple(dict(other.config + self.config).items()))
+
+
+@dataclass(frozen=True, slots=True)
+class Counts:
+    """The requests of a run."""
+
+    asked: int | None = None
+    completed: int | None = None
+    # How long the measurement took, and when it ended by the client's own clock.
+    seconds: float | None = None
     ended: datetime | None = None
-    config: dict[str, Any] = field(default_factory=dict)
-    events: list[Event] = field(default_factory=list)
-    log_bytes: int = 0
+
+    @property
+    def lost_many(self) -> bool:
+        if self.completed is None or not self.asked:
+            return False
+        return self.asked - self.completed > MAX_LOST * self.asked
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What a file says of one run, or with `rows` of many."""
+
+    tool: str
+    values: Mapping[str, float] = field(default_factory=dict)
+    traits: Traits = field(default_factory=Traits)
+    facts: Facts = Facts()
+    counts: Counts = Counts()
+    config: Mapping[str, Any] = field(default_factory=dict)
+    model: str | None = None
+    # How it says that it ended. `status` also looks at its requests.
+    ending: Status = Status.OK
+    # A lesser copy of a result that the tool may have saved beside it, such as its printed text.
+    is_copy: bool = False
+    rows: Rows | None = None
+    # The unit, and the direction if stated, of metrics that the catalogue gives no unit.
+    own_metrics: tuple[Metric, ...] = ()
+    commit: Commit | None = None
+
+    @property
+    def status(self) -> Status:
+        is_degraded = self.ending == Status.OK and self.counts.lost_many
+        return Status.DEGRADED if is_degraded else self.ending
+
+
+@dataclass(frozen=True, slots=True)
+class Logged:
+    """What a run's logs say of it."""
+
+    size: int = 0
+    # Where they show that it did not end as its result says.
+    status: Status | None = None
+    events: tuple[Event, ...] = ()
+    config: Mapping[str, str] = field(default_factory=dict)
+    # Metrics that the result may lack. They are no part of what a run is known by.
+    values: Mapping[str, float] = field(default_factory=dict)
     last_lines: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """The file that a result came from, or the folder of a run that left none."""
+
+    source: str
+    modified: datetime
+    # The same only for the same place in the very same file.
+    key: int
+
+
+class Role(StrEnum):
+    """What a run is to the store. Only the first kind is shown and judged."""
+
+    RUN = auto()
+    # Part of another run, or its warm-up. If it was stored when it came alone, it is taken out.
+    SUPERSEDED = auto()
+    # A server died beside finished results: the failure of any workload that it left with none.
+    REST = auto()
+    # The store's own. An unfinished run whose result came, kept so that its logs add nothing,
+    REPLACED = auto()
+    # and one of a whole sweep, which is shown as a failure of each of its workloads.
+    SWEEP = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """A result with all that its folder adds, ready to be stored."""
+
+    result: Result
+    origin: Origin
+    # The result's own over those given from outside, but for the time, which is the latter's.
+    facts: Facts
+    # Whether the result's own time beats that one.
+    keeps_own_time: bool = True
+    # Whether it came among several commits, which the times of files cannot put in order.
+    time_doubted: bool = False
+    config: Mapping[str, str] = field(default_factory=dict)
+    workload: Workload = field(default_factory=Workload)
+    logged: Logged = Logged()
+    role: Role = Role.RUN
+
+    @property
+    def status(self) -> Status:
+        return self.logged.status or self.result.status

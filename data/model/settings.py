@@ -1,6 +1,8 @@
 """`perfsanity.toml`. `docs/settings.md` describes every key."""
 
+import json
 import os
+import tomllib
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -115,9 +117,22 @@ class Settings(Section, frozen=True):
 
 
 def load_settings() -> Settings:
-    if not FILE.exists():
-        return Settings()
+    """What this folder's file says. `data.store.settings` adds what the database keeps."""
     try:
-        return msgspec.toml.decode(FILE.read_text(encoding="utf-8-sig"), type=Settings)
-    except (msgspec.DecodeError, OSError, UnicodeError) as error:
+        return msgspec.convert(_read(), Settings)
+    except msgspec.ValidationError as error:
         raise UserError(f"{FILE}: {error}; correct it or take it out") from error
+
+
+def stated_sections() -> set[str]:
+    return set(_read())
+
+
+def _read() -> dict[str, Any]:
+    if not FILE.exists():
+        return {}
+    try:
+        raw = FILE.read_bytes()
+        return tomllib.loads(raw.decode(json.detect_encoding(raw)))
+    except (tomllib.TOMLDecodeError, OSError, UnicodeError) as error:
+        raise UserError(f"{FILE}: {error}; correct it, and save it as UTF-8") from error

@@ -1,32 +1,21 @@
-"""Add staged runs exactly once, and remove runs stored by mistake."""
+"""Add staged runs exactly once."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from data.model.findings import LaneKey
-from data.model.gpus import gpu_type
-from data.model.records import UNFINISHED
-from data.model.settings import Aliases
-from data.store import Database, column, insert, names, records, value
+from data.model.metrics import unit_factor
+from data.model.records import Role, now
+from data.model.settings import Settings
+from data.store import Database, amount, cases, column, hashes, insert, records, value
+from data.store.matching import Again, match
+from data.store.revision import keeps_value, revise
+from data.store.sql import lanes_of
 
 # Repeats that differ by more than this ratio are probably different workloads.
 WIDE_DISAGREEMENT = 1.5
-# With no time stated, logs and a result in two folders are one run if they are this close.
-SAME_NIGHT_SECONDS = 12 * 3600
-_PLACE = ("case_name", "gpu", "branch", "coalesce({}pr, '')", "commit_sha")
-_IDENTITY = (*_PLACE, "if({0}time_stated, epoch_us({0}run_time), -1)", "digest")
-
-
-def _columns(parts: Sequence[str], table: str) -> list[str]:
-    return [part.format(f"{table}.") if "{" in part else f"{table}.{part}" for part in parts]
-
-
-def _same(parts: Sequence[str]) -> str:
-    """The condition that `new` and `old` agree in these parts."""
-    pairs = zip(_columns(parts, "new"), _columns(parts, "old"), strict=True)
-    return " AND ".join(f"{new} = {old}" for new, old in pairs)
+# What hangs on a run, and goes with it.
+PARTS = ("measurement", "event")
 
 
 @dataclass(slots=True)
@@ -34,190 +23,161 @@ class Stored:
     added: int = 0
     already: int = 0
     updated: int = 0
+    corrected: int = 0
+    moved: int = 0
+    # The commits that moved runs came from.
+    moved_from: set[str] = field(default_factory=set)
+    # For each file that was refused, why.
+    refused: dict[str, str] = field(default_factory=dict)
     lanes: set[LaneKey] = field(default_factory=set)
     # The first few new runs, and the cases whose repeats disagree widely.
     sample: list[dict[str, Any]] = field(default_factory=list)
     disagreeing: list[tuple[str, str, float, float]] = field(default_factory=list)
 
 
-def store_staged(db: Database, aliases: Aliases, result: Stored) -> None:
+def store_staged(db: Database, settings: Settings, result: Stored, again: Again) -> None:
     """Move the `staged_*` tables into the store, less what is there already."""
-    result.lanes |= names.resolve(db, aliases, ["stored.run", "stored.replaced_run", "staged_run"])
-    _remove_superseded(db, result)
-    offered = value(db, "SELECT count(*) FROM staged_run")
-    db.execute(f"""
-        INSERT INTO stored.config FROM staged_config ANTI JOIN stored.config USING (config_id);
-        INSERT INTO stored.metric FROM staged_metric ANTI JOIN stored.metric USING (name);
-
-        -- Of twins in one batch, the one that came with most is kept.
-        DELETE FROM staged_run WHERE run_id IN (
-            SELECT run_id FROM staged_run new QUALIFY row_number() OVER (
-                PARTITION BY {", ".join(_columns(_IDENTITY, "new"))}
-                ORDER BY -log_bytes, run_id) > 1);
-
-        CREATE OR REPLACE TEMP TABLE known AS
-        SELECT new.run_id AS staged_id, old.run_id, new.log_bytes > old.log_bytes AS more_log,
-            new.config_id, new.knobs_id, old.config_id AS old_config_id,
-            new.log_bytes, new.last_lines
-        FROM staged_run new JOIN stored.run old ON {_same(_IDENTITY)};
-    """)
-    result.updated += _enrich(db, result)
-    db.execute(f"""
-        DELETE FROM staged_run WHERE run_id IN (SELECT staged_id FROM known);
-        DELETE FROM staged_run new USING stored.replaced_run old WHERE {_same(_IDENTITY)};
-        -- Logs of a run whose result is stored.
-        DELETE FROM staged_run new USING stored.run old
-        WHERE {_same(_PLACE)} AND new.tool = '{UNFINISHED}' AND old.tool <> new.tool
-            AND new.time_stated AND old.run_time = new.run_time;
-    """)
-    _replace_unfinished(db)
-    _insert(db)
-    added = value(db, "SELECT count(*) FROM staged_run")
-    result.added += added
-    result.already += offered - added
-    result.lanes |= _lanes(db, "staged_run")
-    result.disagreeing += _disagreeing(db)
-    result.sample += records(
-        db,
-        """SELECT case_name, gpu, commit_sha, run_time, status, value AS throughput
-        FROM (FROM staged_run ORDER BY run_id LIMIT 20) LEFT JOIN (
-            FROM staged_value WHERE metric = 'output_token_throughput') USING (run_id)
-        ORDER BY run_id""",
+    result.refused |= _convert_units(db)
+    _drop_refused(db, "staged_run", result)
+    _name(db, settings, result)
+    offered = amount(db, f"staged_run WHERE role = '{Role.RUN}'")
+    db.execute(
+        "INSERT INTO stored.config FROM staged_config ANTI JOIN stored.config USING (config_id)"
     )
-    db.execute("DROP TABLE staged_run; DROP TABLE staged_value")
+    match(db, again)
+    for source, told in db.execute("FROM leftover ORDER BY 1").fetchall():
+        result.refused[source] = (
+            f"this very file is stored as {told}. If it is left over from an earlier job, load "
+            "only the new folder; to correct the stored run, pass --replace"
+        )
+    offered -= _drop_refused(db, "new", result)
+
+    result.lanes |= revise(db, again)
+    ways = dict(db.execute("SELECT how, count(*) FROM revised GROUP BY 1").fetchall())
+    result.corrected += ways.get("corrected", 0)
+    result.moved += ways.get("moved", 0)
+    result.updated += ways.get("same", 0) + ways.get("grown", 0)
+    result.moved_from |= set(
+        column(db, "SELECT DISTINCT commit_sha FROM revised WHERE how = 'moved'")
+    )
+    superseded = f"pair JOIN new ON new.run_id = staged_id WHERE role = '{Role.SUPERSEDED}'"
+    result.lanes |= remove(db, f"SELECT pair.run_id FROM {superseded}")
+
+    db.execute(f"""DELETE FROM new
+        WHERE run_id IN (SELECT staged_id FROM pair) OR role = '{Role.SUPERSEDED}'""")
+    _insert(db)
+    added = amount(db, f"new WHERE role = '{Role.RUN}'")
+    result.added += added
+    result.already += max(offered - added - sum(ways.values()), 0)
+    result.lanes |= lanes_of(db, "new")
+    result.disagreeing += _disagreeing(db)
+    result.sample += _sample(db) if not result.sample else []
+    db.execute("DROP TABLE new; DROP TABLE old; DROP TABLE staged_run; DROP TABLE staged_value")
 
 
-def _remove_superseded(db: Database, result: Stored) -> None:
-    db.execute(f"""
-        CREATE OR REPLACE TEMP TABLE doomed AS
-        FROM stored.run old SEMI JOIN (FROM staged_run WHERE superseded) new ON {_same(_IDENTITY)}
-            AND new.tool = old.tool;
-        DELETE FROM staged_run WHERE superseded""")
-    result.lanes |= _lanes(db, "doomed")
-    _delete_doomed(db)
+def _drop_refused(db: Database, table: str, result: Stored) -> int:
+    if not result.refused:
+        return 0
+    query = f"DELETE FROM {table} WHERE list_contains(?, source)"
+    return int(value(db, query, list(result.refused)))
 
 
-def _enrich(db: Database, result: Stored) -> int:
-    """A run that comes again with logs or config it lacked takes them."""
-    size = "(SELECT count(*) FROM stored.config c WHERE c.config_id = known.{})"
-    db.execute(f"""
-        CREATE OR REPLACE TEMP TABLE richer AS
-        SELECT *, {size.format("config_id")} > {size.format("old_config_id")} AS more_config
-        FROM known WHERE more_log OR more_config""")
-    updated: int = value(db, "SELECT count(*) FROM richer")
-    if updated:
-        db.execute("""
-            DELETE FROM stored.event WHERE run_id IN (SELECT run_id FROM richer WHERE more_log);
-            INSERT INTO stored.event SELECT richer.run_id, e.* EXCLUDE (run_id)
-            FROM staged_event e JOIN richer ON e.run_id = staged_id WHERE more_log ORDER BY e.rowid;
-            UPDATE stored.run r SET log_bytes = richer.log_bytes, last_lines = richer.last_lines
-            FROM richer WHERE r.run_id = richer.run_id AND more_log;
-            UPDATE stored.run r SET config_id = richer.config_id, knobs_id = richer.knobs_id
-            FROM richer WHERE r.run_id = richer.run_id AND more_config""")
-        result.lanes |= _lanes(db, "stored.run SEMI JOIN richer USING (run_id)")
-    return updated
+def _convert_units(db: Database) -> dict[str, str]:
+    """A user's own metric keeps the unit that it first came in. Returns the files that cannot."""
+    db.execute("""
+        INSERT INTO stored.metric SELECT name, arg_min(unit, (unit = '', kind)),
+            max(higher_is_better)
+        FROM staged_metric ANTI JOIN stored.metric USING (name) GROUP BY name;
+        UPDATE stored.metric m SET unit = s.unit FROM staged_metric s
+        WHERE m.name = s.name AND m.unit = '' AND s.unit <> '';
+        CREATE OR REPLACE TEMP TABLE conversion (kind INTEGER, metric VARCHAR, factor DOUBLE);
+        CREATE OR REPLACE TEMP VIEW converted_value AS
+        SELECT run_id, metric, value * factor AS value FROM staged_value
+        JOIN conversion USING (kind)""")
+    refused, conversions = {}, []
+    for kind, name, unit, kept in db.execute(
+        "SELECT kind, name, s.unit, m.unit FROM staged_metric s JOIN stored.metric m USING (name)"
+    ).fetchall():
+        factor = unit_factor(unit or kept, kept)
+        conversions.append({"kind": kind, "metric": name, "factor": factor})
+        query = (
+            "SELECT DISTINCT source FROM staged_run JOIN staged_value USING (run_id) WHERE kind = ?"
+        )
+        for source in column(db, query, kind) if factor is None else ():
+            refused[source] = (
+                f"{name} is in {unit!r}, which cannot be converted to the {kept!r} that it is kept "
+                "in; use that unit, or another name if it is another metric"
+            )
+    insert(db, "conversion", conversions)
+    return refused
 
 
-def _replace_unfinished(db: Database) -> None:
-    """A run with logs and no result gives way to its result, or to the same logs once grown."""
-    db.execute(f"""
-        CREATE OR REPLACE TEMP TABLE doomed AS
-        FROM stored.run old SEMI JOIN staged_run new ON {_same(_PLACE)}
-            AND if(old.time_stated, old.run_time IN (new.run_time, new.folder_time),
-                starts_with(new.source || '/', old.source || '/')
-                OR abs(epoch(new.run_time - old.run_time)) < {SAME_NIGHT_SECONDS})
-            AND (new.tool <> old.tool OR new.source = old.source)
-        WHERE old.tool = '{UNFINISHED}';
-        INSERT INTO stored.replaced_run FROM doomed""")
-    _delete_doomed(db)
+def _name(db: Database, settings: Settings, result: Stored) -> None:
+    """New runs can change the names of stored ones, as when they show that a case is a sweep."""
+    result.lanes |= hashes.expand(db, ["staged_run"])
+    db.execute(
+        """INSERT INTO stored.case SELECT * REPLACE (coalesce(added, ?) AS added)
+        FROM staged_case ANTI JOIN stored.case USING (case_id)""",
+        [now()],
+    )
+    columns = "case_id, branch, pr, commit_sha, run_time, status, source, role, stands_for"
+    runs = f"(SELECT {columns} FROM stored.every_run UNION ALL SELECT {columns} FROM staged_run)"
+    kin = """(FROM stored.case
+        WHERE coalesce(given_case, '') IN (SELECT coalesce(given_case, '') FROM staged_case))"""
+    cases.rename(db, settings, runs, kin)
 
 
 def _insert(db: Database) -> None:
-    first = value(db, "SELECT coalesce(max(run_id), 0) FROM stored.run")
+    last = value(db, "SELECT last_run_id FROM stored.format")
+    added = "run_id, given_case, case_name, gpu, pull, stated_time, is_stale"
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE numbered AS
-        SELECT run_id AS staged_id, {first} + row_number() OVER (ORDER BY run_id) AS new_id
-        FROM staged_run;
-        INSERT INTO stored.run BY NAME
-        SELECT new_id AS run_id, s.* EXCLUDE (run_id, folder_time, superseded)
-        FROM staged_run s JOIN numbered ON run_id = staged_id;
+        SELECT run_id AS staged_id, {last} + row_number() OVER (ORDER BY run_id) AS new_id, status
+        FROM new;
+        INSERT INTO stored.every_run BY NAME SELECT new_id AS run_id, new.* EXCLUDE ({added})
+        FROM new JOIN numbered ON run_id = staged_id ORDER BY new_id;
         INSERT INTO stored.measurement SELECT new_id, metric, value
-        FROM staged_value JOIN numbered ON run_id = staged_id;
+        FROM converted_value JOIN numbered ON run_id = staged_id WHERE {keeps_value("status")};
         INSERT INTO stored.event SELECT new_id, e.* EXCLUDE (run_id)
-        FROM staged_event e JOIN numbered ON run_id = staged_id ORDER BY e.rowid""")
+        FROM staged_event e JOIN numbered ON run_id = staged_id ORDER BY e.rowid;
+        UPDATE stored.format SET last_run_id = {last} + (SELECT count(*) FROM numbered)""")
+
+
+def _sample(db: Database) -> list[dict[str, Any]]:
+    return records(
+        db,
+        f"""SELECT case_name, gpu, commit_sha, run_time, status, value AS throughput
+        FROM (FROM new WHERE role = '{Role.RUN}' ORDER BY run_id LIMIT 20) LEFT JOIN (
+            FROM converted_value WHERE metric = 'output_token_throughput') USING (run_id)
+        ORDER BY run_id""",
+    )
 
 
 def _disagreeing(db: Database) -> list[tuple[str, str, float, float]]:
     return db.execute(f"""
         SELECT case_name, commit_sha, min(value), max(value)
-        FROM staged_run JOIN staged_value USING (run_id)
+        FROM new JOIN converted_value USING (run_id)
         WHERE metric = 'output_token_throughput' AND status = 'ok'
         GROUP BY case_name, gpu, branch, pr, commit_sha, run_time::DATE
         HAVING max(value) > {WIDE_DISAGREEMENT} * min(value) ORDER BY ALL""").fetchall()
 
 
-def _lanes(db: Database, runs: str) -> set[LaneKey]:
-    query = f"SELECT DISTINCT case_name, gpu, branch FROM {runs} WHERE pr IS NULL"
-    return {LaneKey(*row) for row in db.execute(query).fetchall()}
-
-
 def all_lanes(db: Database) -> set[LaneKey]:
-    return _lanes(db, "stored.run") | _lanes(db, "(SELECT *, NULL AS pr FROM stored.lane)")
+    """Those that have runs, and those that had when they were last analysed."""
+    had = "(SELECT case_name, gpu, branch, NULL AS pr FROM stored.{})"
+    tables = ("stored.any_run", had.format("lane"), had.format("finding"))
+    return {lane for table in tables for lane in lanes_of(db, table)}
 
 
-def _delete_doomed(db: Database) -> None:
-    if value(db, "SELECT count(*) FROM doomed"):
-        for table in ("run", "measurement", "event"):
-            db.execute(f"DELETE FROM stored.{table} WHERE run_id IN (SELECT run_id FROM doomed)")
-
-
-@dataclass(frozen=True, slots=True)
-class Selection:
-    """The runs that match everything given."""
-
-    paths: Sequence[Path] = ()
-    commit: str | None = None
-    case: str | None = None
-    gpu: str | None = None
-
-    def condition(self) -> tuple[str, list[object]]:
-        return (
-            """(len($1) = 0 OR list_bool_or(list_transform($1::VARCHAR[],
-                    lambda path: source = path OR starts_with(source, path || '/'))))
-            AND ($2::VARCHAR IS NULL OR $2 IN (commit_sha, given_commit)
-                OR regexp_full_match($2, '[0-9a-f]{7,}') AND starts_with(commit_sha, $2))
-            AND ($3::VARCHAR IS NULL OR $3 IN (case_name, given_case))
-            AND ($4::VARCHAR IS NULL OR gpu = $4)""",
-            [
-                [str(path.resolve()) for path in self.paths],
-                self.commit,
-                self.case,
-                self.gpu and gpu_type(self.gpu),
-            ],
-        )
-
-
-def count_runs(db: Database, selection: Selection) -> tuple[int, int]:
-    """How many runs match, and of how many cases."""
-    condition, parameters = selection.condition()
-    query = f"SELECT count(*), count(DISTINCT case_name) FROM stored.run WHERE {condition}"
-    runs, cases = db.execute(query, parameters).fetchall()[0]
-    return runs, cases
-
-
-def forget(db: Database, selection: Selection) -> set[LaneKey]:
-    condition, parameters = selection.condition()
-    db.execute(
-        f"CREATE OR REPLACE TEMP TABLE doomed AS FROM stored.run WHERE {condition}", parameters
-    )
-    _delete_doomed(db)
-    db.execute(f"""
-        DELETE FROM stored.replaced_run old USING doomed new WHERE {_same(_PLACE)};
-        DELETE FROM stored.config WHERE config_id NOT IN (SELECT config_id FROM stored.run);
-        DELETE FROM stored.metric
-        WHERE name NOT IN (SELECT DISTINCT metric FROM stored.measurement);
-        DELETE FROM stored.seen""")
-    return _lanes(db, "doomed")
+def remove(db: Database, run_ids: str) -> set[LaneKey]:
+    """Delete the runs that a query gives, and return their lanes."""
+    db.execute(f"""CREATE OR REPLACE TEMP TABLE doomed AS
+        FROM stored.named_run WHERE run_id IN ({run_ids})""")
+    if not amount(db, "doomed"):
+        return set()
+    for table in ("every_run", *PARTS):
+        db.execute(f"DELETE FROM stored.{table} WHERE run_id IN (SELECT run_id FROM doomed)")
+    return lanes_of(db, "doomed")
 
 
 def seen(db: Database) -> set[str]:
@@ -225,5 +185,9 @@ def seen(db: Database) -> set[str]:
     return set(column(db, "FROM stored.seen"))
 
 
-def remember(db: Database, signatures: Sequence[str]) -> None:
+def remember(db: Database, signatures: list[str]) -> None:
     insert(db, "stored.seen", [{"signature": signature} for signature in signatures])
+
+
+def unsee(db: Database) -> None:
+    db.execute("DELETE FROM stored.seen")

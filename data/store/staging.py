@@ -2,50 +2,51 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cache
 from typing import Any
 
-import numpy as np
-import pandas as pd
+from data.model.records import INCIDENTAL_KEY, UNFINISHED, Run, in_utc
+from data.store import Database, cases, insert
+from data.store.frames import Frames
 
-from data.model.metrics import CATALOGUE
-from data.model.records import INCIDENTAL_KEY, UNFINISHED, Config, Rows, Run
-from data.store import Database, insert
-
+# `staged_value` has each value in the unit of its file. `kind` leads to its metric and that unit.
 _TABLES = """
     CREATE OR REPLACE TEMP TABLE template AS
-    SELECT run_id AS template, * EXCLUDE (run_id, time_stated), run_time AS folder_time,
-        run_time AS file_time, false AS superseded FROM stored.run LIMIT 0;
+    SELECT run_id AS template, * EXCLUDE (run_id), run_time AS file_time, time_zoned AS own_zoned,
+        time_zoned AS folder_zoned, time_zoned AS keeps_own_time, time_zoned AS time_doubted
+    FROM stored.every_run LIMIT 0;
     CREATE OR REPLACE TEMP TABLE template_event AS FROM stored.event LIMIT 0;
+    CREATE OR REPLACE TEMP TABLE staged_case AS FROM stored.case LIMIT 0;
     CREATE OR REPLACE TEMP TABLE staged_config AS FROM stored.config LIMIT 0;
-    CREATE OR REPLACE TEMP TABLE staged_metric AS FROM stored.metric LIMIT 0;
+    CREATE OR REPLACE TEMP TABLE staged_metric AS SELECT 0 AS kind, * FROM stored.metric LIMIT 0;
 """
 _EXPAND = """
-    CREATE OR REPLACE TEMP TABLE staged_value AS
-    SELECT run_id, metric::VARCHAR AS metric, value FROM new_values;
+    CREATE OR REPLACE TEMP TABLE staged_value AS FROM new_values;
 
     CREATE OR REPLACE TEMP TABLE staged_run AS
-    WITH measured AS (
-        SELECT run_id, bit_xor(md5_number_lower(metric || '=' || value)) AS digest,
-            bool_or(value = 0 AND list_contains($throughputs, metric)) AS idle
-        FROM staged_value GROUP BY run_id
+    SELECT run_id, t.* EXCLUDE (
+        file_time, own_zoned, folder_zoned, keeps_own_time, time_doubted
+    ) REPLACE (
+        coalesce(r.commit, given_commit) AS given_commit,
+        coalesce(r.commit, given_commit) AS commit_sha,
+        r.own AS own_time,
+        -- With no times, the order of its rows is all that a table says about its commits.
+        coalesce(r.stated, file_time + to_microseconds(commit_place)) AS run_time,
+        if(time_doubted AND r.stated IS NULL, file_time, NULL) AS doubted_time,
+        r.stated IS NOT NULL AS time_stated,
+        if(keeps_own_time AND r.own IS NOT NULL, own_zoned, folder_zoned) AS time_zoned,
+        if(r.digest = 0, t.digest, r.digest) AS digest,
+        file_key + place AS file_key,
+        if(is_idle AND status = 'ok', 'failed', status) AS status
     )
-    SELECT r.run_id, t.* EXCLUDE (file_time) REPLACE (
-        coalesce(r.commit::VARCHAR, t.given_commit) AS given_commit,
-        coalesce(r.commit::VARCHAR, t.given_commit) AS commit_sha,
-        coalesce(r.time, t.run_time, t.file_time + to_microseconds(r.place)) AS run_time,
-        coalesce(measured.digest, t.digest) AS digest,
-        -- A throughput of 0 is a run that failed.
-        CASE WHEN idle AND status = 'ok' THEN 'failed' ELSE status END AS status
-    ), coalesce(r.time, t.run_time) IS NOT NULL AS time_stated
-    FROM new_runs r JOIN template t USING (template) LEFT JOIN measured USING (run_id)
-"""
-_FINISH = """
-    DELETE FROM staged_value v USING staged_run r
-    WHERE v.run_id = r.run_id AND (status NOT IN ('ok', 'degraded')
-        OR value = 0 AND (status = 'degraded' OR metric = 'request_throughput'));
+    FROM (
+        SELECT n.*, coalesce(time, own_time) AS own,
+            coalesce(if(keeps_own_time, own, NULL), folder_time) AS stated
+        FROM new_runs n JOIN template USING (template)
+    ) r JOIN template t USING (template);
+
     CREATE OR REPLACE TEMP TABLE staged_event AS
     SELECT r.run_id, e.* EXCLUDE (run_id) FROM template_event e JOIN staged_run r
     ON e.run_id = r.template ORDER BY r.run_id, e.rowid;
@@ -54,10 +55,19 @@ _FINISH = """
 
 
 def stage(db: Database, runs: Sequence[Run]) -> None:
-    """Every run must have its facts. One with `rows` is a template for each of them."""
+    """A run whose result has `rows` is a template for each of them."""
     db.execute(_TABLES)
-    configs: dict[int, Config] = {}
-    insert(db, "template", [_template(number, run, configs) for number, run in enumerate(runs)])
+    known_cases: dict[int, dict[str, Any]] = {}
+    configs: dict[int, Mapping[str, str]] = {}
+    templates = []
+    for number, run in enumerate(runs):
+        case = cases.row_of(run.facts.case, run.facts.gpu or "", run.result.traits, run.workload)
+        known_cases[case["case_id"]] = case
+        configs[config_id := _hash(run.config)] = run.config
+        ids = {"template": number, "case_id": case["case_id"], "config_id": config_id}
+        templates.append(ids | _template(run))
+    insert(db, "template", templates)
+    insert(db, "staged_case", list(known_cases.values()))
     insert(
         db,
         "staged_config",
@@ -67,55 +77,62 @@ def stage(db: Database, runs: Sequence[Run]) -> None:
             for key, text in config.items()
         ],
     )
-    events = [(number, event) for number, run in enumerate(runs) for event in run.events]
+    events = [(number, event) for number, run in enumerate(runs) for event in run.logged.events]
     insert(db, "template_event", [{"run_id": number, **asdict(event)} for number, event in events])
 
-    new_runs, new_values = _frames(runs)
-    known = CATALOGUE | {metric.name: metric for run in runs for metric in run.own_metrics}
+    frames = Frames()
+    frames.add_results({at: run for at, run in enumerate(runs) if not run.result.rows})
+    for number, run in enumerate(runs):
+        frames.add_rows(number, run)
     insert(
         db,
         "staged_metric",
         [
             {
-                "name": name,
-                "unit": known[name].unit,
-                "higher_is_better": known[name].higher_is_better,
+                "kind": kind,
+                "name": one.name,
+                "unit": one.unit,
+                "higher_is_better": one.higher_is_better,
             }
-            for name in new_values["metric"].unique()
+            for one, kind in frames.kinds.items()
         ],
     )
-    throughputs = [name for name, metric in CATALOGUE.items() if metric.higher_is_better]
-    # Slow requests print as 0.00 a second in a run that went well.
-    throughputs.remove("request_throughput")
-    db.register("new_runs", new_runs).register("new_values", new_values)
-    db.execute(_EXPAND, {"throughputs": throughputs}).execute(_FINISH)
-    db.unregister("new_runs").unregister("new_values")
+    db.register("new_runs", frames.runs()).register("new_values", frames.values())
+    db.execute(_EXPAND).unregister("new_runs").unregister("new_values")
 
 
-def _template(number: int, run: Run, configs: dict[int, Config]) -> dict[str, Any]:
-    config_id = _hash(run.config)
-    configs[config_id] = run.config
+def _template(run: Run) -> dict[str, Any]:
+    result, logged, own, given = run.result, run.logged, run.result.facts.time, run.facts.time
     # With no values to tell it from others, a run is known by how it ended.
-    ending = [event.signature for event in run.events[:1] if run.tool == UNFINISHED]
-    ending += [run.last_lines] if run.last_lines and not run.time else []
+    ending = [event.signature for event in logged.events[:1] if result.tool == UNFINISHED]
+    if logged.last_lines and not (own or given):
+        ending.append(logged.last_lines)
     return {
-        "template": number,
-        **dict.fromkeys(("case_name", "given_case"), run.case),
-        **dict.fromkeys(("gpu", "given_gpu"), run.gpu),
-        "given_commit": run.commit,
-        "run_time": run.time,
-        "digest": 0 if run.values else _hash([run.status, *ending]),
-        "config_id": config_id,
+        "given_commit": run.facts.commit,
+        "branch": run.facts.branch,
+        "pr": run.facts.pr,
+        "own_time": own and in_utc(own),
+        "own_zoned": result.rows.has_zones if result.rows else bool(own and own.tzinfo),
+        "folder_time": given and in_utc(given),
+        "folder_zoned": bool(given and given.tzinfo),
+        "keeps_own_time": run.keeps_own_time,
+        "time_doubted": run.time_doubted,
+        "file_time": run.origin.modified,
+        "file_key": run.origin.key,
+        "source": run.origin.source,
+        "digest": _hash([run.status, *ending]),
         "knobs_id": _hash({key: text for key, text in run.config.items() if _is_knob(key)}),
-        **{name: getattr(run, name) for name in _COPIED},
+        "status": run.status,
+        "role": run.role,
+        "tool": result.tool,
+        "model": result.model,
+        "requests_asked": result.counts.asked,
+        "requests_completed": result.counts.completed,
+        "duration_seconds": result.counts.seconds,
+        "log_bytes": logged.size,
+        "logged_id": _hash(repr((logged.events, logged.values, logged.last_lines))),
+        "last_lines": logged.last_lines,
     }
-
-
-_COPIED = (
-    *("given_workload", "in_sweep", "superseded"),
-    *("branch", "pr", "folder_time", "file_time", "status", "tool", "source", "model"),
-    *("requests_asked", "requests_completed", "duration_seconds", "log_bytes", "last_lines"),
-)
 
 
 @cache
@@ -126,42 +143,3 @@ def _is_knob(key: str) -> bool:
 def _hash(content: object) -> int:
     digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).digest()
     return int.from_bytes(digest[:8]) >> 1
-
-
-def _frames(runs: Sequence[Run]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    single = [number for number, run in enumerate(runs) if run.rows is None]
-    measured = [runs[number].values for number in single]
-    parts = [
-        Rows(
-            commits=np.full(len(single), None),
-            places=np.zeros(len(single), dtype=np.int32),
-            times=np.full(len(single), "NaT", dtype="datetime64[us]"),
-            runs=np.repeat(np.arange(len(single)), list(map(len, measured))),
-            metrics=np.array([name for values in measured for name in values], dtype=object),
-            values=np.array([one for values in measured for one in values.values()], dtype=float),
-        )
-    ]
-    templates = [np.array(single, dtype=np.int64)]
-    for number, run in enumerate(runs):
-        if run.rows is not None:
-            parts.append(run.rows)
-            templates.append(np.full(len(run.rows.times), number))
-    starts = np.cumsum([0, *map(len, templates)])
-
-    def joined(name: str) -> Any:
-        return np.concatenate([getattr(part, name) for part in parts])
-
-    def text(name: str) -> "pd.Series[Any]":
-        return pd.Series(joined(name), dtype=object, copy=False)
-
-    new_runs = {
-        "run_id": np.arange(starts[-1]),
-        "template": np.concatenate(templates),
-        "commit": text("commits"),
-        # With no times, the order of its rows is all that a table says about its commits.
-        "place": joined("places"),
-        "time": joined("times"),
-    }
-    owners = np.concatenate([part.runs + start for part, start in zip(parts, starts, strict=False)])
-    new_values = {"run_id": owners, "metric": text("metrics"), "value": joined("values")}
-    return pd.DataFrame(new_runs, copy=False), pd.DataFrame(new_values, copy=False)

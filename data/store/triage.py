@@ -9,7 +9,7 @@ from data.errors import UserError
 from data.model.gpus import gpu_type
 from data.model.records import now
 from data.secrets import redact
-from data.store import Database, records, value
+from data.store import Database, records
 from data.store.incidents import get_incident, members_of
 from data.text import some
 
@@ -63,20 +63,6 @@ def triage(db: Database, incident_id: str | int, decision: Decision) -> int:
         ],
     )
     return len({member.lane for member in marked})
-
-
-def retire(db: Database, case: str | None, gpu: str | None, who: str) -> int:
-    """Close all that is open for a case or a GPU, until it runs again. Returns its lanes."""
-    gpu = gpu and gpu_type(gpu)
-    lanes = "stored.lane WHERE case_name = coalesce($1, case_name) AND gpu = coalesce($2, gpu)"
-    matching: int = value(db, f"SELECT count(*) FROM {lanes}", case, gpu)
-    if not matching:
-        raise UserError("no such case or GPU has run; the `runs` view has their names")
-    db.execute(
-        f"INSERT INTO stored.retirement SELECT $3, $4, $1, $2, max(last_run) FROM {lanes}",
-        [case, gpu, now(), who],
-    )
-    return matching
 
 
 def history(db: Database, incident_id: int) -> list[dict[str, Any]]:

@@ -1,28 +1,45 @@
 """Put results, logs, config and facts together as runs."""
 
-from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from data.errors import UserError
-from data.model.gpus import gpu_type
-from data.model.records import UNFINISHED, Run
+from data.model.records import UNFINISHED, Config, Facts, Logged, Origin, Result, Role, Run
 from data.model.words import Status
+from data.model.workload import Traits
 from data.secrets import redact
-from data.store.names import same_workloads
 from ingest.config import flatten, merge_files, read_yaml, scrub, secrets_in
 from ingest.files import blaming
 from ingest.folders import perf_sanity
+from ingest.folders.completion import complete
 from ingest.folders.discovery import Bundle
-from ingest.folders.facts import NAMES, Facts
-from ingest.folders.perf_sanity import Part
+from ingest.folders.origins import origin_of
 from ingest.folders.sorting import Folder, Loaded, Options, read_folders
 from ingest.folders.twins import merge_twins
-from ingest.logs.events import add_logs
+from ingest.logs.events import Attempt, read_logs
 from ingest.logs.rules import load_rules
+from ingest.traits import load_in, read_workload
+
+_NO_RESULT = Result(UNFINISHED, ending=Status.FAILED)
+
+
+@dataclass(frozen=True, slots=True)
+class _Found:
+    """A result, or the lack of one, and the files that go with it."""
+
+    result: Result
+    origin: Origin
+    logs: Sequence[Path] = ()
+    # What the folder's YAML says of this result alone.
+    config: Config = field(default_factory=dict)
+    role: Role = Role.RUN
+
+    def attempt(self) -> Attempt:
+        result = None if self.result.tool == UNFINISHED else self.result
+        return Attempt(result, Path(self.origin.source), self.logs)
 
 
 def assemble(bundle: Bundle, options: Options, loaded: Loaded) -> None:
@@ -33,9 +50,9 @@ def assemble(bundle: Bundle, options: Options, loaded: Loaded) -> None:
         except UserError as error:
             loaded.errors.append(str(error))
             continue
-        for source, of_source in groupby(runs, lambda run: run.source):
+        for source, of_source in groupby(runs, lambda run: run.origin.source):
             try:
-                loaded.runs += [_complete(run, bundle.facts, loaded) for run in of_source]
+                loaded.runs += complete(list(of_source), loaded.overridden)
             except UserError as error:
                 loaded.errors.append(f"{source}: {error}")
 
@@ -43,81 +60,86 @@ def assemble(bundle: Bundle, options: Options, loaded: Loaded) -> None:
 def _runs(folder: Folder, facts: Facts, options: Options) -> list[Run]:
     trees = {path: read_yaml(path) for path in [*folder.yamls, *options.configs]}
     from_files = merge_files([(path, flatten(tree)) for path, tree in trees.items()])
-    parts = _parts(folder, list(dict.fromkeys([*folder.logs, *options.logs])), trees)
-    for part in parts:
-        for run in part.runs:
-            run.workload, run.model = part.workload or run.workload, part.model or run.model
-            with blaming(run.source):
-                own = flatten({"result": run.config})
-            run.config = own | (part.config or from_files) | dict(facts.config)
-    runs = [run for part in parts for run in part.runs]
-    secrets = secrets_in([from_files, *(run.config for run in runs)])
-    if any(part.logs for part in parts):
-        add_logs(parts, load_rules(options.log_rules), secrets, in_order=folder.is_perf_sanity)
-    for run in runs:
-        run.config = scrub(run.config, secrets)
-        if run.model and "://" in run.model:
-            run.model, run.workload = redact(run.model), redact(run.workload)
-    _name_cases(runs, facts.case)
+    logs = list(dict.fromkeys([*folder.logs, *options.logs]))
+    found = list(_parts(folder, logs, trees)) if folder.is_perf_sanity else []
+    found = found or list(_results(folder, logs))
+    configs = []
+    for one in found:
+        with blaming(one.origin.source):
+            own = flatten({"result": one.result.config})
+        configs.append(own | (one.config or from_files) | dict(facts.config))
+    secrets = secrets_in([from_files, *configs])
+
+    attempts = {
+        index: one.attempt() for index, one in enumerate(found) if one.logs and one.role == Role.RUN
+    }
+    told, death = read_logs(
+        list(attempts.values()),
+        load_rules(options.log_rules),
+        secrets,
+        in_order=folder.is_perf_sanity,
+    )
+    logged = dict(zip(attempts, told, strict=True))
+    runs = [
+        _run(one, facts, config, logged.get(index, Logged()), secrets)
+        for index, (one, config) in enumerate(zip(found, configs, strict=True))
+    ]
+    if death and facts.case and folder.results and not folder.is_perf_sanity:
+        times = [time for one in found if (time := one.result.facts.time)]
+        result = replace(_NO_RESULT, facts=Facts(time=times[-1] if times else None))
+        rest = _Found(result, origin_of(folder.path, logs), role=Role.REST)
+        runs.append(_run(rest, facts, from_files | dict(facts.config), death, secrets))
     return runs
 
 
-def _parts(folder: Folder, logs: list[Path], trees: dict[Path, dict[str, Any]]) -> list[Part]:
-    for path, runs in folder.results.items():
-        modified = _modified(path)
-        for run in runs:
-            run.source, run.file_time = str(path), modified
-    parts = []
-    if folder.is_perf_sanity:
-        parts = perf_sanity.split(folder.path, folder.results, logs, trees)
-        parts = [part for part in parts if part.runs or not folder.damaged]
-    if not parts:
-        parts = [Part(merge_twins([run for runs in folder.results.values() for run in runs]), logs)]
-    unfinished = partial(Run, UNFINISHED, status=Status.FAILED, source=str(folder.path))
-    for part in parts:
-        part.runs = part.runs or [unfinished(file_time=max(map(_modified, part.logs)))]
-    return parts
+def _results(folder: Folder, logs: list[Path]) -> Iterator[_Found]:
+    role = Role.RUN if folder.is_run else Role.SUPERSEDED
+    if not folder.results:
+        yield _Found(_NO_RESULT, origin_of(folder.path, logs), logs, role=role)
+    origins = {path: origin_of(path, [path]) for path in folder.results}
+    read = [
+        (result, replace(origins[path], key=origins[path].key + (0 if result.rows else place)))
+        for path, results in folder.results.items()
+        for place, result in enumerate(results)
+    ]
+    for (result, origin), merged in zip(read, merge_twins([one for one, _ in read]), strict=True):
+        yield _Found(merged or result, origin, logs, role=role if merged else Role.SUPERSEDED)
 
 
-def _modified(path: Path) -> datetime:
-    return datetime.fromtimestamp(path.stat().st_mtime, UTC).replace(tzinfo=None)
+def _parts(folder: Folder, logs: list[Path], trees: dict[Path, dict[str, Any]]) -> Iterator[_Found]:
+    for place, part in enumerate(perf_sanity.split(folder.path, logs, trees)):
+        expected, role = part.expected, Role.RUN
+        if part.client and (results := folder.results.get(part.client)):
+            # Where a client measures twice, the first was its warm-up.
+            result, origin = results[-1], origin_of(part.client, [part.client])
+        elif folder.damaged:
+            continue
+        else:
+            result, origin = _NO_RESULT, origin_of(folder.path, part.logs)
+            origin = replace(origin, key=origin.key + place)
+            role = Role.RUN if expected.is_benchmark else Role.SUPERSEDED
+        if expected.name:
+            traits = Traits(expected.name, {"tool": expected.name})
+            result = replace(result, traits=traits, model=expected.model or result.model)
+        yield _Found(result, origin, part.logs, expected.config, role)
 
 
-def _name_cases(runs: Sequence[Run], case: str | None) -> None:
-    """The store makes the case given a prefix where it stands for several workloads."""
-    unnamed = [run for run in runs if run.case is None]
-    # A run that lost requests has rough figures that are off, and is no workload of its own.
-    whole = (run for run in unnamed if run.status == Status.OK or "~" not in run.workload)
-    names = {run.workload for run in whole if not run.superseded}
-    rough = same_workloads([(name, True) for name in sorted(names) if "~" in name]) if case else {}
-    in_sweep = bool(case) and len({rough.get(name, name) for name in names}) > 1
-    for run in unnamed:
-        run.case, run.in_sweep = case or run.workload, in_sweep
-        run.given_workload = run.workload if case else ""
-
-
-def _complete(run: Run, facts: Facts, loaded: Loaded) -> Run:
-    """A result's own field comes first. The facts fill in the rest."""
-    stated = {name: getattr(run, name) for name in NAMES}
-    if run.rows:
-        stated |= {"commit": run.rows.commits[0], "time": run.rows.times[0].item()}
-    for name, own in stated.items():
-        given = getattr(facts, name)
-        if name in ("commit", "gpu", "case") and not (own or given):
-            raise UserError(f"nothing names its {name}; add --{name}, or a run-info.json")
-        if own and given and not _agree(name, own, given):
-            loaded.overridden[name, str(own), str(given)] += 1
-        setattr(run, name, getattr(run, name) or given)
-    run.branch, run.folder_time = run.branch or "main", facts.time
-    return run
-
-
-def _agree(name: str, own: Any, given: Any) -> bool:
-    if name == "time":
-        # The client's clock is local, and a job's time is that of its start.
-        return bool(abs(own - given) < timedelta(days=1))
-    if name == "gpu":
-        return gpu_type(own) == gpu_type(given)
-    if name == "commit":
-        return bool(own.startswith(given) or given.startswith(own))
-    return bool(own == given)
+def _run(found: _Found, facts: Facts, config: Config, logged: Logged, secrets: list[str]) -> Run:
+    result, own = found.result, found.result.traits
+    config = scrub({**logged.config, **config}, secrets)
+    model = result.model and redact(result.model, secrets)
+    traits = Traits(
+        own.title if model == result.model else redact(own.title, secrets),
+        scrub(own.defining, secrets),
+        load_in(config) | scrub(own.minor, secrets),
+    )
+    name = result.facts.case or facts.case or traits.title
+    return Run(
+        replace(result, model=model, traits=traits),
+        found.origin,
+        facts,
+        config=config,
+        workload=read_workload(model, traits, config, name),
+        logged=logged,
+        role=found.role,
+    )

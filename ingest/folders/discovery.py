@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from data.errors import UserError
+from data.model.records import Facts
 from data.store.transfer import MANIFEST
 from ingest.files import blaming
-from ingest.folders.facts import RUN_INFO, Facts, FolderFacts, PathPattern
+from ingest.folders.facts import RUN_INFO, FolderFacts, PathPattern
 
 
 @dataclass(slots=True)
@@ -25,6 +26,14 @@ class Bundle:
         """Stays the same for as long as reading the bundle would give the same runs."""
         text = repr((self.facts, list(map(fingerprint, self.files)), context))
         return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
+
+
+def readers_version() -> str:
+    """Changes whenever the code or the rules that turn files into runs do."""
+    root = Path(__file__).parents[2]
+    patterns = ("ingest/**/*.py", "ingest/**/*.toml", "data/secrets*", "data/model/metric*")
+    files = sorted(path for pattern in patterns for path in root.glob(pattern) if path.is_file())
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
 def fingerprint(path: Path) -> object:

@@ -3,37 +3,17 @@
 import difflib
 import json
 import re
-from dataclasses import dataclass, fields, replace
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from data.errors import UserError
+from data.model.records import FACTS, Facts
 from data.text import HASH
 from ingest.config import flatten
 from ingest.files import MIB, blaming, read_text
-from ingest.times import parse_time
+from ingest.times import run_time
 
 RUN_INFO = "run-info.json"
-NAMES = ("commit", "gpu", "case", "branch", "pr", "time")
-
-
-@dataclass(frozen=True, slots=True)
-class Facts:
-    commit: str | None = None
-    gpu: str | None = None
-    case: str | None = None
-    branch: str | None = None
-    pr: str | None = None
-    time: datetime | None = None
-    config: tuple[tuple[str, str], ...] = ()
-
-    def over(self, other: "Facts") -> "Facts":
-        """These facts, with the other's where these are silent."""
-        merged = {
-            one.name: getattr(self, one.name) or getattr(other, one.name) for one in fields(self)
-        }
-        return replace(Facts(**merged), config=tuple(dict(other.config + self.config).items()))
 
 
 def clean_commit(text: str) -> str:
@@ -48,7 +28,7 @@ def clean_pr(text: str) -> str:
 def make_facts(stated: dict[str, Any]) -> Facts:
     """Facts from their names and values. Any other name is config."""
     texts = {}
-    for name in NAMES:
+    for name in FACTS:
         item = stated.get(name)
         if isinstance(item, dict | list | bool):
             raise UserError(f"{name} must be text, not {json.dumps(item)[:40]}")
@@ -60,10 +40,10 @@ def make_facts(stated: dict[str, Any]) -> Facts:
         case=texts.get("case"),
         branch=texts.get("branch"),
         pr=texts.get("pr") and clean_pr(texts["pr"]),
-        time=parse_time(texts["time"]) if "time" in texts else None,
+        time=run_time(texts["time"]) if "time" in texts else None,
         config=tuple(
             flatten(
-                {key: item for key, item in stated.items() if key not in NAMES and item is not None}
+                {key: item for key, item in stated.items() if key not in FACTS and item is not None}
             ).items()
         ),
     )
@@ -93,9 +73,9 @@ def _read_run_info(path: Path) -> Facts:
         raise UserError(f"not valid JSON ({error}); correct it") from error
     if not isinstance(stated, dict):
         raise UserError('must be one object, such as {"commit": "6dee167", "gpu": "B200"}')
-    stated = {key.lower() if key.lower() in NAMES else key: item for key, item in stated.items()}
-    for key in stated.keys() - {*NAMES, "env"}:
-        for meant in difflib.get_close_matches(key, {*NAMES, "env"} - stated.keys(), 1, 0.8):
+    stated = {key.lower() if key.lower() in FACTS else key: item for key, item in stated.items()}
+    for key in stated.keys() - {*FACTS, "env"}:
+        for meant in difflib.get_close_matches(key, {*FACTS, "env"} - stated.keys(), 1, 0.8):
             raise UserError(f"has the key {key!r}; did you mean {meant!r}?")
     return make_facts(stated)
 
@@ -105,8 +85,8 @@ class PathPattern:
 
     def __init__(self, pattern: str) -> None:
         names = re.findall(r"\{([^}]*)\}", pattern)
-        if not names or not set(names) <= set(NAMES) or len(set(names)) < len(names):
-            known = ", ".join(f"{{{name}}}" for name in NAMES)
+        if not names or not set(names) <= set(FACTS) or len(set(names)) < len(names):
+            known = ", ".join(f"{{{name}}}" for name in FACTS)
             raise UserError(f"--path-pattern {pattern!r} must use some of {known}, each once")
         parts = pattern.strip("/").split("/")
         escaped = re.escape("/".join(parts)).replace(r"\*", "[^/]*")

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from data.errors import UserError
-from data.model.records import Run
+from data.model.records import Result, Run
 from data.model.settings import LogRule
 from ingest.folders import perf_sanity
+from ingest.folders.artifacts import is_run_folder
 from ingest.folders.discovery import Bundle
 from ingest.folders.facts import RUN_INFO
 from ingest.logs.rules import load_rules
@@ -49,11 +50,13 @@ class Loaded:
 class Folder:
     path: Path
     is_perf_sanity: bool
-    results: dict[Path, list[Run]] = field(default_factory=dict)
+    results: dict[Path, list[Result]] = field(default_factory=dict)
     logs: list[Path] = field(default_factory=list)
     yamls: list[Path] = field(default_factory=list)
     # A result here could not be read, so its logs are not those of a run that did not finish.
     damaged: bool = False
+    # False for what a tool keeps beside its runs, such as its warm-up.
+    is_run: bool = True
 
 
 def read_folders(bundle: Bundle, options: Options, loaded: Loaded) -> list[Folder]:
@@ -63,7 +66,8 @@ def read_folders(bundle: Bundle, options: Options, loaded: Loaded) -> list[Folde
         by_folder[path.parent].append(path)
     folders = []
     for path, files in by_folder.items():
-        folders.append(folder := Folder(path, perf_sanity.is_run_folder(path, files)))
+        folder = Folder(path, perf_sanity.is_run_folder(path, files), is_run=is_run_folder(path))
+        folders.append(folder)
         for file in files:
             loaded.tick()
             try:
@@ -73,7 +77,8 @@ def read_folders(bundle: Bundle, options: Options, loaded: Loaded) -> list[Folde
             except UserError as error:
                 loaded.errors.append(str(error))
                 folder.damaged = True
-    return _join_companions(folders)
+    runs = _join_companions([folder for folder in folders if folder.is_run])
+    return runs + [one for one in folders if not one.is_run and (one.results or one.logs)]
 
 
 def _take(folder: Folder, file: Path, bundle: Bundle, options: Options) -> bool:
@@ -86,13 +91,14 @@ def _take(folder: Folder, file: Path, bundle: Bundle, options: Options) -> bool:
             folder.yamls.append(file)
             return True
     else:
-        if runs := read_results(file, options.style):
-            folder.results[file] = runs
+        if results := read_results(file, options.style):
+            folder.results[file] = results
         if is_named and not file.stat().st_size:
             raise UserError(f"{file}: is empty; did the benchmark finish?")
         is_log = bool(has_case) and _is_log(file, options)
-        folder.logs += [file] * is_log
-        if runs or is_log or (file in options.logs and len(bundle.files) > 1):
+        if is_log:
+            folder.logs.append(file)
+        if results or is_log or (file in options.logs and len(bundle.files) > 1):
             return True
     if is_named:
         raise UserError(f"{file}: {NOT_A_RESULT}")

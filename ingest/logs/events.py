@@ -1,16 +1,15 @@
 """What logs mean for a run: which stalls are its own, and why it has no result."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import accumulate
 from pathlib import Path
 
-from data.model.records import TIME_LIMIT, UNFINISHED, Event, Run
+from data.model.records import TIME_LIMIT, Counts, Event, Logged, Result
 from data.model.words import Status
 from data.secrets import redact
-from ingest.folders.perf_sanity import Part
 from ingest.logs.lines import clock
 from ingest.logs.rules import Rules
 from ingest.logs.scan import MAX_TEXT, Error, Log, Stall, scan
@@ -22,64 +21,88 @@ MAX_ERRORS = 20
 _STATUSES = {"hang": Status.HUNG, "infra": Status.INFRA}
 
 
-def add_logs(
-    parts: Sequence[Part], rules: Rules, secrets: Sequence[str], *, in_order: bool
-) -> None:
-    """Scan each log once, and give each run its events, status and the server's settings.
+@dataclass(frozen=True, slots=True, eq=False)
+class Attempt:
+    """A result, or the lack of one, with the logs beside it. `source` is the result's file."""
 
-    `in_order` says that the parts ran one after another, as they are listed.
+    result: Result | None
+    source: Path
+    logs: Sequence[Path]
+
+    @property
+    def counts(self) -> Counts:
+        return self.result.counts if self.result else Counts()
+
+
+def read_logs(
+    attempts: Sequence[Attempt], rules: Rules, secrets: Sequence[str], *, in_order: bool
+) -> tuple[list[Logged], Logged | None]:
+    """Scan each log once. Returns what they say of each attempt, and of a server that died.
+
+    The latter is the failure of any workload that was still to come. `in_order` says that the
+    attempts were made one after another, as they are listed.
     """
-    paths_of: list[tuple[Run, list[Path]]] = []
-    sharing: dict[Path, list[Run]] = defaultdict(list)
-    for part in parts:
-        # What one client printed says nothing about the run of another.
-        runs = [run for run in part.runs if not run.superseded]
-        printed = {run.source for run in runs} & set(map(str, part.logs))
-        shared = [path for path in part.logs if str(path) not in printed]
-        for run in runs:
-            paths_of.append((run, shared + [Path(run.source)] * (run.source in printed)))
-            for path in paths_of[-1][1]:
-                sharing[path].append(run)
-    logs = {path: scan(path, rules, secrets) for path in sharing}
-    for path, runs in sharing.items():
-        own_logs = (logs.get(Path(run.source)) if run.source != str(path) else None for run in runs)
-        _share_stalls(logs[path], runs, list(map(_window, runs, own_logs)), in_order=in_order)
-    any_failed = any(run.status != Status.OK for run, _ in paths_of)
-    for run, paths in paths_of:
-        _conclude(run, [logs[path] for path in paths], secrets, others_failed=any_failed)
+    # What one client printed says nothing about the run of another.
+    printed = {one.source for one in attempts}
+    paths_of = {
+        one: [path for path in one.logs if path not in printed or path == one.source]
+        for one in attempts
+    }
+    sharing: dict[Path, list[Attempt]] = defaultdict(list)
+    for attempt, paths in paths_of.items():
         for path in paths:
-            run.config = logs[path].config | run.config
+            sharing[path].append(attempt)
+    logs = {path: scan(path, rules, secrets) for path in sharing}
+    stalls: dict[Attempt, list[Event]] = defaultdict(list)
+    for path, sharers in sharing.items():
+        windows = [
+            _window(one.counts, None if one.source == path else logs.get(one.source))
+            for one in sharers
+        ]
+        for attempt, events in _share_stalls(logs[path], sharers, windows, in_order=in_order):
+            stalls[attempt] += events
+    any_failed = any(not one.result or one.result.status != Status.OK for one in attempts)
+    told = [
+        _conclude(one.result, [logs[path] for path in paths], stalls[one], secrets, any_failed)
+        for one, paths in paths_of.items()
+    ]
+    every = list(logs.values())
+    return told, _conclude(None, every, [], secrets, True) if any(map(_died, every)) else None
 
 
-def _window(run: Run, own_log: Log | None) -> Window | None:
+def _died(log: Log) -> bool:
+    return any(not error.caught and _rank(error, log) in (0, 1, 2, 4) for error in _errors(log))
+
+
+def _window(counts: Counts, own_log: Log | None) -> Window | None:
     """When a run was being measured, by the clock of the logs."""
-    if not run.duration_seconds or run.duration_seconds > 1e7:
+    if not counts.seconds or counts.seconds > 1e7:
         return None
-    duration = timedelta(seconds=run.duration_seconds)
-    if run.ended:
-        return clock(run.ended) - duration, clock(run.ended)
+    duration = timedelta(seconds=counts.seconds)
+    if counts.ended:
+        return clock(counts.ended) - duration, clock(counts.ended)
     if own_log and own_log.first_time and own_log.last_time:
         return own_log.first_time, max(own_log.last_time, own_log.first_time + duration)
     return None
 
 
 def _share_stalls(
-    log: Log, runs: Sequence[Run], windows: Sequence[Window | None], *, in_order: bool
-) -> None:
+    log: Log, attempts: Sequence[Attempt], windows: Sequence[Window | None], *, in_order: bool
+) -> Iterator[tuple[Attempt, list[Event]]]:
     """Give each stall in a log to the run that was being measured at the time."""
-    found: list[list[Event]] = [[] for _ in runs]
+    found: list[list[Event]] = [[] for _ in attempts]
     for stall in log.stalls:
         owners = _by_time(stall, log, windows)
-        if owners is None and len(runs) == 1:
+        if owners is None and len(attempts) == 1:
             owners = [0]
         if owners is None and in_order:
-            owners = _by_request_count(stall, log, runs)
-        for index in range(len(runs)) if owners is None else owners:
+            owners = _by_request_count(stall, log, attempts)
+        for index in range(len(attempts)) if owners is None else owners:
             found[index].append(replace(stall.event, placed=owners is not None))
-    for run, events in zip(runs, found, strict=True):
+    for attempt, events in zip(attempts, found, strict=True):
         # With no sign that the server came up, only a result shows that measuring began.
-        if log.was_ready or run.tool != UNFINISHED:
-            run.events += _totals(events)
+        if log.was_ready or attempt.result:
+            yield attempt, _totals(events)
 
 
 def _by_time(stall: Stall, log: Log, windows: Sequence[Window | None]) -> list[int] | None:
@@ -101,9 +124,9 @@ def _by_time(stall: Stall, log: Log, windows: Sequence[Window | None]) -> list[i
     return owners if len(owners) <= 1 else None
 
 
-def _by_request_count(stall: Stall, log: Log, runs: Sequence[Run]) -> list[int] | None:
+def _by_request_count(stall: Stall, log: Log, attempts: Sequence[Attempt]) -> list[int] | None:
     """TensorRT-LLM counts the requests it has taken, and each client sent a known number."""
-    sent = [run.requests_asked or run.requests_completed or 0 for run in runs]
+    sent = [one.counts.asked or one.counts.completed or 0 for one in attempts]
     if not (all(sent) and stall.requests and log.requests):
         return None
     warm_up, odd = divmod(log.requests - sum(sent), len(sent))
@@ -133,25 +156,28 @@ def _totals(events: Sequence[Event]) -> list[Event]:
 
 
 def _conclude(
-    run: Run, logs: Sequence[Log], secrets: Sequence[str], *, others_failed: bool
-) -> None:
+    result: Result | None,
+    logs: Sequence[Log],
+    stalls: Sequence[Event],
+    secrets: Sequence[str],
+    others_failed: bool,
+) -> Logged:
     """The result decides whether a run finished. The logs say why it did not."""
-    run.log_bytes = sum(log.size for log in logs)
     ranked = sorted(
         ((_rank(error, log), error, log) for log in logs for error in _errors(log)),
         key=lambda entry: entry[0],
     )
     fatal = []
-    if run.status != Status.OK:
+    if not result or result.status != Status.OK:
         fatal = [(error, log) for _, error, log in ranked if not error.caught]
-        if run.tool != UNFINISHED:
+        if result:
             # A server may idle, or be killed, once its client is done.
             fatal = [(error, log) for error, log in fatal if error.role == "failure"]
-    events = []
+    events, status, last_lines = [], None, None
     if fatal:
         events.append(replace(fatal[0][0].event, fatal=True))
-        if run.tool == UNFINISHED:
-            run.status = _STATUSES.get(events[0].kind, Status.FAILED)
+        if not result:
+            status = _STATUSES.get(events[0].kind, Status.FAILED)
     for _, error, _ in ranked:
         is_root = fatal and error is fatal[0][0]
         suspect = any(error is one for one, _ in fatal)
@@ -159,11 +185,17 @@ def _conclude(
         told = error.role == "failure" or (suspect and error.role == "livelock")
         if told and not is_root and (suspect or error.caught or not others_failed):
             events.append(replace(error.event, kind="error", fatal=suspect))
-    run.events = [*events[:MAX_ERRORS], *run.events, *(note for log in logs for note in log.notes)]
-    if run.tool == UNFINISHED and logs:
+    if not result and logs:
         log = fatal[0][1] if fatal else max(logs, key=lambda log: log.size)
         lines = (redact(line[: 4 * MAX_TEXT], secrets) for line in log.last_lines.split("\n"))
-        run.last_lines = "\n".join(line[:MAX_TEXT] for line in lines)
+        last_lines = "\n".join(line[:MAX_TEXT] for line in lines)
+    return Logged(
+        size=sum(log.size for log in logs),
+        status=status,
+        events=(*events[:MAX_ERRORS], *stalls, *(note for log in logs for note in log.notes)),
+        config={key: text for log in reversed(logs) for key, text in log.config.items()},
+        last_lines=last_lines,
+    )
 
 
 def _errors(log: Log) -> list[Error]:

@@ -1,26 +1,19 @@
-"""The summaries of AIPerf and GenAI-Perf, as JSON and as the CSV twin."""
+"""The summaries of AIPerf and GenAI-Perf, as JSON, as the CSV twin and as the console's table."""
 
 import csv
 import re
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from data.errors import UserError
 from data.model.metrics import split_unit
-from data.model.records import Run
+from data.model.records import Facts, Result
 from data.model.words import Status
 from ingest.config import flatten
-from ingest.source import (
-    Source,
-    count_requests,
-    dig,
-    measure,
-    number_at,
-    require,
-    rough,
-    text_at,
-    workload,
-)
-from ingest.times import parse_time
+from ingest.files import Line, blaming
+from ingest.source import Source, Values, counts_of, dig, number_at, text_at, time_at
+from ingest.traits import describe, rough
 
 _RATES = ("output_token_throughput", "total_token_throughput", "request_throughput")
 # Their inter-token latency is an average within each request, which we call TPOT.
@@ -30,6 +23,8 @@ _LATENCIES = {
     "inter_chunk_latency": "itl",
     "request_latency": "e2el",
 }
+_STATISTICS = re.compile(r"avg|p\d\d?")
+LINES = r"NVIDIA (AIPerf|GenAI-Perf) \| (LLM|Embeddings) Metrics *\r?$|│|┃|└"
 # `input_config` has been arranged differently in most releases, so settings go by their endings.
 _SETTINGS = {
     "model": r"models\.items\.0\.name|model_names|^model",
@@ -40,67 +35,106 @@ _SETTINGS = {
 }
 
 
-def read_json(objects: list[dict[str, Any]], _source: Source) -> list[Run]:
+def read_json(objects: list[dict[str, Any]], _source: Source) -> list[Result]:
     # Version 0.1 keeps the metrics under `records`.
     exports = [
         one | one["records"] if isinstance(one.get("records"), dict) else one for one in objects
     ]
     return [
-        _run(export)
+        _result(export)
         for export in exports
         if any(dig(export, name, "unit") for name in (*_RATES, "error_request_count"))
     ]
 
 
-def read_file(source: Source) -> list[Run]:
-    if not re.match(r'"?Metric"?,"?avg', source.head):
-        return []
+def read_file(source: Source) -> list[Result]:
+    if re.match(r'"?Metric"?,"?avg', source.head):
+        if source.is_whole and not source.head.endswith("\n"):
+            raise UserError("the last line is cut off; ingest the JSON export beside it")
+        return [_from_rows("aiperf, CSV", csv.reader(source.head.splitlines()))]
+    return []
+
+
+def read_lines(lines: list[Line]) -> list[Result]:
+    """The console has several tables. A label too long for its cell goes on in the next row."""
+    results = []
+    rows: list[list[str]] | None = None
+    for line in lines:
+        cells = [cell.strip() for cell in re.split("[│┃]", line.text)[1:-1]]
+        if "NVIDIA" in line.text and "Metrics" in line.text:
+            rows = []
+        elif rows is None:
+            continue
+        elif "…" in line.text:
+            raise UserError(f"line {line.number}: the terminal cut a cell; ingest the JSON export")
+        elif "└" in line.text:
+            with blaming(f"line {line.number}"):
+                results.append(_from_rows("aiperf, printed", rows))
+            rows = None
+        elif any(cells[1:]):
+            rows.append(cells)
+        elif cells and rows:
+            rows[-1][0] += f" {cells[0]}"
+    if rows is not None:
+        raise UserError(f"line {lines[-1].number}: the table is cut off; save it again")
+    return results
+
+
+def _from_rows(tool: str, rows: Iterable[list[str]]) -> Result:
     export: dict[str, Any] = {}
     columns: list[str] = []
-    for row in filter(any, csv.reader(source.head.splitlines())):
-        if row[0] == "Metric":
+    for row in filter(any, rows):
+        if row[0] in ("Metric", "Statistic"):
             columns = ["avg" if name == "Value" else name for name in row[1:]]
             continue
         label, unit = split_unit(row[0])
         cells = zip(columns, (cell.replace(",", "") for cell in row[1:]), strict=False)
         figures = {name: cell for name, cell in cells if cell not in ("", "N/A")}
         export.setdefault(label.strip().lower().replace(" ", "_"), figures | {"unit": unit})
-    if source.is_whole and not source.head.endswith("\n"):
-        raise UserError("the last line is cut off; ingest the JSON export beside it")
-    run = _run(export)
-    run.tool, run.is_copy = "aiperf, CSV", True
-    return [run]
+    return replace(_result(export), tool=tool, is_copy=True)
 
 
-def _run(export: dict[str, Any]) -> Run:
-    run = Run("aiperf")
-    for name in _RATES:
-        measure(run, name, number_at(export, name, "avg"), text_at(export, name, "unit") or "")
+def _result(export: dict[str, Any]) -> Result:
+    values = Values()
+    for name in (*_RATES, "goodput"):
+        values.measure(name, number_at(export, name, "avg"), text_at(export, name, "unit") or "")
+    values.measure("acceptance_length", number_at(export, "spec_decode_acceptance_length", "avg"))
     for name, latency in _LATENCIES.items():
-        for statistic in ("avg", "p50", "p90", "p95", "p99"):
-            amount, unit = number_at(export, name, statistic), text_at(export, name, "unit")
+        figures, unit = dig(export, name), text_at(export, name, "unit")
+        for statistic in filter(
+            _STATISTICS.fullmatch, figures if isinstance(figures, dict) else ()
+        ):
+            amount = number_at(export, name, statistic)
             if amount is not None and not unit:
                 raise UserError(f"{name} has no unit; export it again")
-            measure(run, f"{latency} {statistic}", amount, unit or "")
+            values.measure(f"{latency} {statistic}", amount, unit or "")
     completed = number_at(export, "request_count", "avg")
     errors = number_at(export, "error_request_count", "avg") or 0
-    if completed or errors:
-        count_requests(run, completed or 0, (completed or 0) + errors)
-    if export.get("was_cancelled") is True:
-        run.status = Status.DEGRADED
-    run.duration_seconds = number_at(export, "benchmark_duration", "avg")
-    run.time, run.ended = (
-        parse_time(text) if (text := text_at(export, name)) else None
-        for name in ("start_time", "end_time")
+    asked = (completed or 0) + errors
+    counts = counts_of(
+        asked - errors if asked else None,
+        asked or None,
+        number_at(export, "benchmark_duration", "avg"),
+        time_at(export, "end_time"),
     )
-    _name_workload(run, export)
-    return run if run.status == Status.DEGRADED else require(run, "request_throughput")
-
-
-def _name_workload(run: Run, export: dict[str, Any]) -> None:
+    is_partial = export.get("was_cancelled") is True or export.get("is_complete") is False
     given = export.get("input_config")
     settings = flatten(given) if isinstance(given, dict) else {}
-    run.config = {key: text for key, text in settings.items() if "command" not in key}
+    workload = _workload(export, settings)
+    model = workload.pop("model")
+    return Result(
+        "aiperf",
+        values if is_partial or counts.lost_many else values.requiring("request_throughput"),
+        describe("aiperf", model=model, minor=None, untitled=None, **workload),
+        Facts(time=time_at(export, "start_time")),
+        counts,
+        {key: text for key, text in settings.items() if "command" not in key},
+        model,
+        ending=Status.DEGRADED if is_partial else Status.OK,
+    )
+
+
+def _workload(export: dict[str, Any], settings: dict[str, str]) -> dict[str, str | None]:
     warm_ups = tuple(
         key.rpartition(".")[0] + "." for key, text in settings.items() if text == "warmup"
     )
@@ -112,5 +146,4 @@ def _name_workload(run: Run, export: dict[str, Any]) -> None:
                     found[name] = found[name] or text
     for name, side in (("in_", "input"), ("out", "output")):
         found[name] = found[name] or rough(number_at(export, f"{side}_sequence_length", "avg"))
-    run.model = found.pop("model")
-    run.workload = workload("aiperf", model=run.model, **found)
+    return found

@@ -2,19 +2,9 @@
 
 from typing import Any
 
-from data.model.records import Run
-from ingest.source import (
-    Source,
-    count_requests,
-    dig,
-    measure,
-    number_at,
-    require,
-    rough,
-    text_at,
-    workload,
-)
-from ingest.times import parse_time
+from data.model.records import Facts, Result
+from ingest.source import Source, Values, counts_of, dig, number_at, text_at, time_at
+from ingest.traits import describe, rough
 
 _RATES = {
     "output_tokens_per_second": "output_token_throughput",
@@ -27,11 +17,12 @@ _LATENCIES = {
     "inter_token_latency_ms": ("tpot", "ms"),
     "request_latency": ("e2el", "s"),
 }
+_PERCENTILES = {rank: rank for rank in ("p75", "p90", "p95", "p99")} | {"p999": "p99.9"}
 
 
-def read_json(objects: list[dict[str, Any]], _source: Source) -> list[Run]:
+def read_json(objects: list[dict[str, Any]], _source: Source) -> list[Result]:
     return [
-        _run(benchmark, position)
+        _result(benchmark, position)
         for report in objects
         if isinstance(report.get("benchmarks"), list)
         for position, benchmark in enumerate(report["benchmarks"])
@@ -39,30 +30,30 @@ def read_json(objects: list[dict[str, Any]], _source: Source) -> list[Run]:
     ]
 
 
-def _run(benchmark: dict[str, Any], position: int) -> Run:
+def _result(benchmark: dict[str, Any], position: int) -> Result:
     def statistic(name: str, *path: str) -> float | None:
         return number_at(benchmark, "metrics", name, "successful", *path)
 
-    run = Run("guidellm", duration_seconds=number_at(benchmark, "duration"))
+    values = Values()
     for name, metric in _RATES.items():
-        measure(run, metric, statistic(name, "mean"))
+        # As it prints them: `successful` leaves out the requests that the time limit cut off.
+        total = number_at(benchmark, "metrics", name, "total", "mean")
+        values.measure(metric, statistic(name, "mean") if total is None else total)
     for name, (latency, unit) in _LATENCIES.items():
-        for path in (["mean"], ["median"], *(["percentiles", f"p{rank}"] for rank in (90, 95, 99))):
-            measure(run, f"{latency} {path[-1]}", statistic(name, *path), unit)
+        for middle in ("mean", "median"):
+            values.measure(f"{latency} {middle}", statistic(name, middle), unit)
+        for rank, label in _PERCENTILES.items():
+            values.measure(f"{latency} {label}", statistic(name, "percentiles", rank), unit)
     # Requests still in flight when the time ran out are "incomplete", which is no failure.
     totals = dig(benchmark, "metrics", "request_totals") or benchmark.get("request_totals")
     completed, errors = number_at(totals, "successful"), number_at(totals, "errored")
-    count_requests(run, completed, None if completed is None else completed + (errors or 0))
-    run.time, run.ended = (
-        parse_time(text) if (text := text_at(benchmark, name)) else None
-        for name in ("start_time", "end_time")
-    )
+    asked = None if completed is None else completed + (errors or 0)
+    seconds, ended = number_at(benchmark, "duration"), time_at(benchmark, "end_time")
 
     # Before 0.4 the load was under `args`, and the model under `worker`.
     config = benchmark.get("config") or benchmark.get("args")
     strategy = dig(config, "strategy")
-    run.model = text_at(config, "backend", "model") or text_at(benchmark, "worker", "backend_model")
-    run.config = {"strategy": strategy, "backend": dig(config, "backend")}
+    model = text_at(config, "backend", "model") or text_at(benchmark, "worker", "backend_model")
     profile = text_at(config, "profile", "kind") or text_at(config, "profile", "type_")
     # A sweep picks its rates from what it has just measured, so they differ every night.
     load = (
@@ -70,12 +61,20 @@ def _run(benchmark: dict[str, Any], position: int) -> Run:
         if profile == "sweep"
         else {"rate": dig(strategy, "rate"), "con": dig(strategy, "streams")}
     )
-    run.workload = workload(
+    traits = describe(
         "guidellm",
         text_at(strategy, "type_"),
-        model=run.model,
+        model=model,
         in_=rough(statistic("prompt_token_count", "mean")),
         out=rough(statistic("output_token_count", "mean")),
         **load,
     )
-    return require(run, "output_token_throughput")
+    return Result(
+        "guidellm",
+        values.requiring("output_token_throughput"),
+        traits,
+        Facts(time=time_at(benchmark, "start_time")),
+        counts_of(completed, asked, seconds, ended),
+        {"strategy": strategy, "backend": dig(config, "backend")},
+        model,
+    )

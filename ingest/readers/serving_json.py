@@ -2,30 +2,26 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from data.model.metrics import recognise
-from data.model.records import Run
-from ingest.folders.facts import NAMES, make_facts
-from ingest.source import (
-    Source,
-    count_requests,
-    first_set,
-    is_set,
-    is_setting,
-    measure,
-    number,
-    number_at,
-    parallelism,
-    require,
-    rough,
-    text_at,
-    workload,
-)
-from ingest.times import parse_time
+from data.model.records import FACTS, INCIDENTAL_KEY, Counts, Result
+from data.model.workload import Traits
+from ingest.folders.facts import make_facts
+from ingest.source import Source, Values, counts_of, is_setting, number, number_at, time_at
+from ingest.traits import describe, figure, first_set, limit, parallelism, rough, traits_in
 
 _TELLTALES = {"output_throughput", "request_throughput", "total_output_tokens", "completed"}
-_LATENCY = re.compile(r"(mean|median|p\d+)_(ttft|tpot|itl|e2el|e2e_latency)(_ms)?")
+_LATENCY = re.compile(r"(mean|median|p[\d.]+)_(ttft|tpot|itl|e2el|e2e_latency)(_ms)?")
+_OTHER_METRICS = {
+    "accept_length": "acceptance_length",
+    "spec_decode_acceptance_length": "acceptance_length",
+    "mean_avg_decoded_tokens_per_iter": "acceptance_length",
+    "request_goodput": "request_goodput",
+    # TensorRT-LLM's spelling.
+    "request_goodput:": "request_goodput",
+}
 # What was measured, as opposed to what was set.
 _OUTCOME = re.compile(
     r"^(mean|median|std|p[\d.]+|total|max_output|max_concurrent|spec_decode|percentiles)_"
@@ -38,81 +34,120 @@ _OWN_FACTS = {
 }
 
 
-def read_json(objects: list[dict[str, Any]], _source: Source) -> list[Run]:
-    return [read_result(result) for result in objects if is_result(result)]
+def read_json(objects: list[dict[str, Any]], _source: Source) -> list[Result]:
+    return [read_result(saved) for saved in objects if is_result(saved)]
 
 
-def is_result(result: Mapping[str, Any]) -> bool:
+def is_result(saved: Mapping[str, Any]) -> bool:
     """AIPerf has some of these keys too, but an object under each."""
-    found = [result[key] for key in _TELLTALES & result.keys()]
+    found = [saved[key] for key in _TELLTALES & saved.keys()]
     return len(found) >= 2 and not any(isinstance(item, dict) for item in found)
 
 
-def read_result(result: Mapping[str, Any]) -> Run:
-    stated = {name: first_set(result, *_OWN_FACTS.get(name, (name,))) for name in NAMES}
-    facts = make_facts(stated)
-    run = Run("serving benchmark", **{name: getattr(facts, name) for name in NAMES})
-    if date := text_at(result, "date"):
-        run.time = run.ended = parse_time(date)
-    for key, item in result.items():
+def read_result(saved: Mapping[str, Any]) -> Result:
+    facts = make_facts({name: first_set(saved, *_OWN_FACTS.get(name, (name,))) for name in FACTS})
+    date = time_at(saved, "date")
+    values, config = Values(), {}
+    for key, item in saved.items():
         if latency := _LATENCY.fullmatch(key):
             if recognise(key):
                 # InferenceX's fork drops `_ms` and gives seconds.
-                measure(run, key, number(item, key), "ms" if latency[3] else "s")
+                values.measure(key, number(item, key), "ms" if latency[3] else "s")
+        elif key in _OTHER_METRICS:
+            values.measure(_OTHER_METRICS[key], number(item, key))
         elif key.endswith("_throughput") and recognise(key):
-            measure(run, key, number(item, key))
-        elif key not in NAMES and not _OUTCOME.search(key) and is_setting(item):
-            run.config[key] = item
+            values.measure(key, number(item, key))
+        elif key not in FACTS and not _OUTCOME.search(key) and is_setting(item):
+            config[key] = item
     # SGLang records the server's own settings.
-    server = result.get("server_info")
-    for key, item in server.items() if isinstance(server, dict) else ():
+    server = saved["server_info"] if isinstance(saved.get("server_info"), dict) else {}
+    for key, item in server.items():
         if not isinstance(item, dict | list):
-            run.config["engine_version" if key == "version" else f"server_info.{key}"] = item
+            config["engine_version" if key == "version" else f"server_info.{key}"] = item
 
-    completed, failed = number_at(result, "completed"), number_at(result, "failed")
-    asked = number_at(result, "num_prompts")
-    if failed is not None and completed is not None:
-        asked = max(asked or 0, completed + failed)
-    count_requests(run, completed, asked)
-    run.duration_seconds = number_at(result, "duration")
-    tokens = number_at(result, "total_input_tokens"), number_at(result, "total_output_tokens")
-    name_workload(run, {**(server if isinstance(server, dict) else {}), **result}, *tokens)
-    return require(
-        run, "output_token_throughput" if tokens[1] is not None else "request_throughput"
+    counts = counts_of(*_counts(saved), number_at(saved, "duration"), date)
+    tokens = number_at(saved, "total_input_tokens"), number_at(saved, "total_output_tokens")
+    settings = {**server, **saved}
+    swept = traits_in({key: saved[key] for key in config if key in saved})
+    if "run_number" in saved:
+        # `vllm bench sweep` adds whichever settings it varies.
+        knobs = (key for key in config if key in saved and not INCIDENTAL_KEY.search(key))
+        swept |= {key: figure(saved[key]) for key in knobs}
+    return Result(
+        "serving benchmark",
+        checked(values, settings, tokens[1], counts),
+        traits_of(settings, counts, *tokens, swept),
+        facts if facts.time and facts.time.tzinfo else replace(facts, time=date or facts.time),
+        counts,
+        config,
+        model_of(settings),
     )
 
 
-def name_workload(
-    run: Run, settings: Mapping[str, Any], input_tokens: float | None, output_tokens: float | None
-) -> None:
-    """Name the case from the client's settings, and where they are silent from what it sent."""
-    model = first_set(settings, "model_id", "model", "model_path")
-    run.model = model and str(model)
-    backend = str(first_set(settings, "backend") or "")
-    dataset = first_set(settings, "dataset_name")
+def _counts(saved: Mapping[str, Any]) -> tuple[float | None, float | None]:
+    """The requests that completed, and those that were sent if anything tells."""
+    completed, failed = number_at(saved, "completed"), number_at(saved, "failed")
+    asked = number_at(saved, "num_prompts")
+    errors = saved.get("errors")
+    if failed is None and isinstance(errors, list) and errors:
+        # There is an entry for each request, which is empty if it succeeded.
+        failed, asked = sum(map(bool, errors)), asked or len(errors)
+        completed = None if completed is None else min(completed, max(asked - failed, 0))
+    if failed is not None and completed is not None:
+        asked = max(asked or 0, completed + failed)
+    return completed, asked
+
+
+def checked(
+    values: Values, settings: Mapping[str, Any], output_tokens: float | None, counts: Counts
+) -> Values:
+    """An embedding or reranking run generates nothing, so its zeros are no measurements."""
+    names = " ".join(str(settings.get(key)) for key in ("backend", "endpoint_type", "endpoint"))
+    generates = not re.search(r"embed|rerank|pooling|score", names)
+    if not generates and not output_tokens and counts.completed:
+        return Values({name: amount for name, amount in values.items() if amount})
+    return values.requiring(
+        "request_throughput" if output_tokens is None else "output_token_throughput"
+    )
+
+
+def model_of(settings: Mapping[str, Any]) -> str | None:
+    return figure(first_set(settings, "model_id", "model", "model_path")) or None
+
+
+def traits_of(
+    settings: Mapping[str, Any],
+    counts: Counts,
+    input_tokens: float | None,
+    output_tokens: float | None,
+    swept: Mapping[str, str],
+) -> Traits:
+    """From the client's settings, and where they are silent from what it sent."""
+    backend = figure(first_set(settings, "backend"))
+    dataset = figure(first_set(settings, "dataset_name"))
     lengths = [first_set(settings, f"random_{side}_len") for side in ("input", "output")]
     # The random lengths have defaults, which other datasets ignore.
-    stated = "random" in str(dataset) and all(lengths)
-    if not stated:
-        lengths = [rough(total, run.requests_completed) for total in (input_tokens, output_tokens)]
-    concurrency, rate = settings.get("max_concurrency"), settings.get("request_rate")
-    requests: object = None
-    if not (is_set(concurrency) or is_set(rate) or stated):
-        # With no limit on them, the number of requests is the load.
-        requests = run.requests_asked or rough(run.requests_completed)
-    label = first_set(settings, "label", "tag")
-    run.workload = workload(
-        "serve" if backend.startswith("openai") else backend or "serve",
-        dataset and str(dataset),
-        label and str(label),
-        model=run.model,
+    is_stated = "random" in dataset and all(lengths)
+    if not is_stated:
+        lengths = [rough(total, counts.completed) for total in (input_tokens, output_tokens)]
+    ramp = [figure(settings.get(f"ramp_up_{key}")) for key in ("strategy", "start_rps", "end_rps")]
+    is_limited = first_set(settings, "max_concurrency", "request_rate") or is_stated
+    label = figure(first_set(settings, "label", "tag"))
+    burstiness = figure(settings.get("burstiness"))
+    return describe(
+        "serve" if backend.startswith("openai") or not backend else backend,
+        dataset,
+        label,
+        model=model_of(settings),
+        minor={**swept, "ramp": "-".join(filter(None, ramp)) or "off", "burst": burstiness},
+        # A client that can label its results and did not is known to have no label.
+        untitled={"label": label or "-"} if settings.keys() & {"label", "tag"} else None,
         in_=lengths[0],
         out=lengths[1],
-        con=concurrency,
-        rate=rate,
-        burst=None
-        if str(settings.get("burstiness")) in ("1", "1.0")
-        else settings.get("burstiness"),
-        n=requests,
+        con=limit(settings, "max_concurrency"),
+        rate=limit(settings, "request_rate"),
+        burst=None if burstiness == "1" else burstiness,
+        # With no limit on them, the number of requests is the load.
+        n=None if is_limited else counts.asked or rough(counts.completed),
         **parallelism(settings),
     )

@@ -4,11 +4,12 @@ import re
 
 from data.errors import UserError
 from data.model.metrics import recognise
-from data.model.records import Run
+from data.model.records import Result
 from ingest.config import parse_flags
 from ingest.files import Line, blaming
-from ingest.readers.serving_json import name_workload
-from ingest.source import count_requests, measure, number, require
+from ingest.readers.serving_json import checked, model_of, traits_of
+from ingest.source import Values, counts_of, number
+from ingest.traits import traits_in
 
 TITLE = "Serving Benchmark Result"
 _SETTINGS = {
@@ -23,7 +24,9 @@ _FIELD = (
     r"|Total (?:input|generated) tokens|Max(?:imum)? request concurrency"
     r"|Backend|Traffic request rate|Request rate configured \(RPS\)"
     r"|(?:[A-Za-z]+ ){1,3}[Tt]hroughput \((?:tok|req)/s\)"
-    r"|(?:Mean|Median|P\d+) (?:TTFT|TPOT|ITL|E2EL|E2E Latency) \(m?s\)):"
+    r"|Request goodput \(req/s\)|Accept(?:ance)? length|Mean Avg Decoded Tokens per Iter"
+    r"|(?:Average|Median|P[\d.]+) Per Iter Device Step Time \(ms\)"
+    r"|(?:Mean|Median|P[\d.]+) (?:TTFT|TPOT|ITL|E2EL|E2E Latency) \(m?s\)):"
 )
 _ARGUMENTS = r"(?:Namespace|benchmark_args=\w+)\("
 _END = r"(^|[^=\r\n])={50}[ \t]*\r?$"
@@ -31,8 +34,8 @@ LINES = rf"= {TITLE} =|{_ARGUMENTS}|{_FIELD}|={{50}}[ \t]*\r?$"
 _VALUE = re.compile(_FIELD + r"\s*(.*)")
 
 
-def read_lines(lines: list[Line]) -> list[Run]:
-    runs = []
+def read_lines(lines: list[Line]) -> list[Result]:
+    blocks: list[tuple[int, dict[str, str], dict[str, str]]] = []
     settings: dict[str, str] = {}
     block: dict[str, str] | None = None
     start = 0
@@ -48,15 +51,21 @@ def read_lines(lines: list[Line]) -> list[Run]:
             label, amount = field[1].lower(), field[2].strip()
             if label in _SETTINGS:
                 settings[_SETTINGS[label]] = _plain(amount)
+            elif block is None and blocks and "step time" in label and line.is_whole:
+                # TensorRT-LLM's perf sanity adds these lines once the client is done.
+                blocks[-1][1].setdefault(label, amount)
             elif block is not None and block.setdefault(label, amount) != amount:
                 raise UserError(f"line {line.number}: two results are mixed; save each to a file")
         elif block is not None and re.search(_END, text):
-            with blaming(f"line {start}"):
-                runs.append(_run(block, settings))
+            blocks.append((start, block, settings))
             block, settings = None, {}
     if block is not None:
         raise UserError(f"line {start}: the result is cut off before its closing line of = signs")
-    return runs
+    results = []
+    for start, block, settings in blocks:
+        with blaming(f"line {start}"):
+            results.append(_result(block, settings))
+    return results
 
 
 def _plain(setting: str) -> str:
@@ -64,25 +73,40 @@ def _plain(setting: str) -> str:
     return f"{float(setting):g}" if re.fullmatch(r"\d+\.\d+", setting) else setting
 
 
-def _run(block: dict[str, str], settings: dict[str, str]) -> Run:
-    run = Run("serving benchmark, printed", is_copy=True, config=dict(settings))
-
+def _result(block: dict[str, str], settings: dict[str, str]) -> Result:
     def amount(label: str) -> float | None:
         return number(block.get(label), label)
 
+    values = Values()
     for label in block:
-        # Words from a log's prefix may stand before a label, but these make it another metric.
-        if not re.search(r"peak|user|input|per ", label):
-            words = label.split()
-            for known in filter(recognise, (" ".join(words[at:]) for at in range(len(words) - 2))):
-                measure(run, known, amount(label))
-                break
+        if metric := _metric(label):
+            values.measure(metric, amount(label))
     completed, failed = amount("successful requests"), amount("failed requests")
     if completed is None:
         raise UserError("the result has no count of successful requests; save it again")
     asked = amount("total requests") or number(settings.get("num_prompts"), "num_prompts")
-    count_requests(run, completed, asked if failed is None else completed + failed)
-    run.duration_seconds = amount("benchmark duration (s)")
-    generated = amount("total generated tokens")
-    name_workload(run, settings, amount("total input tokens"), generated)
-    return require(run, "request_throughput" if generated is None else "output_token_throughput")
+    counts = counts_of(
+        completed, asked if failed is None else completed + failed, amount("benchmark duration (s)")
+    )
+    tokens = amount("total input tokens"), amount("total generated tokens")
+    return Result(
+        "serving benchmark, printed",
+        checked(values, settings, tokens[1], counts),
+        traits_of(settings, counts, *tokens, traits_in(settings)),
+        counts=counts,
+        config=settings,
+        model=model_of(settings),
+        is_copy=True,
+    )
+
+
+def _metric(label: str) -> str | None:
+    if label == "accept length":
+        return "acceptance_length"
+    if recognise(label):
+        return label
+    # Words from a log's prefix may stand before a label, but these make it another metric.
+    if re.search(r"peak|user|input|per ", label):
+        return None
+    words = label.split()
+    return next(filter(recognise, (" ".join(words[at:]) for at in range(len(words) - 2))), None)

@@ -7,7 +7,6 @@ read as text, so that no guess can drop a row or turn the hash 1234e56 into a nu
 import csv
 import io
 import re
-import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -16,17 +15,18 @@ from typing import Any
 import pandas as pd
 
 from data.errors import UserError
-from data.model.records import Run
-from ingest.files import MAX_DOCUMENT, MAX_FILE, MIB, TooLarge, blaming, open_text
+from data.model.records import Result
+from ingest.files import MAX_FILE, MIB, TooLarge, blaming, open_text
 from ingest.source import Source
 from ingest.tables.columns import Table, is_header, role
 from ingest.tables.runs import table_runs
+from ingest.tables.workbook import read_sheets
 
 MAX_TITLE_ROWS = 30
 MAX_COLUMNS = 1000
 
 
-def read_json(objects: list[dict[str, Any]], source: Source) -> list[Run]:
+def read_json(objects: list[dict[str, Any]], source: Source) -> list[Result]:
     if not objects or not is_header(list(objects[0])):
         return []
     if any(isinstance(item, dict) and role(name) for name, item in objects[0].items()):
@@ -36,7 +36,7 @@ def read_json(objects: list[dict[str, Any]], source: Source) -> list[Run]:
     return table_runs(Table(names, _cells(rows, names, 1), source.style, "."), "row")
 
 
-def read_file(source: Source) -> list[Run]:
+def read_file(source: Source) -> list[Result]:
     if source.head.startswith("PAR1"):
         return _parquet(source)
     if source.head.startswith("PK\x03\x04"):
@@ -47,7 +47,9 @@ def read_file(source: Source) -> list[Run]:
 def _cells(rows: Iterable[Sequence[Any]], names: Sequence[str], first: int) -> pd.DataFrame:
     width = len(names)
     texts = [[_text(cell) for cell in row[:width]] + [""] * (width - len(row)) for row in rows]
-    return pd.DataFrame(texts, index=range(first, first + len(texts)), columns=range(width))
+    return pd.DataFrame(
+        texts, index=range(first, first + len(texts)), columns=range(width), dtype="str"
+    )
 
 
 def _text(cell: object) -> str:
@@ -56,7 +58,7 @@ def _text(cell: object) -> str:
     )
 
 
-def _delimited(source: Source) -> list[Run]:
+def _delimited(source: Source) -> list[Result]:
     for skipped, line in enumerate(islice(io.StringIO(source.head, newline=""), MAX_TITLE_ROWS)):
         for separator in ",;\t|":
             if separator not in line:
@@ -124,7 +126,7 @@ class _LastLine(io.TextIOBase):
         return chunk
 
 
-def _parquet(source: Source) -> list[Run]:
+def _parquet(source: Source) -> list[Result]:
     import pyarrow
     import pyarrow.parquet
 
@@ -151,33 +153,17 @@ def _parquet(source: Source) -> list[Run]:
     return table_runs(Table(names, cells, source.style, "."), "row")
 
 
-def _workbook(source: Source) -> list[Run]:
-    import openpyxl
-
+def _workbook(source: Source) -> list[Result]:
     if source.suffix not in (".xlsx", ".xlsm") and "xl/" not in source.head:
         return []
-    try:
-        with zipfile.ZipFile(source.path) as archive:
-            unpacked = sum(entry.file_size for entry in archive.infolist())
-        if unpacked > MAX_DOCUMENT:
-            raise TooLarge(f"unpacks to over {MAX_DOCUMENT // MIB} MiB; save it as CSV")
-        with source.path.open("rb") as file:
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            sheets = {}
-            for sheet in book.worksheets:
-                # Some programs state a wrong size, which would hide rows.
-                sheet.reset_dimensions()
-                sheets[sheet.title] = list(sheet.values)
-    except UserError:
-        raise
-    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
-        raise UserError("the workbook is cut off or damaged; save it again") from error
-    runs = []
-    for title, rows in sheets.items():
-        for skipped, row in enumerate(rows[:MAX_TITLE_ROWS]):
+    results = []
+    for sheet in read_sheets(source.path):
+        for skipped, row in enumerate(sheet.rows[:MAX_TITLE_ROWS]):
             if is_header(names := list(map(_text, row[:MAX_COLUMNS]))):
-                cells = _cells(rows[skipped + 1 :], names, skipped + 2)
-                with blaming(f"sheet {title!r}"):
-                    runs += table_runs(Table(names, cells, source.style, "."), "row")
+                with blaming(f"sheet {sheet.title!r}"):
+                    cells = _cells(sheet.rows[skipped + 1 :], names, skipped + 2)
+                    table = Table(names, cells, source.style, ".")
+                    sheet.require_values(table.cells.index, table.names)
+                    results += table_runs(table, "row")
                 break
-    return runs
+    return results

@@ -3,19 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from data.model.records import Run
-from ingest.source import (
-    Source,
-    count_requests,
-    dig,
-    measure,
-    number_at,
-    parallelism,
-    require,
-    rough,
-    text_at,
-    workload,
-)
+from data.model.records import Counts, Facts, Result
+from data.model.workload import Traits
+from ingest.source import Source, Values, counts_of, dig, number_at, text_at
+from ingest.traits import describe, figure, parallelism, rough, traits_in
 
 _RATES = {
     "output_token_throughput": "system_output_throughput_tok_s",
@@ -29,44 +20,54 @@ _PERCENTILES = {
 }
 
 
-def read_json(objects: list[dict[str, Any]], _source: Source) -> list[Run]:
+def read_json(objects: list[dict[str, Any]], _source: Source) -> list[Result]:
     return [
-        _run(one)
+        _result(one)
         for one in objects
         if "performance" in one and one.keys() & {"engine", "world_info"}
     ]
 
 
-def _run(report: dict[str, Any]) -> Run:
-    run = Run("trtllm-bench", gpu=text_at(report, "machine", "name"))
+def _result(report: dict[str, Any]) -> Result:
+    values = Values()
     for metric, key in _RATES.items():
-        measure(run, metric, number_at(report, "performance", key))
-    measure(run, "e2el", number_at(report, "performance", "avg_request_latency_ms"))
+        values.measure(metric, number_at(report, "performance", key))
+    values.measure("e2el", number_at(report, "performance", "avg_request_latency_ms"))
     for latency, path in _PERCENTILES.items():
         for statistic in ("average", "p50", "p90", "p95", "p99"):
-            measure(run, f"{latency} {statistic}", number_at(report, *path, statistic))
+            values.measure(f"{latency} {statistic}", number_at(report, *path, statistic))
     total_ms = number_at(report, "performance", "total_latency_ms")
-    run.duration_seconds = total_ms and total_ms / 1000
-    count_requests(run, number_at(report, "request_info", "num_requests"), None)
+    counts = counts_of(
+        number_at(report, "request_info", "num_requests"), seconds=total_ms and total_ms / 1000
+    )
+    config: dict[str, Any] = {}
     for section in ("engine", "world_info"):
-        run.config |= found if isinstance(found := dig(report, section), dict) else {}
-    run.config.pop("issue_rate", None)
-    run.config["engine_version"] = run.config.pop("version", None)
-    run.model = text_at(report, "engine", "model")
+        config |= found if isinstance(found := dig(report, section), dict) else {}
+    config.pop("issue_rate", None)
+    config["engine_version"] = config.pop("version", None)
     names = ("avg_input_length", "avg_output_length", "avg_num_concurrent_requests")
-    name_workload(run, run.config, *(number_at(report, "request_info", name) for name in names))
-    return require(run, "output_token_throughput")
+    shape = (number_at(report, "request_info", name) for name in names)
+    return Result(
+        "trtllm-bench",
+        values.requiring("output_token_throughput"),
+        traits_of(config, counts, *shape),
+        Facts(gpu=text_at(report, "machine", "name")),
+        counts,
+        config,
+        text_at(report, "engine", "model"),
+    )
 
 
-def name_workload(run: Run, settings: Mapping[str, Any], *measured: float | None) -> None:
+def traits_of(settings: Mapping[str, Any], counts: Counts, *measured: float | None) -> Traits:
     """The report has no concurrency setting, only the average that was reached."""
     lengths_in, lengths_out, concurrency = map(rough, measured)
-    run.workload = workload(
+    return describe(
         "trtllm-bench",
-        model=run.model,
+        model=figure(settings.get("model")),
+        minor=traits_in(settings),
         in_=lengths_in,
         out=lengths_out,
         con=concurrency,
-        n=None if concurrency else run.requests_completed,
+        n=None if concurrency else counts.completed,
         **parallelism(settings),
     )

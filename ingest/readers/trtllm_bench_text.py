@@ -3,10 +3,10 @@
 import re
 
 from data.errors import UserError
-from data.model.records import Run
+from data.model.records import Result
 from ingest.files import Line, blaming
-from ingest.readers.trtllm_bench_json import name_workload
-from ingest.source import count_requests, measure, number, require
+from ingest.readers.trtllm_bench_json import traits_of
+from ingest.source import Values, counts_of, number
 
 # `trtllm-bench latency` had a layout of its own, whose "total" rate counts output tokens only.
 OLD_LATENCY = "= THROUGHPUT OVERVIEW"
@@ -51,7 +51,7 @@ LINES = f"{TITLE}|{_FIELD}"
 _VALUE = re.compile(_FIELD + r"\s*(.*)")
 
 
-def read_lines(lines: list[Line]) -> list[Run]:
+def read_lines(lines: list[Line]) -> list[Result]:
     """Settings come before a title and numbers after it; the request's shape may do either."""
     reports: list[tuple[int, dict[str, str]]] = []
     fields: dict[str, str] = {}
@@ -79,37 +79,41 @@ def read_lines(lines: list[Line]) -> list[Run]:
             if titled and fields.get(label, amount) != amount:
                 raise UserError(f"line {line.number}: two reports are mixed; save each to a file")
             fields[label] = amount
-    runs = []
+    results = []
     for start, report in reports:
         with blaming(f"line {start}"):
-            runs.append(_run(report))
-    return runs
+            results.append(_result(report))
+    return results
 
 
-def _run(fields: dict[str, str]) -> Run:
+def _result(fields: dict[str, str]) -> Result:
     def amount(label: str) -> float | None:
         return number(fields.get(label), label)
 
     config = {key: fields[label] for label, key in _SETTINGS.items() if label in fields}
-    run = Run("trtllm-bench, printed", is_copy=True, config=dict(config), model=config.get("model"))
+    values = Values()
     for label in sorted(fields, key=lambda label: label != _OLD_OUTPUT):
         if label in _METRICS:
-            measure(run, _METRICS[label], amount(label))
+            values.measure(_METRICS[label], amount(label))
         elif label.startswith("["):
-            measure(run, label[1:].replace("]", "").replace("Latency", "e2el"), amount(label))
-    if fields["title"] == OLD_LATENCY and "total_token_throughput" in run.values:
-        run.values["output_token_throughput"] = run.values.pop("total_token_throughput")
-    require(require(run, "output_token_throughput"), "request_throughput")
+            values.measure(label[1:].replace("]", "").replace("Latency", "e2el"), amount(label))
+    if fields["title"] == OLD_LATENCY and "total_token_throughput" in values:
+        values["output_token_throughput"] = values.pop("total_token_throughput")
+    values.requiring("output_token_throughput").requiring("request_throughput")
     total_ms = amount(_DURATION)
     if total_ms is None:
         raise UserError("the report is cut off before its total latency; save it again")
-    run.duration_seconds = total_ms / 1000
-    count_requests(run, amount(_REQUESTS), None)
+    counts = counts_of(amount(_REQUESTS), seconds=total_ms / 1000)
     shape = list(map(amount, _SHAPE))
-    if not any(shape):
-        shape = _implied_shape(run.values)
-    name_workload(run, config, *shape)
-    return run
+    return Result(
+        "trtllm-bench, printed",
+        values,
+        traits_of(config, counts, *(shape if any(shape) else _implied_shape(values))),
+        counts=counts,
+        config=config,
+        model=config.get("model"),
+        is_copy=True,
+    )
 
 
 def _implied_shape(values: dict[str, float]) -> list[float | None]:

@@ -4,14 +4,15 @@ Each record holds one metric and repeats the rest of the result, so they are put
 """
 
 import json
+from dataclasses import replace
 from typing import Any
 
-from data.model.records import Run
+from data.model.records import Result
 from ingest.readers import serving_json, vllm_offline
-from ingest.source import Source, dig, first_set, parallelism, text_at, workload
+from ingest.source import Source, dig, text_at
 
 
-def read_json(objects: list[dict[str, Any]], _source: Source) -> list[Run]:
+def read_json(objects: list[dict[str, Any]], _source: Source) -> list[Result]:
     results: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
     for record in objects:
         values, name = dig(record, "metric", "benchmark_values"), text_at(record, "metric", "name")
@@ -24,24 +25,11 @@ def read_json(objects: list[dict[str, Any]], _source: Source) -> list[Run]:
             settings = {"model": text_at(record, "model", "name")} | settings
             result = results.setdefault(json.dumps([settings, rest]), (settings, dict(rest)))[1]
             result[name] = values[0]
-    return [run for settings, result in results.values() if (run := _run(settings, result))]
+    found = (_result(settings, saved) for settings, saved in results.values())
+    return [replace(one, tool="vllm, PyTorch records", is_copy=True) for one in found if one]
 
 
-def _run(settings: dict[str, Any], result: dict[str, Any]) -> Run | None:
-    if serving_json.is_result(result):
-        run = serving_json.read_result(settings | result)
-    elif offline := vllm_offline.read_result(result):
-        run = offline
-        run.config, run.model = settings, text_at(settings, "model")
-        run.workload = workload(
-            run.workload,
-            model=run.model,
-            in_=first_set(settings, "input_len"),
-            out=first_set(settings, "output_len"),
-            batch=first_set(settings, "batch_size"),
-            **parallelism(settings),
-        )
-    else:
-        return None
-    run.tool, run.is_copy = "vllm, PyTorch records", True
-    return run
+def _result(settings: dict[str, Any], saved: dict[str, Any]) -> Result | None:
+    if serving_json.is_result(saved):
+        return serving_json.read_result(settings | saved)
+    return vllm_offline.read_result(saved, settings)

@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 
 from data.errors import UserError
 from data.model.metrics import convert, recognise
-from data.model.records import STATUSES
+from data.model.words import Status
 from ingest.folders.facts import clean_commit, clean_pr
 from ingest.source import TableStyle
 from ingest.tables.numbers import BadCell, parse_numbers
-from ingest.times import day_comes_first, parse_time
+from ingest.times import day_comes_first, run_time
+from ingest.traits import trait_named
 
 _SPELLINGS = {
     "case": ("casename", "testcase"),
@@ -30,18 +31,21 @@ _SPELLINGS = {
     **dict.fromkeys(("branch", "status", "model", "metric", "value", "unit"), ()),
 }
 _ROLES = {word: name for name, words in _SPELLINGS.items() for word in (name, *words)}
-_STATUSES = {name: name for name in STATUSES} | {
-    **dict.fromkeys(("", "pass", "passed", "success"), "ok"),
-    **dict.fromkeys(("fail", "failure", "error"), "failed"),
-    "timeout": "hung",
+_NAMING = ("case", "gpu", "commit", "time")
+_SUMMARY = r"(grand |sub-?)?totals?:?|(sum|average|avg\.?|(geo)?mean|median):?"
+_STATUSES: dict[str, Status] = {
+    **{status.value: status for status in Status},
+    **dict.fromkeys(("", "pass", "passed", "success"), Status.OK),
+    **dict.fromkeys(("fail", "failure", "error"), Status.FAILED),
+    "timeout": Status.HUNG,
 }
 
 
 @cache
 def role(name: str) -> str | None:
-    """What a column holds: one of `_SPELLINGS`, "measured" for a known metric, or None."""
+    """What a column holds: one of `_SPELLINGS`, "measured", "trait", or None if it is unknown."""
     word = re.sub(r"[\W_]|utc", "", name.lower())
-    return _ROLES.get(word, "measured" if recognise(name) else None)
+    return _ROLES.get(word, "measured" if recognise(name) else trait_named(name) and "trait")
 
 
 def is_header(names: Sequence[str]) -> bool:
@@ -60,10 +64,6 @@ class Column:
     def at(self, row: int) -> Any:
         return self.values[self.codes[row]]
 
-    def take(self, rows: NDArray[Any], kind: Any = object) -> NDArray[Any]:
-        taken: NDArray[Any] = np.array(self.values, dtype=kind)[self.codes[rows]]
-        return taken
-
 
 class Table:
     """`cells` is text, has a column for each position in `names`, and is indexed by row number.
@@ -80,17 +80,33 @@ class Table:
         self.places: dict[str, int] = {}
         for at, name in self.names.items():
             meaning = convert(name)[0].name if role(name) == "measured" else role(name)
-            if meaning and (first := self.places.setdefault(meaning, at)) != at:
+            if (
+                meaning
+                and meaning != "trait"
+                and (first := self.places.setdefault(meaning, at)) != at
+            ):
                 both = f"columns {self.names[first]!r} and {name!r} are both {meaning}"
                 raise UserError(f"{both}; remove one")
-        # Files that were joined end to end repeat their header.
+        is_data = ~(self._is_filler(cells) | self._is_summary(cells))
+        self.cells = cells if is_data.all() else cells[is_data]
+
+    def _is_filler(self, cells: pd.DataFrame) -> NDArray[np.bool_]:
+        """Empty rows, and the header again where files were joined end to end."""
         blank, header = np.ones(len(cells), dtype=bool), np.ones(len(cells), dtype=bool)
-        for at in self.names:
+        for at, name in self.names.items():
             if (blank | header).any():
-                texts = cells[at].str.strip()
-                blank &= (texts == "").to_numpy(dtype=bool)
-                header &= (texts == self.names[at]).to_numpy(dtype=bool)
-        self.cells = cells[~(blank | header)] if (blank | header).any() else cells
+                blank &= _matches(cells[at], "")
+                header &= _matches(cells[at], re.escape(name))
+        return blank | header
+
+    def _is_summary(self, cells: pd.DataFrame) -> NDArray[np.bool_]:
+        """Totals and averages, which say so where a run has its name, or have no names at all."""
+        naming = [self.places[name] for name in _NAMING if name in self.places]
+        labelled = np.any([_matches(cells[at], _SUMMARY) for at in naming], axis=0)
+        nameless = np.all([_matches(cells[at], "") for at in naming], axis=0)
+        # A nameless row among the others has more likely lost its names.
+        trailing = np.logical_and.accumulate((nameless | labelled)[::-1])[::-1]
+        return np.asarray(labelled | trailing)
 
     def column(self, name: str) -> Column:
         """The column with this role. Where the table has none, every row is blank."""
@@ -115,13 +131,20 @@ class Table:
         return Column(merged[codes], list(values))
 
     def numbers(self, at: int) -> NDArray[np.float64]:
-        return parse_numbers(self.cells[at], self.style.decimal, self.decimal)
+        """The column's texts are let go, since a large table has no room for both."""
+        texts = self.cells[at]
+        del self.cells[at]
+        return parse_numbers(texts, self.style.decimal, self.decimal)
 
     def _time_parser(self) -> Callable[[str], Any]:
         day_first = self.style.day_first
         if day_first is None and "time" in self.places:
             day_first = day_comes_first(self.cells[self.places["time"]].unique())
-        return lambda text: parse_time(text, day_first) if text else None
+        return lambda text: run_time(text, day_first) if text else None
+
+
+def _matches(cells: "pd.Series[Any]", pattern: str) -> NDArray[np.bool_]:
+    return cells.str.fullmatch(rf"\s*(?:{pattern})\s*", case=False).to_numpy(dtype=bool)
 
 
 def _name(text: str) -> str | None:
@@ -136,9 +159,9 @@ def _commit(text: str) -> str | None:
     return _name(clean_commit(text))
 
 
-def _status(text: str) -> str:
+def _status(text: str) -> Status:
     if text.lower() not in _STATUSES:
-        raise UserError(f"the status {text!r} is none of {', '.join(STATUSES)}")
+        raise UserError(f"the status {text!r} is none of {', '.join(Status)}")
     return _STATUSES[text.lower()]
 
 

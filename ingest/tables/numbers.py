@@ -6,7 +6,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-_BLANKS = ("", "-", "–", "—", "n/a", "#n/a", "na", "null", "none")  # noqa: RUF001
+# What stands where nothing was measured, or where a division went wrong.
+_BLANKS = (
+    *("", "-", "–", "—", "n/a", "na", "null", "none", "<na>"),  # noqa: RUF001
+    *("nan", "-nan", "inf", "+inf", "-inf", "infinity", "-infinity"),
+    *("#n/a", "#div/0!", "#num!", "#value!"),
+)
+# Enough cells to tell a column of numbers from one of words.
+SAMPLE = 100_000
 _SPACING = "[ '’\u00a0\u202f\u2009]"  # noqa: RUF001
 
 
@@ -29,7 +36,7 @@ def _texts(cells: "pd.Series[Any]") -> tuple["pd.Series[Any]", NDArray[np.bool_]
 
 def is_numeric(cells: "pd.Series[Any]") -> bool:
     """Mostly numbers: a stray word among them is then an error, not a reason to ignore them."""
-    texts, blank = _texts(cells)
+    texts, blank = _texts(cells.iloc[:: max(len(cells) // SAMPLE, 1)])
     numbers = texts.str.fullmatch(f"{_pattern('.')}|{_pattern(',')}").sum()
     return bool(numbers > (~blank).sum() / 2)
 

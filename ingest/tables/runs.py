@@ -1,7 +1,6 @@
-"""From the columns of a plain table to runs, with array operations throughout."""
+"""From the columns of a plain table to results, with array operations throughout."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -10,135 +9,140 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from data.errors import UserError
-from data.model.metrics import CATALOGUE, Metric, convert
-from data.model.records import Rows, Run
-from ingest.tables.columns import Column, Table, role
+from data.model.metrics import Metric, convert, metric_named
+from data.model.records import Facts, Result, Rows, in_utc
+from data.model.words import Status
+from data.model.workload import Traits
+from ingest.tables.columns import Table, role
 from ingest.tables.numbers import BadCell, is_numeric
+from ingest.traits import traits_in
 
 _SHARED = ("case", "gpu", "branch", "pr", "model", "status")
+Indexes = NDArray[Any]
+Amounts = NDArray[np.float64]
 
 
-@dataclass(frozen=True, slots=True)
-class _Values:
-    """Every number in a table: the row it stands in, its metric, and its amount in our unit."""
-
-    rows: NDArray[Any]
-    metrics: Column
-    amounts: NDArray[np.float64]
-
-
-def table_runs(table: Table, unit: str) -> list[Run]:
+def table_runs(table: Table, unit: str) -> list[Result]:
     """`unit` is what an error calls a row: a line in a text file, a row elsewhere."""
     if table.cells.empty:
         raise UserError("the table has a header and no rows; did the export finish?")
     if ("metric" in table.places) != ("value" in table.places):
         raise UserError("the table needs both a metric and a value column, or neither")
     try:
-        return list(_runs(table))
+        results = list(_results(table))
     except BadCell as bad:
         raise UserError(f"{unit} {table.cells.index[bad.row]}: {bad}") from bad
+    if not results:
+        raise UserError("no row has a value; fill them in, or give the rows the status failed")
+    return results
 
 
-def _runs(table: Table) -> Iterator[Run]:
-    """One `Run` stands for all the rows that differ only in commit, time and values."""
+def _results(table: Table) -> Iterator[Result]:
+    """One result stands for all the rows that differ only in commit, time and values."""
     is_long = "metric" in table.places
-    others = {at: name for at, name in table.names.items() if role(name) in (None, "measured")}
+    others = {
+        at: name for at, name in table.names.items() if role(name) in (None, "measured", "trait")
+    }
     measured = [
         at
         for at, name in others.items()
-        if not is_long and (role(name) or is_numeric(table.cells[at]))
+        if not is_long
+        and (role(name) == "measured" or (role(name) is None and is_numeric(table.cells[at])))
     ]
     shared = {name: table.column(name) for name in _SHARED}
     config = {name: table.texts(at) for at, name in others.items() if at not in measured}
     commits, times = table.column("commit"), table.column("time")
+    moments = np.array([time and in_utc(time) for time in times.values], dtype="datetime64[us]")
+    has_zones = any(time and time.tzinfo for time in times.values)
     groups = _combinations(*(column.codes for column in [*shared.values(), *config.values()]))
-
-    # Runs are numbered so that those of one group follow each other.
+    values: _LongValues | _WideValues
     if is_long:
-        values = _long_values(table)
-        run_of_row = _combinations(groups, commits.codes, times.codes)
-        # The same metric again, for the same commit and time, begins another run.
-        again = pd.Series(run_of_row).groupby([run_of_row, values.metrics.codes]).cumcount()
-        run_of_row = _combinations(run_of_row, again.to_numpy()) if again.any() else run_of_row
+        values = _LongValues(table, _combinations(groups, commits.codes, times.codes))
     else:
-        values = _wide_values(table, measured)
-        run_of_row = np.argsort(np.argsort(groups, kind="stable"))
-    first_rows = np.unique(run_of_row, return_index=True)[1]
-    present = np.flatnonzero(~np.isnan(values.amounts))
-    present = present[np.argsort(run_of_row[values.rows[present]], kind="stable")]
-    owners = run_of_row[values.rows[present]]
-    for row in first_rows[np.bincount(owners, minlength=len(first_rows)) == 0]:
-        if shared["status"].at(row) == "ok":
-            raise BadCell(row, "no value; fill it in, or give the row the status failed")
+        values = _WideValues(table, measured)
 
-    names = Column(values.metrics.codes, [metric.name for metric in values.metrics.values])
-    own_metrics = tuple(one for one in values.metrics.values if one.name not in CATALOGUE)
-    of_runs = commits.take(first_rows), commits.codes[first_rows], times.take(first_rows, "M8[us]")
-    metrics, amounts = names.take(present), values.amounts[present]
-    for start, end in pairwise(np.flatnonzero(np.diff(groups[first_rows], prepend=-1, append=-1))):
-        row, theirs = first_rows[start], slice(*np.searchsorted(owners, [start, end]))
-        commit, place, time = (array[start:end] for array in of_runs)
-        yield Run(
-            "table",
-            rows=Rows(
-                commit, place, time, owners[theirs] - start, metrics[theirs], amounts[theirs]
-            ),
-            own_metrics=own_metrics,
-            config={key: column.at(row) for key, column in config.items()},
-            **{name: column.at(row) for name, column in shared.items()},
-        )
+    by_group = np.argsort(groups, kind="stable")
+    for start, end in pairwise(np.flatnonzero(np.diff(groups[by_group], prepend=-1, append=-1))):
+        rows, amounts = values.of(by_group[start:end])
+        case, gpu, branch, pr, model, status = (column.at(rows[0]) for column in shared.values())
+        settings = {name: column.at(rows[0]) for name, column in config.items()}
+        # A row with no value is a gap in its series, unless it says how its run failed.
+        kept = np.full(len(rows), status != Status.OK)
+        for column in amounts.values():
+            kept |= ~np.isnan(column)
+        if not kept.all():
+            rows, amounts = rows[kept], {metric: one[kept] for metric, one in amounts.items()}
+        if len(rows):
+            of_runs = commits.codes[rows], commits.values, moments[times.codes[rows]]
+            yield Result(
+                "table",
+                traits=Traits(minor=traits_in(settings) | ({"model": model} if model else {})),
+                facts=Facts(gpu=gpu, case=case, branch=branch, pr=pr),
+                config=settings,
+                model=model,
+                ending=status,
+                rows=Rows(*of_runs, has_zones, amounts, rows),
+            )
 
 
-def _long_values(table: Table) -> _Values:
-    labels, units = table.column("metric"), table.column("unit")
-    pairs = _combinations(labels.codes, units.codes)
-    conversions = []
-    for row in np.unique(pairs, return_index=True)[1]:
-        try:
-            conversions.append(convert(labels.at(row), units.at(row)))
-        except UserError as error:
-            raise BadCell(row, str(error)) from error
-    numbers = table.numbers(table.places["value"])
-    return _converted(np.arange(len(numbers)), pairs, conversions, numbers)
+class _WideValues:
+    """A run in each row, and a metric in each column."""
+
+    def __init__(self, table: Table, measured: list[int]) -> None:
+        self._columns = {}
+        for at in measured:
+            metric, factor = convert(table.names[at])
+            self._columns[metric] = _checked(metric, table.numbers(at)) * factor
+
+    def of(self, rows: Indexes) -> tuple[Indexes, dict[Metric, Amounts]]:
+        return rows, {metric: column[rows] for metric, column in self._columns.items()}
 
 
-def _wide_values(table: Table, measured: list[int]) -> _Values:
-    rows = np.tile(np.arange(len(table.cells)), len(measured))
-    kinds = np.repeat(np.arange(len(measured)), len(table.cells))
-    numbers = np.concatenate([[], *map(table.numbers, measured)])
-    return _converted(rows, kinds, [convert(table.names[at]) for at in measured], numbers)
+class _LongValues:
+    """A value in each row. Rows that agree in all else are one run."""
+
+    def __init__(self, table: Table, occasions: Indexes) -> None:
+        labels, units = table.column("metric"), table.column("unit")
+        self._amounts = table.numbers(table.places["value"]).copy()
+        self._kinds = _combinations(labels.codes, units.codes)
+        self._metrics: list[Metric] = []
+        factors = []
+        for row in np.unique(self._kinds, return_index=True)[1]:
+            try:
+                metric, factor = convert(labels.at(row), units.at(row))
+            except UserError as error:
+                raise BadCell(row, str(error)) from error
+            self._metrics.append(metric)
+            factors.append(factor)
+        for kind in np.unique(self._kinds[self._amounts < 0]):
+            _checked(self._metrics[kind], np.where(self._kinds == kind, self._amounts, 0))
+        nameless = np.array([not metric.name for metric in self._metrics])[self._kinds]
+        if (nameless := nameless & ~np.isnan(self._amounts)).any():
+            raise BadCell(nameless.argmax(), "a value with no metric; fill it in")
+        self._amounts *= np.array(factors)[self._kinds]
+        # The same metric again, in whatever unit, for the same commit and time, begins another run.
+        names = pd.factorize(np.array([metric.name for metric in self._metrics]))[0][self._kinds]
+        again = pd.Series(occasions).groupby([occasions, names]).cumcount().to_numpy()
+        self._runs = _combinations(occasions, again) if again.any() else occasions
+
+    def of(self, rows: Indexes) -> tuple[Indexes, dict[Metric, Amounts]]:
+        """The first row of each run among these, and the runs' values."""
+        _, firsts, runs = np.unique(self._runs[rows], return_index=True, return_inverse=True)
+        kinds = self._kinds[rows]
+        amounts: dict[Metric, Amounts] = {}
+        for kind in np.unique(kinds):
+            column = amounts.setdefault(self._metrics[kind], np.full(len(firsts), np.nan))
+            column[runs[kinds == kind]] = self._amounts[rows[kinds == kind]]
+        return rows[firsts], amounts
 
 
-def _converted(
-    rows: NDArray[Any],
-    kinds: NDArray[Any],
-    conversions: list[tuple[Metric, float]],
-    numbers: NDArray[np.float64],
-) -> _Values:
-    """`kinds` says which of the conversions each number needs."""
-    metrics = [metric for metric, _ in conversions]
-    for problem, applies, is_wrong in (
-        (
-            "a throughput or latency cannot be negative",
-            [one.name in CATALOGUE for one in metrics],
-            numbers < 0,
-        ),
-        (
-            "a value with no metric; fill it in",
-            [not one.name for one in metrics],
-            ~np.isnan(numbers),
-        ),
-    ):
-        if (wrong := np.array(applies, dtype=bool)[kinds] & is_wrong).any():
-            raise BadCell(rows[wrong.argmax()], problem)
-    # One metric may come in several units.
-    code_of = {metric.name: code for code, metric in enumerate(metrics)}
-    codes = np.array([code_of[metric.name] for metric in metrics], dtype=np.int32)[kinds]
-    factors = np.array([factor for _, factor in conversions])[kinds]
-    return _Values(rows, Column(codes, metrics), numbers * factors)
+def _checked(metric: Metric, amounts: Amounts) -> Amounts:
+    if metric_named(metric.name).higher_is_better is not None and (amounts < 0).any():
+        raise BadCell(int((amounts < 0).argmax()), "a throughput or latency cannot be negative")
+    return amounts
 
 
-def _combinations(*codes: NDArray[Any]) -> NDArray[np.int64]:
+def _combinations(*codes: Indexes) -> NDArray[np.int64]:
     """Number the distinct combinations of codes from 0, in sorted order."""
     numbers = np.zeros(len(codes[0]), dtype=np.int64)
     for column in codes:

@@ -22,9 +22,9 @@ def with_database(command: Command) -> Command:
     )
     @functools.wraps(command)
     def wrapper(db: Path | None, **options: Any) -> Any:
-        from data.model.settings import load_settings
+        from data.store.settings import in_force
 
-        settings = load_settings()
+        settings = in_force(db)
         return command(settings, settings.database(db), **options)
 
     return wrapper

@@ -31,6 +31,10 @@ if TYPE_CHECKING:
 @click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="How a table writes 01/02/2026.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="A table's decimal mark.")
 @click.option("--dry-run", is_flag=True, help="Show what would be stored, and store nothing.")
+@click.option(
+    "--replace", is_flag=True, help="Give stored runs of these files the facts now stated."
+)
+@click.option("--yes", "-y", is_flag=True, help="With --replace, do not ask first.")
 @with_database
 def ingest(
     settings: Settings, path: Path, paths: tuple[Path, ...], dry_run: bool, **given: Any
@@ -43,32 +47,56 @@ def ingest(
 
     Example: perfsanity ingest results/ --commit 6dee167 --gpu B200
     """
-    from ingest.folders.facts import NAMES, PathPattern, make_facts
+    from data.model.records import FACTS
+    from data.store.matching import Again
+    from data.text import count
+    from ingest.folders.facts import PathPattern, make_facts
     from ingest.folders.sorting import Options
     from ingest.git import Repository
     from ingest.source import TableStyle
-    from perfsanity import ingestion
+    from perfsanity import ingestion, receipt
 
     if not (paths := paths or given["logs"]):
         raise click.UsageError("Name the files or folders to load.")
     if any("=" not in variable for variable in given["env"]):
         raise UserError("--env takes NAME=VALUE, such as --env NCCL_DEBUG=INFO")
     env = dict(variable.split("=", 1) for variable in given["env"])
-    facts = make_facts({name: given[name] for name in NAMES} | {"env": env})
+    facts = make_facts({name: given[name] for name in FACTS} | {"env": env})
     logs, configs = (tuple(file.resolve() for file in given[name]) for name in ("logs", "configs"))
     style = TableStyle(given["dates"] and given["dates"] == "dmy", given["decimal"])
     pattern = given["path_pattern"] and PathPattern(given["path_pattern"])
     repo = given["repo"] and Repository(given["repo"])
 
     result = ingestion.read(
-        path, paths, facts, Options(logs, configs, style, settings.log_rules), pattern, repo
+        path,
+        paths,
+        facts,
+        Options(logs, configs, style, settings.log_rules),
+        pattern,
+        repo,
+        everything=given["replace"],
     )
     if not (result.loaded.runs or result.loaded.errors or result.exports or result.unchanged_files):
         result.loaded.errors.append(f"{paths[0]}: no benchmark result found there; check the path")
-    ingestion.store(path, settings, result, dry_run=dry_run)
-    ingestion.tell(result, dry_run=dry_run)
-    if result.loaded.errors:
+    again = Again.REPLACE if given["replace"] else Again.REVISE
+    if given["replace"] and not (dry_run or given["yes"]):
+        ingestion.store(path, settings, result, dry_run=True, again=again)
+        if len(commits := result.stored.moved_from) > 1:
+            _confirm(f"This changes {count(result.stored.moved, 'run')} of {len(commits)} commits.")
+    ingestion.store(path, settings, result, dry_run=dry_run, again=again)
+    receipt.tell(result, dry_run=dry_run)
+    if result.errors:
         sys.exit(2)
+
+
+def _confirm(what: str) -> None:
+    from perfsanity.terminal import note
+
+    note(what)
+    try:
+        click.confirm("Go on?", abort=True, err=True)
+    except click.Abort as error:
+        raise UserError("nothing was changed; pass --yes to go on without being asked") from error
 
 
 @click.command()
@@ -81,16 +109,15 @@ def analyze(settings: Settings, path: Path) -> None:
     Example: perfsanity analyze
     """
     from data import store
-    from data.store import incidents, names, runs
+    from data.store import incidents, runs
     from data.text import count
-    from perfsanity.refresh import refresh
     from perfsanity.terminal import say
+    from perfsanity.updating import updating
 
-    with store.updating(path) as db:
-        names.resolve(db, settings.aliases, ["stored.run", "stored.replaced_run"])
-        refresh(db, settings, runs.all_lanes(db))
-        still_open = len(incidents.open_incidents(db))
-    say(f"Analysed everything: {count(still_open, 'open incident')}.")
+    with updating(path, settings) as update:
+        update.touched |= runs.all_lanes(update.db)
+    with store.reading(path) as db:
+        say(f"Analysed everything: {count(len(incidents.open_incidents(db)), 'open incident')}.")
 
 
 @click.command()
@@ -108,28 +135,58 @@ def forget(
     Example: perfsanity forget --commit 6dee167
     """
     from data import store
-    from data.store import runs
+    from data.store.forgetting import forget_selected
+    from data.store.selection import Selection, select
     from data.text import count
-    from perfsanity.refresh import refresh
     from perfsanity.terminal import note, say
+    from perfsanity.updating import updating
 
     if not paths and not any(facts.values()):
         raise click.UsageError("Name a file or folder, or give --commit, --case or --gpu.")
-    selection = runs.Selection(paths, **facts)
+    selection = Selection(paths, facts["commit"], facts["case"], facts["gpu"])
     with store.reading(path) as db:
-        matching, cases = runs.count_runs(db, selection)
-    if not matching:
-        raise UserError("no run matches; the `runs` view shows each one's source, commit and case")
-    note(f"This removes {count(matching, 'run')} of {count(cases, 'case')}.")
-    try:
-        yes or click.confirm("Go on?", abort=True, err=True)
-    except click.Abort as error:
-        raise UserError("nothing was removed; pass --yes to go on without being asked") from error
-    with store.updating(path) as db:
-        if runs.count_runs(db, selection)[0] != matching:
+        matching, cases = select(db, selection)
+    (note if yes else _confirm)(f"This removes {count(matching, 'run')} of {count(cases, 'case')}.")
+    with updating(path, settings) as update:
+        if select(update.db, selection)[0] != matching:
             raise UserError("more runs arrived meanwhile, so nothing was removed; try again")
-        refresh(db, settings, runs.forget(db, selection))
+        update.touched |= forget_selected(update.db)
     say(f"Removed {count(matching, 'run')}.")
+
+
+@click.command()
+@click.option("--run", type=click.IntRange(1, 2**62), metavar="ID", help="Only this run.")
+@click.option("--commit", help="Only runs of this commit.")
+@click.option("--case", help="Only runs of this case.")
+@click.option("--gpu", help="Only runs on this GPU type.")
+@click.option("--from", "since", metavar="TIME", help="Only runs from this time on.")
+@click.option(
+    "--to", "until", metavar="TIME", help="Only runs up to this time, or through this day."
+)
+@click.option("--reason", metavar="TEXT", help="Why they say nothing about the code.")
+@click.option("--undo", is_flag=True, help="Judge them again.")
+@with_database
+def exclude(settings: Settings, path: Path, reason: str | None, undo: bool, **given: Any) -> None:
+    """Keep runs stored and visible, and out of every judgement.
+
+    Example: perfsanity exclude --commit 6dee167 --reason 'a fan had failed'
+    """
+    from data.store import exclusions, triage
+    from data.store.selection import Selection
+    from data.text import count
+    from ingest.times import end_of, parse_time
+    from perfsanity.terminal import say
+    from perfsanity.updating import updating
+
+    if not any(given.values()):
+        raise click.UsageError("Give --run, --commit, --case, --gpu, --from or --to.")
+    if bool(reason and reason.strip()) == undo:
+        raise click.UsageError("Give either --reason or --undo.")
+    given["since"] = given["since"] and parse_time(given["since"])
+    given["until"] = given["until"] and end_of(given["until"])
+    with updating(path, settings) as update:
+        runs = exclusions.exclude(update.db, Selection(**given), reason, triage.local_user())
+    say(f"{'Took back the exclusion of' if undo else 'Excluded'} {count(runs, 'run')}.")
 
 
 @click.command()
@@ -145,5 +202,5 @@ def export(_settings: Settings, path: Path, folder: Path) -> None:
     from perfsanity.terminal import say
 
     with store.reading(path) as db:
-        transfer.export(db, folder)
+        transfer.export(db, path, folder)
     say(f"Exported to {folder}.")

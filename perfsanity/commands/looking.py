@@ -144,14 +144,14 @@ def retire(_settings: Settings, path: Path, case: str | None, gpu: str | None) -
     Example: perfsanity retire --gpu H200
     """
     from data import store
-    from data.store import triage
+    from data.store import retirement, triage
     from data.text import count
     from perfsanity.terminal import say
 
     if not case and not gpu:
         raise click.UsageError("Give --case, --gpu or both.")
     with store.updating(path) as db:
-        cases = triage.retire(db, case, gpu, triage.local_user())
+        cases = retirement.retire(db, case, gpu, triage.local_user())
     say(f"Retired {count(cases, 'case')}.")
 
 

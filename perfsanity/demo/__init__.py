@@ -4,12 +4,11 @@ import shutil
 from pathlib import Path
 
 from data.errors import UserError
-from data.model.records import now
+from data.model.records import Facts, now
 from data.model.settings import Settings
 from data.store import browse, reading
-from ingest.folders.facts import Facts
 from ingest.folders.sorting import Options
-from perfsanity import ingestion, terminal
+from perfsanity import ingestion, receipt, terminal
 from perfsanity.demo.history import write_history
 
 FOLDER = Path("perfsanity-demo")
@@ -39,5 +38,5 @@ def build(db: Path | None) -> Path:
         ) from error
     result = ingestion.read(path, [FOLDER / "results"], Facts(), Options(), None, repo)
     ingestion.store(path, Settings(), result)
-    ingestion.tell(result)
+    receipt.tell(result)
     return path

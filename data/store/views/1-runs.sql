@@ -1,3 +1,14 @@
+-- Each row of `every_run` with its case.
+CREATE OR REPLACE VIEW stored.named_run AS
+SELECT r.*, c.* EXCLUDE (case_id, model, added, traits, latest, ran_well)
+FROM stored.every_run r JOIN stored.case c USING (case_id);
+
+-- The runs that people see,
+CREATE OR REPLACE VIEW stored.any_run AS FROM stored.named_run WHERE role = 'run';
+
+-- and those that are judged.
+CREATE OR REPLACE VIEW stored.run AS FROM stored.any_run WHERE excluded IS NULL;
+
 -- One execution of a case on a GPU type at a commit.
 CREATE OR REPLACE VIEW runs AS SELECT
     r.run_id, -- Number of the run in this database.
@@ -16,8 +27,9 @@ CREATE OR REPLACE VIEW runs AS SELECT
     requests_asked, -- Requests sent, where the file says.
     requests_completed, -- Requests that succeeded.
     duration_seconds, -- Length of the measurement.
-    last_lines -- End of the log, for a run with no result.
-FROM stored.run r
+    last_lines, -- What the log last showed, for a run that is not ok.
+    excluded -- Why it is left out of every judgement, or NULL.
+FROM stored.any_run r
 LEFT JOIN (FROM stored.measurement WHERE metric = 'output_token_throughput') throughput USING (run_id)
 LEFT JOIN (FROM stored.measurement WHERE metric = 'ttft_p99') ttft USING (run_id);
 
@@ -33,8 +45,9 @@ CREATE OR REPLACE VIEW measurements AS SELECT
     metric, -- Such as output_token_throughput or ttft_p99.
     value, -- In the unit beside it.
     unit, -- tokens/s, requests/s, ms, or what the file gave for a metric of your own.
-    pr -- Pull request, or NULL. Filter on NULL for trends.
-FROM stored.measurement JOIN stored.run USING (run_id)
+    pr, -- Pull request, or NULL. Filter on NULL for trends.
+    excluded -- Why the run is left out of every judgement. Filter on NULL for trends.
+FROM stored.measurement JOIN stored.any_run USING (run_id)
 LEFT JOIN stored.metric ON name = metric;
 
 -- The knobs of each run, with secrets removed.
@@ -42,7 +55,7 @@ CREATE OR REPLACE VIEW run_config AS SELECT
     run_id, -- The run.
     key, -- Dotted key. env.ROLE.NAME is a variable, and result.NAME comes from the result file.
     value -- As text.
-FROM stored.run JOIN stored.config USING (config_id);
+FROM stored.any_run JOIN stored.config USING (config_id);
 
 -- Something found in the logs of a run.
 CREATE OR REPLACE VIEW events AS SELECT
@@ -58,4 +71,4 @@ CREATE OR REPLACE VIEW events AS SELECT
     line, -- First line that shows it.
     text, -- That line, with secrets removed.
     percent -- For cache events, the KV-cache use or prefix-cache hit rate.
-FROM stored.event e JOIN stored.run USING (run_id);
+FROM stored.event e JOIN stored.any_run USING (run_id);

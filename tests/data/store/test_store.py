@@ -16,7 +16,7 @@ import pytest
 from playwright.sync_api import expect
 
 from data import store
-from data.store.transfer import STATE
+from data.store.transfer import state_tables
 from tests.browsing import visit
 from tests.project import PERFSANITY, around, serving_dashboard
 from tests.samples import READY, crash, disaggregated, jit_miss
@@ -75,12 +75,12 @@ def test_twelve_ingests_and_a_triage_at_once_with_the_dashboard_and_a_shell_open
 
 
 def test_a_writer_killed_at_any_moment_stores_its_file_whole_or_not_at_all(project, stored):
-    draw, copy, killed = random.Random(0), project.folder / ".perfsanity.duckdb.writing", 0
+    draw, killed = random.Random(0), 0
     for number in range(8):
         writer = start("ingest", project.series(around(500, 300), f"c{number}"))
         # Until it has begun its own copy, a writer has nothing to damage.
-        stale = copy.exists() and copy.stat().st_mtime_ns
-        while writer.poll() is None and _modified(copy) in (False, stale):
+        stale = set(project.folder.glob(".*.writing-*"))
+        while writer.poll() is None and set(project.folder.glob(".*.writing-*")) <= stale:
             time.sleep(0.002)
         time.sleep(draw.uniform(0, 0.1 * number))
         writer.kill()
@@ -93,13 +93,6 @@ def test_a_writer_killed_at_any_moment_stores_its_file_whole_or_not_at_all(proje
     assert killed
     assert sorted(runs_by_case(project).values()) == [12] + [300] * 8
     assert leftovers(project) == []
-
-
-def _modified(path):
-    try:
-        return path.stat().st_mtime_ns
-    except FileNotFoundError:
-        return False
 
 
 @pytest.mark.parametrize("room", [0.5, 1.0], ids=["for the copy", "for the new runs"])
@@ -206,7 +199,9 @@ def test_an_export_restores_everything_and_adds_nothing_twice(project):
     project.run("export", "backup")
 
     def everything():
-        tables = [*(f"stored.{name}" for name in STATE), "incidents", "changes"]
+        with store.reading(project.db) as db:
+            state = set(state_tables(db)) - {"lineage"}
+        tables = [*(f"stored.{name}" for name in state), "incidents", "changes"]
         return {table: project.sql(f"FROM {table} ORDER BY ALL") for table in tables}
 
     before = everything()

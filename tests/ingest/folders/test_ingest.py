@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from data.store.names import gpu_type
+from data.model.gpus import gpu_type
 from tests.project import around, at, noisy, sha
 from tests.samples import FORMATS, READY, block, crash, disaggregated, serving
 
@@ -457,7 +457,7 @@ def test_a_sweep_keeps_its_cases_on_nights_when_some_or_all_of_it_crashes(projec
             project.write(folder / f"{load}.json", serving(900 + load, max_concurrency=load))
         project.ingest()
 
-    assert project.column("SELECT count(*) FROM runs GROUP BY case_name") == [3, 3]
+    assert project.column("SELECT count(*) FROM runs GROUP BY case_name ORDER BY 1") == [2, 4]
     assert [(one["kind"], one["state"]) for one in project.incidents()] == [
         ("failure", "recovered")
     ]

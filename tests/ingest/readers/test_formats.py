@@ -20,9 +20,11 @@ JSON_FORMATS = [name for name in FORMATS if name.endswith((".json", ".jsonl"))]
 def values_in(path):
     found = []
     for run in read_results(path, TableStyle()):
-        found += (
-            zip(run.rows.metrics, run.rows.values, strict=True) if run.rows else run.values.items()
-        )
+        columns = run.rows.values.items() if run.rows else ()
+        found += [
+            (one.name, value) for one, values in columns for value in values if value == value
+        ]
+        found += run.values.items()
     return found
 
 

@@ -1,0 +1,69 @@
+"""Runs that people have taken out of every judgement.
+
+An exclusion is kept as what was said, not as a list of runs. So it also covers those that arrive
+late, or are forgotten and loaded again.
+"""
+
+from data.model.findings import LaneKey
+from data.model.records import now
+from data.secrets import redact
+from data.store import Database, amount
+from data.store.selection import Selection, select
+from data.store.sql import lanes_of
+
+
+def exclude(db: Database, selection: Selection, reason: str | None, who: str) -> int:
+    """With no reason, take exclusions back. Returns how many runs that is about."""
+    runs, _ = select(db, selection)
+    is_one = selection.run is not None
+    db.execute(
+        """INSERT INTO stored.exclusion
+        SELECT $now, $who, $reason,
+            if($by_case, list(DISTINCT case_id), NULL), if($by_gpu, list(DISTINCT own_gpu), NULL),
+            if($by_commit, min(commit_sha), NULL), if($is_one, min(run_time), $since::TIMESTAMP),
+            -- With no end given, it ends with today's data: a later rerun is judged.
+            if($is_one, min(run_time),
+                coalesce($until::TIMESTAMP, (SELECT max(run_time) FROM stored.every_run))),
+            if($is_one, min(digest), NULL)
+        FROM selected""",
+        {
+            "now": now(),
+            "who": who,
+            "reason": reason and redact(reason),
+            "by_case": is_one or bool(selection.case),
+            "by_gpu": is_one or bool(selection.gpu),
+            "by_commit": is_one or bool(selection.commit),
+            "is_one": is_one,
+            "since": selection.since,
+            "until": selection.until,
+        },
+    )
+    return runs if reason else amount(db, "selected WHERE role = 'run' AND excluded IS NOT NULL")
+
+
+def apply(db: Database) -> set[LaneKey]:
+    """Set each run's `excluded`, and return the lanes in which that changed."""
+    if not amount(db, "stored.exclusion"):
+        return set()
+    db.execute("""
+        CREATE OR REPLACE TEMP TABLE judged_otherwise AS
+        WITH rule AS (
+            SELECT e.*, (
+                SELECT list(own_name) FROM stored.case WHERE list_contains(case_ids, case_id)
+            ) AS own_names FROM stored.exclusion e
+        ), decided AS (
+            SELECT run_id, arg_max_null(reason, exclusion_time) AS reason
+            FROM stored.named_run r JOIN rule
+                ON run_time BETWEEN coalesce(since, '-infinity') AND until
+                AND (case_ids IS NULL OR list_contains(own_names, own_name))
+                AND coalesce(list_contains(own_gpus, own_gpu), true)
+                AND coalesce(rule.commit_sha IN (r.commit_sha, r.given_commit), true)
+                AND coalesce(rule.digest = r.digest, true)
+            GROUP BY 1
+        )
+        SELECT run_id, case_name, gpu, branch, pr, reason
+        FROM stored.named_run LEFT JOIN decided USING (run_id)
+        WHERE excluded IS DISTINCT FROM reason;
+        UPDATE stored.every_run r SET excluded = reason FROM judged_otherwise j
+        WHERE r.run_id = j.run_id""")
+    return lanes_of(db, "judged_otherwise")

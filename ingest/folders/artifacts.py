@@ -1,0 +1,29 @@
+"""The folders of AIPerf's artifacts that look like runs and are none."""
+
+import json
+from pathlib import Path
+
+from ingest.files import MIB, read_text
+from ingest.source import dig
+
+
+def is_run_folder(folder: Path) -> bool:
+    """From `aiperf/exporters` in 0.13."""
+    if folder.name in ("logs", "aggregate") and (folder.parent / "profile_runs").is_dir():
+        # They speak of all the repeats, each of which has a folder of its own.
+        return False
+    if folder.parent.name != "phases":
+        return True
+    root = folder.parent.parent
+    # The export at the top is the run. Without it, only the manifest tells the warm-up.
+    return not any(root.glob("*aiperf.json*")) and folder.name not in _warm_ups(root)
+
+
+def _warm_ups(root: Path) -> list[object]:
+    manifest = root / "phase_manifest.json"
+    try:
+        phases = dig(json.loads(read_text(manifest, MIB)), "phases") if manifest.exists() else []
+    except ValueError:
+        phases = []
+    named = [dig(one, "phase_name") for one in phases or () if dig(one, "phase_kind") == "warmup"]
+    return ["warmup", *named]

@@ -1,0 +1,56 @@
+"""Tell a person what an ingest did."""
+
+from data.text import count, number, short, some
+from perfsanity import terminal
+from perfsanity.ingestion import Ingested
+
+
+def tell(result: Ingested, *, dry_run: bool = False) -> None:
+    loaded, stored = result.loaded, result.stored
+    for error in result.errors:
+        terminal.complain(error)
+    for name in dict.fromkeys(name for name, _, _ in loaded.overridden):
+        clashes = {key[1:]: times for key, times in loaded.overridden.items() if key[0] == name}
+        own, given = next(iter(clashes))
+        terminal.note(
+            f"The {name} given, {given}, disagrees with the result's own, {own}, which is kept "
+            f"({count(sum(clashes.values()), 'result')})."
+        )
+    for case, commit, low, high in stored.disagreeing[:5]:
+        terminal.note(
+            f"Repeats of {case} at {short(commit)} disagree widely "
+            f"({number(low)} to {number(high)} tokens/s). "
+            "If they are different workloads, give each its own --case."
+        )
+    if len(stored.disagreeing) > 5:
+        terminal.note(f"So do {len(stored.disagreeing) - 5} more sets of repeats.")
+    if loaded.unowned_logs:
+        terminal.note(
+            f"{count(loaded.unowned_logs, 'log')} left unread: to explain changes and see crashes, "
+            "name the case with --case, run-info.json or --path-pattern."
+        )
+    for note in result.notes:
+        terminal.note(note)
+    if dry_run and stored.sample:
+        terminal.records(
+            [
+                row
+                | {
+                    "commit_sha": short(row["commit_sha"]),
+                    "run_time": f"{row['run_time']:%Y-%m-%d %H:%M}",
+                }
+                for row in stored.sample
+            ]
+        )
+    skipped = some([path.name for path in loaded.skipped])
+    parts = {
+        f"{stored.already:,} already stored": stored.already,
+        f"{stored.updated:,} brought up to date": stored.updated,
+        f"{count(stored.corrected, 'row')} replaced with what the table says now": stored.corrected,
+        f"{stored.moved:,} given the facts now stated": stored.moved,
+        f"{count(result.unchanged_files, 'file')} read before": result.unchanged_files,
+        f"{count(len(loaded.skipped), 'other file')} skipped ({skipped})": len(loaded.skipped),
+    }
+    added = f"{'Would store' if dry_run else 'Stored'} {count(stored.added, 'new run')}"
+    if stored.added or any(parts.values()) or not result.errors:
+        terminal.say("; ".join([added, *(text for text, amount in parts.items() if amount)]) + ".")
