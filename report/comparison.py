@@ -1,73 +1,67 @@
-"""A comparison as tables of text, for the terminal, a pull-request comment and the dashboard."""
+"""Compare two commits or two GPU types: the calls behind the command and the dashboard's page."""
 
-from analysis.gate.compare import INFRA, Comparison
-from analysis.gate.verdicts import Verdict
-from data.model.metrics import metric_named
-from data.text import number, signed, some
+from collections.abc import Collection, Sequence
 
-Rows = list[dict[str, str]]
-# With more series than this, those that did not move are only counted.
-FEW = 20
-# Every regression is listed, and this many that improved or could not be judged.
-MOST_OTHERS = 50
+from msgspec.structs import replace
 
+from analysis.gate.compare import compare_sides
+from analysis.gate.results import Comparison
+from data.model.findings import Finding
+from data.model.settings import Settings
+from data.model.sides import Place
+from data.store import Database, sides
+from report.comparison_tables import headline, tables
+from report.detail import incident_url
+from report.render import render
 
-def tables(result: Comparison, *, everything: bool = False) -> dict[str, Rows]:
-    shown = result.verdicts
-    if not everything and len(shown) > FEW:
-        regressions = sum(one.verdict == "regression" for one in shown)
-        shown = [one for one in shown if one.verdict != "unchanged"][: regressions + MOST_OTHERS]
-    hidden = len(result.verdicts) - len(shown)
-    found = {
-        "Failures": [
-            {
-                "Case": one.case_name,
-                "GPU": one.gpu,
-                "Failure": "infrastructure: cannot tell; run it again"
-                if one.relation == INFRA
-                else one.relation,
-                "Base": one.base or "",
-                "Head": one.head or "ok",
-            }
-            for one in result.failures
-        ],
-        "Not fixed": [{"Case": name} for name in result.not_fixed],
-        "Metrics" + f" ({hidden:,} more in --format json, none a regression)" * bool(hidden): list(
-            map(_row, shown)
-        ),
-        "Skipped by the head": [{"Case": name} for name in result.skipped],
-        "Config diff": [
-            {
-                "Key": one.what,
-                "Base": one.base or "(unset)",
-                "Head": one.head or "(unset)",
-                "Cases": some(one.cases, 2),
-            }
-            for one in result.config
-        ],
-        "New events": [
-            {"Kind": one.what, "Event": one.head or "", "Cases": some(one.cases, 2)}
-            for one in result.new_events
-        ],
-    }
-    return {title: rows for title, rows in found.items() if rows}
+__all__ = ["compare_commits", "compare_gpus", "headline", "markdown", "tables"]
+
+# GitHub refuses a comment of over 65,536 characters. This leaves room for a line of one's own.
+MOST_BYTES = 64_000
+MOST_ROWS = 40
 
 
-def _row(one: Verdict) -> dict[str, str]:
-    verdict = one.verdict
-    if verdict == "too noisy":
-        verdict += (
-            f": {one.repeats_needed} repeats would settle it"
-            if one.repeats_needed
-            else ": the base needs more runs too"
-        )
-    return {
-        "Case": one.case_name,
-        "GPU": one.gpu,
-        "Metric": metric_named(one.metric).label,
-        "Base": "" if one.base is None else number(one.base),
-        "Head": number(one.head),
-        "Change": signed(one.change_pct),
-        "Noise": "" if one.noise_pct is None else f"{one.noise_pct:.1f} %",
-        "Verdict": verdict,
-    }
+def compare_commits(
+    db: Database,
+    settings: Settings,
+    base: str,
+    head: str,
+    places: Collection[Place] | None = None,
+    *,
+    lineage: Sequence[str] = (),
+    only: Sequence[str] = (),
+    fixes: Sequence[Finding] = (),
+) -> Comparison:
+    """`lineage` is the base commit or fork point with its ancestors, if git gave them."""
+    head = sides.find_head(db, head) or head
+    loaded = sides.load_commits(
+        db, settings, sides.find_base(db, base, head, lineage), head, places
+    )
+    result = compare_sides(loaded, settings, only, fixes)
+    result.incidents = [
+        replace(one, url=incident_url(settings, one.incident_id)) for one in result.incidents
+    ]
+    return result
+
+
+def compare_gpus(
+    db: Database,
+    settings: Settings,
+    commit: str,
+    base_gpu: str,
+    head_gpu: str,
+    places: Collection[Place] | None = None,
+) -> Comparison:
+    commit = sides.find_head(db, commit) or commit
+    return compare_sides(
+        sides.load_gpus(db, settings, commit, base_gpu, head_gpu, places), settings
+    )
+
+
+def markdown(result: Comparison) -> str:
+    """For a pull-request comment or release notes. Long tables are cut until the whole fits."""
+    parts = {"result": result, "headline": headline(result), "tables": tables(result)}
+    rows = MOST_ROWS
+    while len((text := render("comparison.md", **parts, most=rows)).encode()) > MOST_BYTES and rows:
+        rows //= 2
+    return text

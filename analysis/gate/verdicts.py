@@ -1,40 +1,38 @@
-"""Judge the head's value of each series against the base's level and that series' own noise."""
+"""From shifts to verdicts. `docs/gate.md` has the rules in words."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
 
-import numpy as np
 from msgspec import Struct
-from scipy.special import stdtrit
 
-from analysis.detect.noise import FLOOR, Floats, median, residual_noise
-from analysis.findings.changes import distance
-from data.model.metrics import Metric
-from data.text import change_pct
+from analysis.gate.past import SUSPECT
+from analysis.gate.shifts import CLEAR, WILD, NoiseSource, Shift
+from data.model.settings import Policy
+from data.model.sides import Place
+from data.text import change_pct, number
 
-# The chance that a harmless change fails the gate, over all comparisons together.
-FALSE_FAILURE = 0.01
-# A series is too noisy to judge if a drop of this size could pass.
-VISIBLE = 0.15
-MAX_REPEATS = 30
-# Points of the base's level; more would reach back to where it may have crept.
-LEVEL_POINTS = 30
-# A series earns a larger share of the false failures with its noise, up to this much.
-USEFUL_NOISE = 0.03
+# A drop of 15 % is large, and a series in which one could pass is too noisy to judge.
+LARGE = -math.log(0.85)
+# A collapse never passes: about a halving of a rate, or ten times a latency.
+HALVED, TENFOLD = -math.log(0.55), math.log(10)
+# A halving or doubling stands out at this score, however many series there are.
+HALVED_SCORE = 3.0
+MIN_REPEATS, MAX_REPEATS = 3, 30
 
 
-@dataclass(frozen=True, slots=True)
-class Sample:
-    """One series to judge. `segments` are the base's points, split where their level changed."""
+class Outcome(StrEnum):
+    """What became of one series, in the order that a reader should see them."""
 
-    case_name: str
-    gpu: str
-    metric: Metric
-    segments: Sequence[Floats]
-    head: Floats
-    blips: Sequence[float] = ()
+    REGRESSION = "regression"
+    # A large drop that noise does not explain, and that these runs do not prove.
+    UNSETTLED = "unsettled"
+    BLIP = "blip"
+    IMPROVEMENT = "improvement"
+    TOO_NOISY = "too noisy"
+    NO_HISTORY = "no history"
+    UNCHANGED = "unchanged"
 
 
 class Verdict(Struct, frozen=True):
@@ -44,77 +42,109 @@ class Verdict(Struct, frozen=True):
     base: float | None
     head: float
     change_pct: float | None
-    # regression, improvement, unchanged, too noisy, or no history
-    verdict: str
+    verdict: Outcome
     noise_pct: float | None = None
-    # For a series too noisy to judge: the runs of the head that would settle it, if any would.
+    # For an open question: how many runs in all would settle it, if any would. The base needs
+    # more only where its number is given.
     repeats_needed: int | None = None
+    base_repeats_needed: int | None = None
+    note: str = ""
+    advisory: bool = False
+
+    @property
+    def place(self) -> Place:
+        return self.case_name, self.gpu
 
 
-@dataclass(frozen=True, slots=True)
-class _Estimate:
-    level: float
-    points: int
-    noise: float
-    freedom: int
+_OPEN = (Outcome.UNSETTLED, Outcome.TOO_NOISY, Outcome.NO_HISTORY)
+_SOURCES = {
+    NoiseSource.BORROWED: "noise borrowed from similar cases",
+    NoiseSource.ASSUMED: "noise assumed",
+}
 
 
-def judge(samples: Sequence[Sample], min_change_pct: float) -> list[Verdict]:
-    """The chance of a false failure is divided among the series, as Bonferroni's rule does.
-
-    A quiet series sees a drop that matters at almost any threshold, so it needs little of it.
-    """
-    estimates = list(map(_estimate, samples))
-    weights = [min(one.noise, USEFUL_NOISE) ** 2 if one else 0.0 for one in estimates]
-    total = sum(weights) or 1.0
-    return [
-        _judge(sample, estimate, FALSE_FAILURE * weight / total, min_change_pct)
-        for sample, estimate, weight in zip(samples, estimates, weights, strict=True)
-    ]
+def judge(shifts: Sequence[Shift], policies: Mapping[Place, Policy]) -> list[Verdict]:
+    """The worst come first."""
+    clear = Counter(shift.place for shift in shifts if _is_clear(shift))
+    verdicts = [_verdict(shift, policies[shift.place], clear[shift.place]) for shift in shifts]
+    order = list(Outcome)
+    return sorted(verdicts, key=lambda one: (order.index(one.verdict), -abs(one.change_pct or 0)))
 
 
-def split(values: Floats, ranks: np.ndarray, cuts: Sequence[int]) -> list[Floats]:
-    edges = [0, *np.searchsorted(ranks, cuts).tolist(), len(values)]
-    return [values[start:end] for start, end in pairwise(edges) if end > start]
+def _is_clear(shift: Shift) -> bool:
+    return shift.is_steady and shift.size >= CLEAR and shift.score > shift.doubtful
 
 
-def _estimate(sample: Sample) -> _Estimate | None:
-    if not sample.segments:
+def _verdict(shift: Shift, policy: Policy, clear_metrics: int) -> Verdict:
+    names = (*shift.place, shift.metric.name)
+    if math.isnan(shift.base):
+        return Verdict(*names, None, shift.head, None, Outcome.NO_HISTORY, advisory=policy.advisory)
+    outcome, reason = _outcome(shift, policy.min_change_pct / 100, clear_metrics)
+    notes = [reason, _SOURCES.get(shift.source)]
+    if not math.isnan(shift.base_blip):
+        notes.append(f"the base's own run, {number(shift.base_blip)}, was taken for a blip")
+    visible = shift.size if outcome == Outcome.UNSETTLED else LARGE
+    return Verdict(
+        *names,
+        shift.base,
+        shift.head,
+        change_pct(shift.base, shift.head),
+        outcome,
+        round(100 * shift.noise, 2),
+        *(_runs_needed(shift, visible) if outcome in _OPEN else (None, None)),
+        "; ".join(filter(None, notes)),
+        policy.advisory,
+    )
+
+
+def _outcome(shift: Shift, margin: float, clear_metrics: int) -> tuple[Outcome, str]:
+    down, up = -math.log(1 - margin), math.log(1 + margin)
+    worse, better = (down, up) if shift.metric.higher_is_better else (up, down)
+    if shift.least_size >= worse and (outcome := _outcome_of_drop(shift, clear_metrics)):
+        return outcome
+    if -shift.size >= better and -shift.score > shift.needed:
+        return Outcome.IMPROVEMENT, ""
+    if shift.needed * shift.error <= LARGE:
+        return Outcome.UNCHANGED, ""
+    return Outcome.NO_HISTORY if shift.source == NoiseSource.ASSUMED else Outcome.TOO_NOISY, ""
+
+
+def _outcome_of_drop(shift: Shift, clear_metrics: int) -> tuple[Outcome, str] | None:
+    """None for a drop that ordinary noise explains."""
+    needed = min(shift.needed, HALVED_SCORE) if shift.size >= HALVED else shift.needed
+    stands_out = shift.is_steady and shift.score > needed
+    if stands_out and shift.is_repeated:
+        return Outcome.REGRESSION, "the repeats agree"
+    if _is_clear(shift) and clear_metrics > 1:
+        return Outcome.REGRESSION, "another metric agrees"
+    if shift.with_siblings and shift.is_steady and shift.score > SUSPECT:
+        return Outcome.REGRESSION, "its sibling cases agree"
+
+    is_like_a_blip = shift.size <= shift.past.reach_worse
+    if stands_out and not is_like_a_blip:
+        return Outcome.REGRESSION, ""
+    if shift.size >= (HALVED if shift.metric.higher_is_better else TENFOLD):
+        return Outcome.UNSETTLED, ""
+    is_unexplained = shift.score > shift.doubtful or shift.source == NoiseSource.ASSUMED
+    if not (stands_out or (shift.size >= LARGE and is_unexplained)):
         return None
-    groups = list(sample.segments)
-    if sum(map(len, groups)) < 10:
-        groups.append(sample.head)
-    residuals = [one / middle - 1 for one in groups if len(one) > 1 and (middle := median(one))]
-    freedom = sum(len(one) - 1 for one in residuals)
-    if not freedom:
-        return None
-    level = sample.segments[-1][-LEVEL_POINTS:]
-    noise = max(residual_noise(np.concatenate(residuals)), FLOOR)
-    return _Estimate(median(level), len(level), noise, freedom)
+    if is_like_a_blip:
+        return Outcome.BLIP, "a lone jump, of a kind that came and went before"
+    return Outcome.UNSETTLED, ""
 
 
-def _judge(sample: Sample, base: _Estimate | None, chance: float, min_change_pct: float) -> Verdict:
-    head, names = median(sample.head), (sample.case_name, sample.gpu, sample.metric.name)
-    if base is None:
-        level = median(sample.segments[-1]) if sample.segments else None
-        return Verdict(*names, level, head, level and change_pct(level, head), "no history")
-    errors = -float(stdtrit(base.freedom, chance))
-
-    def limit(repeats: int) -> float:
-        # The median of the base's points is a little less exact than their mean.
-        return errors * base.noise * math.sqrt(1 / repeats + 1.3 / base.points)
-
-    size, pct = distance(base.level, head), change_pct(base.level, head)
-    worse = (head < base.level) == sample.metric.higher_is_better
-    real = size > limit(len(sample.head)) and (pct is None or abs(pct) >= min_change_pct)
-    # One run cannot be told from a blip of a size that this series is known for.
-    familiar = len(sample.head) == 1 and sum(blip > 0.8 * size for blip in sample.blips) >= 2
-    verdict, repeats = "unchanged", None
-    if real and worse and familiar:
-        verdict, repeats = "too noisy", 3
-    elif real:
-        verdict = "regression" if worse else "improvement"
-    elif limit(len(sample.head)) > (visible := -math.log(1 - VISIBLE)):
-        verdict = "too noisy"
-        repeats = next((runs for runs in range(2, MAX_REPEATS + 1) if limit(runs) <= visible), None)
-    return Verdict(*names, base.level, head, pct, verdict, round(100 * base.noise, 2), repeats)
+def _runs_needed(shift: Shift, size: float) -> tuple[int | None, int | None]:
+    """The fewest runs of the head, and of the base if it needs more, to show a shift of a size."""
+    # The sum of 1 / runs over both sides must not exceed this.
+    room = (size / (shift.needed * shift.noise)) ** 2
+    least = max(MIN_REPEATS, shift.head_runs + 1)
+    # Repeats on both sides show the noise that a wild history, or none, does not.
+    is_unknown = shift.source == NoiseSource.ASSUMED or shift.noise >= WILD
+    if is_unknown and min(shift.head_runs, shift.base_runs) < MIN_REPEATS:
+        return max(MIN_REPEATS, shift.head_runs), MIN_REPEATS
+    both = max(least, math.ceil(2 / room))
+    if room > 1 / shift.base_runs:
+        alone = max(least, math.ceil(1 / (room - 1 / shift.base_runs)))
+        if alone <= min(2 * both, MAX_REPEATS):
+            return alone, None
+    return (both, both) if both <= MAX_REPEATS else (None, None)

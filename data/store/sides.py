@@ -1,169 +1,254 @@
 """The two sides of a comparison: the head's runs, and the base's with the history behind them."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from datetime import timedelta
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import msgspec
 
 from data.errors import UserError
-from data.model.findings import LaneKey
-from data.model.history import Lane, RunDetails
-from data.model.metrics import Metric, headline
+from data.model.history import RunDetails
+from data.model.metrics import headline
 from data.model.settings import Settings
+from data.model.sides import Between, Place, Sides
 from data.model.words import Status
-from data.store import Database, column, commits, history, literal, value
+from data.store import Database, column, commits, history, records, value
+from data.store.panels import load_panels
 from data.text import HASH
 
 # Enough to know a nightly series' noise well, and a weekly one's at all.
-HISTORY = timedelta(days=60)
+HISTORY_DAYS = 60
 # A case is run regularly if it ran on half of this many latest nights.
 RECENT_NIGHTS = 6
-RECENT_RUNS = 6
-Place = tuple[str, str]
+# Two runs show which config keys are steady. More tell a failure's cause from harmless errors.
+RECENT_RUNS, RECENT_RUNS_AT_FAILURE = 2, 6
+_PULL_REQUEST = re.compile(r"(?i)(?:#|(?:pr|mr)[ #!]*|!)(\d+)")
 
 
-@dataclass(slots=True)
-class Sides:
-    """Runs are by case and GPU, oldest first."""
+@dataclass(frozen=True, slots=True)
+class Base:
+    """What a head is compared with."""
 
-    base: str
-    head: str
-    metrics: dict[str, Metric]
-    head_runs: dict[Place, list[RunDetails]] = field(default_factory=dict)
-    # The metrics that open incidents, or the nearest that each case has.
-    judged: dict[Place, list[str]] = field(default_factory=dict)
-    base_runs: dict[Place, list[RunDetails]] = field(default_factory=dict)
-    # Whether the base's runs are points of `lanes`, rather than a pull request's.
-    base_in_series: bool = True
-    lanes: dict[Place, Lane] = field(default_factory=dict)
-    # For each series, the ranks at which its level changed, and its past blips.
-    cuts: dict[tuple[str, str, str], list[int]] = field(default_factory=dict)
-    blips: dict[tuple[str, str, str], list[float]] = field(default_factory=dict)
-    regular: set[Place] = field(default_factory=set)
+    # The commit, or the name that was given if it stands for none that ran.
+    commit: str
+    branch: str
+    # The last commit of the history: the base itself if it is in the branch's series.
+    rank: int | None = None
+    in_series: bool = True
+    # A branch stands for each case's latest runs, at whichever commit.
+    is_branch: bool = False
+
+    @property
+    def has_runs(self) -> bool:
+        return self.rank is not None or not self.in_series
 
 
 def find_head(db: Database, name: str) -> str | None:
     """A commit or label, or else the newest commit of a pull request or branch."""
-    latest = "SELECT arg_max(commit_sha, run_time) FROM stored.run WHERE pr = ?"
+    latest = "SELECT arg_max(commit_sha, run_time) FROM stored.run WHERE pr IN (?, ?)"
     tip = "SELECT arg_max(commit_sha, rank) FROM stored.commit_order WHERE branch = ?"
-    return (
-        commits.find_commit(db, name) or value(db, latest, name.lstrip("#")) or value(db, tip, name)
-    )
+    number = found[1] if (found := _PULL_REQUEST.fullmatch(name)) else name.lstrip("#")
+    return commits.find_commit(db, name) or value(db, latest, name, number) or value(db, tip, name)
 
 
 def is_branch(db: Database, name: str) -> bool:
     return bool(value(db, "SELECT count(*) FROM stored.commit_order WHERE branch = ?", name))
 
 
-def load_sides(
-    db: Database, settings: Settings, base: str, head: str, lineage: Sequence[str] = ()
-) -> Sides:
+def find_base(db: Database, name: str, head: str, lineage: Sequence[str] = ()) -> Base:
     """`lineage` is the base commit or fork point with its ancestors, if git gave them."""
+    if is_branch(db, name):
+        ancestors = [one for one in lineage or commits.ancestors(db, head) if one != head]
+        found = _first_that_ran(db, name, ancestors)
+        if not (found or lineage):
+            found = _newest_before(db, name, head)
+        commit, rank = found or (name, None)
+        return Base(commit, name, rank, is_branch=True)
+    target = value(db, "SELECT min(branch) FROM stored.run WHERE commit_sha = ?", head) or "main"
+    if not (own := commits.find_commit(db, lineage[0]) if lineage else find_head(db, name)):
+        is_plausible = HASH.fullmatch(name.lower()) or _PULL_REQUEST.fullmatch(name)
+        if not (lineage or is_plausible or name == target):
+            raise UserError(f"{name} is no branch or label that has runs; check the name")
+        commit, rank = _first_that_ran(db, target, lineage) or (name, None)
+        return Base(commit, target, rank, is_branch=True)
+    query = "SELECT branch, rank FROM stored.commit_order WHERE commit_sha = ? ORDER BY branch <> ?"
+    if in_series := db.execute(query, [own, target]).fetchone():
+        return Base(own, *in_series)
+    _, rank = _newest_before(db, target, own) or (None, None)
+    return Base(own, target, rank, in_series=False)
+
+
+def _first_that_ran(db: Database, branch: str, lineage: Sequence[str]) -> tuple[str, int] | None:
+    """A commit may be stored under the start of its hash."""
+    query = "SELECT commit_sha, rank FROM stored.commit_order WHERE branch = ?"
+    ranks = dict(db.execute(query, [branch]).fetchall())
+    lengths = sorted({len(name) for name in ranks if HASH.fullmatch(name)}, reverse=True)
+    starts = (commit[:length] for commit in lineage for length in lengths)
+    return next(((start, ranks[start]) for start in starts if start in ranks), None)
+
+
+def _newest_before(db: Database, branch: str, head: str) -> tuple[str, int] | None:
+    """Without git, the fork point is the branch's newest commit when the head first ran."""
+    query = """SELECT commit_sha, rank FROM stored.commit_order WHERE branch = $1 AND coalesce(
+            rank < (SELECT rank FROM stored.commit_order WHERE branch = $1 AND commit_sha = $2),
+            first_run <= (SELECT min(run_time) FROM stored.run WHERE commit_sha = $2), true)
+        ORDER BY rank DESC LIMIT 1"""
+    return db.execute(query, [branch, head]).fetchone()
+
+
+def load_sides(db: Database, settings: Settings, base: str, head: str) -> Sides:
     head = find_head(db, head) or head
-    sides = Sides(base, head, history.metrics(db, settings), _runs_at(db, head))
-    directed = {name for name, one in sides.metrics.items() if one.higher_is_better is not None}
-    for place, runs in sides.head_runs.items():
-        present = {name for run in runs if run.status == Status.OK for name in run.values}
-        sides.judged[place] = headline(settings.detection.metrics, present & directed)
-    if is_branch(db, base):
-        branch = base
-        rank = _first_ranked(db, branch, lineage or commits.ancestors(db, head)[1:], head)
-        if rank is None and not lineage:
-            rank = _before_head(db, branch, head)
-    else:
-        commit = commits.find_commit(db, lineage[0] if lineage else base)
-        target = value(db, "SELECT min(branch) FROM stored.run WHERE commit_sha = ?", head)
-        if not (commit or lineage or HASH.fullmatch(base) or base == (target or "main")):
-            raise UserError(f"{base} is no branch or label that has runs; check the name")
-        own = column(db, "SELECT branch FROM stored.commit_order WHERE commit_sha = ?", commit)
-        branch = own[0] if own and target not in own else target or "main"
-        rank = _first_ranked(db, branch, [commit] if commit else lineage, None)
-        if commit:
-            sides.base, sides.base_runs = commit, _runs_at(db, commit)
-            sides.base_in_series = rank is not None
-            sides.regular = set(sides.base_runs)
-            rank = _before_head(db, branch, commit) if rank is None else rank
-    if rank is not None:
-        _add_history(db, sides, branch, rank)
-    return sides
+    return load_commits(db, settings, find_base(db, base, head), head)
 
 
-def _runs_at(db: Database, commit: str) -> dict[Place, list[RunDetails]]:
-    run_ids = column(db, "SELECT run_id FROM stored.run WHERE commit_sha = ?", commit)
+def load_commits(
+    db: Database, settings: Settings, base: Base, head: str, places: Collection[Place] | None = None
+) -> Sides:
+    """`places` narrows what is compared. The whole fleet's history counts all the same."""
+    _select_runs(db, base, head)
+    sides = _load(db, settings, base, places)
+    regular = _regular(db, base.branch) if base.in_series else sides.on_base
+    return replace(
+        sides,
+        head=head,
+        base_in_series=base.in_series and base.commit != head,
+        regular=_among(regular, places),
+        incidents=_incidents_between(db, base, head, places),
+    )
+
+
+def load_gpus(
+    db: Database,
+    settings: Settings,
+    commit: str,
+    base_gpu: str,
+    head_gpu: str,
+    places: Collection[Place] | None = None,
+) -> Sides:
+    """Both sides are taken to be as noisy as the history of the base's GPU type."""
+    base = find_base(db, commit, commit)
+    _select_runs(db, base, commit)
+    db.execute("DELETE FROM compared WHERE gpu <> if(is_head, ?, ?)", [head_gpu, base_gpu])
+    # An earlier commit must not stand in for a run that the base's GPU type lacks.
+    db.execute("""DELETE FROM compared WHERE NOT is_head
+        AND case_name NOT IN (SELECT case_name FROM compared WHERE at_base AND status = 'ok')
+        AND NOT at_base""")
+    db.execute("UPDATE compared SET gpu = ?", [head_gpu])
+    narrowed = None if places is None else {(case_name, head_gpu) for case_name, _ in places}
+    sides = _load(db, settings, base, narrowed)
+    return replace(sides, base=base_gpu, head=head_gpu, of_gpus=True, base_in_series=False)
+
+
+def _select_runs(db: Database, base: Base, head: str) -> None:
+    """Make the temporary table `compared`. Each side's own commit ranks last in it."""
+    db.execute(
+        f"""CREATE OR REPLACE TEMP TABLE compared AS
+        SELECT run_id, case_name, gpu, status, knobs_id, run_time, is_head, NOT is_head AS at_base,
+            coalesce($rank::INTEGER, 0) + 1 AS rank
+        FROM stored.run JOIN (VALUES ($head, true), ($base, false)) sides(commit_sha, is_head)
+            USING (commit_sha)
+        UNION ALL
+        SELECT run_id, case_name, gpu, status, knobs_id, run_time, false, false, rank
+        FROM stored.run JOIN stored.commit_order USING (branch, commit_sha)
+        -- The head may be the older of the two, and must not be its own baseline.
+        WHERE branch = $branch AND pr IS NULL AND rank <= $rank AND commit_sha NOT IN ($head, $base)
+            AND run_time >= (SELECT first_run FROM stored.commit_order WHERE rank = $rank)
+                - INTERVAL {HISTORY_DAYS} DAY""",
+        {"head": head, "base": base.commit, "branch": base.branch, "rank": base.rank},
+    )
+
+
+def _load(db: Database, settings: Settings, base: Base, places: Collection[Place] | None) -> Sides:
+    head_runs = _runs(db, "is_head", places)
+    base_runs = _runs(
+        db,
+        f"""true WINDOW own AS (PARTITION BY case_name, gpu),
+            latest AS (PARTITION BY case_name, gpu, is_head ORDER BY rank DESC, run_time DESC)
+        QUALIFY NOT is_head AND bool_or(is_head) OVER own AND row_number() OVER latest <= if(
+            bool_and(status = 'ok') OVER own, {RECENT_RUNS}, {RECENT_RUNS_AT_FAILURE})""",
+        places,
+    )
+    metrics = history.metrics(db, settings)
+    directed = {name for name, one in metrics.items() if one.higher_is_better is not None}
+    judged = {
+        place: headline(
+            settings.detection.metrics,
+            directed & {name for run in runs if run.status == Status.OK for name in run.values},
+        )
+        for place, runs in head_runs.items()
+    }
+    names = dict.fromkeys(name for own in judged.values() for name in own)
+    on_base = set(db.execute("SELECT case_name, gpu FROM compared WHERE at_base").fetchall())
+    if base.is_branch:
+        on_base |= base_runs.keys()
+    query = "SELECT case_name, gpu, max(model) FROM stored.lane GROUP BY ALL"
+    models = {row[:2]: row[2] for row in db.execute(query).fetchall()}
+    families: dict[Place, str] = {}
+    return Sides(
+        base.commit,
+        "",
+        metrics=metrics,
+        panels=load_panels(db, [metrics[name] for name in names], families) if names else [],
+        judged=judged,
+        models=models,
+        base_runs=base_runs,
+        head_runs=head_runs,
+        on_base=_among(on_base, places),
+    )
+
+
+def _among(found: set[Place], places: Collection[Place] | None) -> set[Place]:
+    return found if places is None else found.intersection(places)
+
+
+def _runs(
+    db: Database, where: str, places: Collection[Place] | None
+) -> dict[Place, list[RunDetails]]:
+    query = f"""SELECT case_name, gpu, run_id FROM compared WHERE {where}
+        ORDER BY rank, run_time, run_id"""
+    rows = [row for row in db.execute(query).fetchall() if places is None or row[:2] in places]
+    details = history.run_details(db, [run_id for _, _, run_id in rows])
     found = defaultdict(list)
-    for run in sorted(
-        history.run_details(db, run_ids).values(), key=lambda one: (one.run_time, one.run_id)
-    ):
-        found[run.case_name, run.gpu].append(run)
+    for case_name, gpu, run_id in rows:
+        found[case_name, gpu].append(details[run_id])
     return dict(found)
 
 
-def _first_ranked(db: Database, branch: str, lineage: Sequence[str], but: str | None) -> int | None:
-    query = "SELECT commit_sha, rank FROM stored.commit_order WHERE branch = ?"
-    ranks = dict(db.execute(query, [branch]).fetchall())
-    return next((ranks[commit] for commit in lineage if commit in ranks and commit != but), None)
-
-
-def _before_head(db: Database, branch: str, head: str) -> int | None:
-    """Without git, the fork point is the branch's newest commit when the head first ran."""
-    rank: int | None = value(
-        db,
-        """SELECT max(rank) FROM stored.commit_order WHERE branch = $1 AND coalesce(
-            rank < (SELECT rank FROM stored.commit_order WHERE branch = $1 AND commit_sha = $2),
-            first_run <= (SELECT min(run_time) FROM stored.run WHERE commit_sha = $2), true)""",
-        branch,
-        head,
-    )
-    return rank
-
-
-def _add_history(db: Database, sides: Sides, branch: str, rank: int) -> None:
-    [(commit, time)] = db.execute(
-        "SELECT commit_sha, first_run FROM stored.commit_order WHERE rank = ?", [rank]
-    ).fetchall()
-    if sides.base_in_series:
-        sides.base = commit
-    window = f"rank <= {rank} AND run_time >= '{time - HISTORY}'"
-    judged = {name for names in sides.judged.values() for name in names}
-    # The head may be the older of the two, and must not be its own baseline.
-    window += f" AND commit_sha <> {literal(sides.head)}" * (commit != sides.head)
-    keys = [LaneKey(*place, branch) for place in sides.head_runs]
-    sides.lanes = {lane.key[:2]: lane for lane in history.load_lanes(db, keys, window, judged)}
-    if sides.base_in_series:
-        # More than the last run is needed only to tell a failure's harmless errors from its cause.
-        recent = {
-            place: lane.run_ids[
-                -RECENT_RUNS
-                if not lane.is_ok[-1] or sides.head_runs[place][-1].status != Status.OK
-                else -2 :
-            ].tolist()
-            for place, lane in sides.lanes.items()
-        }
-        details = history.run_details(db, [run_id for ids in recent.values() for run_id in ids])
-        sides.base_runs |= {place: [details[one] for one in ids] for place, ids in recent.items()}
-    for *series, ranks in db.execute(
-        f"""SELECT case_name, gpu, metric, list(rank ORDER BY rank) FROM stored.change
-        JOIN stored.commit_order USING (branch, commit_sha)
-        WHERE branch = ? AND rank <= {rank} GROUP BY ALL""",
-        [branch],
-    ).fetchall():
-        sides.cuts[series[0], series[1], series[2]] = ranks
-    blips = (
-        "SELECT case_name, gpu, metric, blips FROM stored.series WHERE branch = ? AND blips <> []"
-    )
-    sides.blips = {row[:3]: row[3] for row in db.execute(blips, [branch]).fetchall()}
-    if sides.base_in_series:
-        sides.regular = set(
-            db.execute(
-                f"""WITH ran AS (
-                    SELECT DISTINCT case_name, gpu, branch, run_time::DATE AS night FROM stored.run
-                    JOIN stored.commit_order USING (branch, commit_sha)
-                    WHERE branch = ? AND pr IS NULL AND {window}
-                    QUALIFY dense_rank() OVER (ORDER BY night DESC) <= {RECENT_NIGHTS}
-                )
-                SELECT case_name, gpu FROM ran
-                ANTI JOIN stored.retired USING (case_name, gpu, branch)
-                GROUP BY ALL HAVING 2 * count(*) >= (SELECT count(DISTINCT night) FROM ran)""",
-                [branch],
-            ).fetchall()
+def _regular(db: Database, branch: str) -> set[Place]:
+    query = f"""WITH ran AS (
+            SELECT DISTINCT case_name, gpu, run_time::DATE AS night FROM compared WHERE NOT is_head
+            QUALIFY dense_rank() OVER (ORDER BY night DESC) <= {RECENT_NIGHTS}
         )
+        SELECT case_name, gpu FROM ran
+        ANTI JOIN (FROM stored.retired WHERE branch = ?) USING (case_name, gpu)
+        GROUP BY ALL HAVING 2 * count(*) >= (SELECT count(DISTINCT night) FROM ran)"""
+    return set(db.execute(query, [branch]).fetchall())
+
+
+def _incidents_between(
+    db: Database, base: Base, head: str, places: Collection[Place] | None
+) -> list[Between]:
+    """Those that make the two sides differ, so not one that both began and ended between them."""
+    query = "SELECT rank FROM stored.commit_order WHERE branch = ? AND commit_sha = ?"
+    if base.rank is None or not (head_ranks := column(db, query, base.branch, head)):
+        return []
+    rows = records(
+        db,
+        """WITH inside AS (
+            SELECT commit_sha FROM stored.commit_order
+            WHERE branch = $1 AND rank > $2 AND rank <= $3
+        ), differing AS (
+            SELECT incident_id, list((case_name, gpu)) AS places FROM stored.finding
+            WHERE branch = $1 AND state <> 'withdrawn' AND kind <> 'missing'
+                AND coalesce(bad_commit IN (FROM inside), false)
+                    <> coalesce(recovered_commit IN (FROM inside), false)
+            GROUP BY ALL
+        )
+        SELECT incident_id, kind, state, summary, places
+        FROM incidents JOIN differing USING (incident_id)
+        WHERE triage <> 'noise' ORDER BY priority DESC, incident_id""",
+        base.branch,
+        *sorted([base.rank, *head_ranks]),
+    )
+    return [msgspec.convert(row, Between) for row in rows if _among(set(row["places"]), places)]

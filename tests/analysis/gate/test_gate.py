@@ -79,7 +79,7 @@ def test_it_cannot_tell_without_runs_without_history_or_with_cases_skipped(proje
     push(project, 1000, "new", commit="1111111")
     project.ingest()
 
-    assert "no case has enough" in compare(project, "3333333", "abcdef1", code=3)["summary"]
+    assert "no runs of 3333333" in compare(project, "3333333", "abcdef1", code=3)["summary"]
     assert "no runs" in compare(project, "main", "2222222", code=3)["summary"]
     assert compare(project, "main", "abcdef1", code=3)["skipped"] == ["b on B200"]
     compare(project, "main", "abcdef1", "--only", "a", code=0)
@@ -118,10 +118,8 @@ def test_harmless_changes_pass_and_a_drop_in_one_of_50_cases_does_not():
 
 def test_an_older_head_is_not_part_of_its_own_baseline(project):
     project.series(noisy(1000, 10), "old")
-    project.series([500, 500], "new", start=5, time=at(5))
+    project.series([500, 510], "new", start=5, time=at(5))
     project.ingest()
 
     result = compare(project, sha(9), sha(5), "--only", "old", code=0)
-    assert [
-        (one["base"], one["verdict"]) for one in result["verdicts"] if one["case_name"] == "new"
-    ] == [(500, "no history")]
+    assert [one["base"] for one in result["verdicts"] if one["case_name"] == "new"] == [510]

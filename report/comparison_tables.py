@@ -1,0 +1,170 @@
+"""A comparison as sentences and tables, for the terminal, Markdown and the dashboard."""
+
+from typing import Self
+
+from analysis.gate.results import BrokenLimit, Comparison, Failure, Relation
+from analysis.gate.rollup import Geomeans, Rollup
+from analysis.gate.verdicts import Outcome, Verdict
+from data.model.metrics import metric_named
+from data.text import count, number, signed, some
+
+# With more series than this, those that did not move are only counted.
+FEW = 20
+# Every drop is listed, and this many others.
+MOST_OTHERS = 50
+# The metrics that most cases have get a geometric mean in the text. JSON has them all.
+MOST_METRICS = 4
+_BETWEEN_GPUS = {Outcome.REGRESSION: "worse", Outcome.IMPROVEMENT: "better"}
+
+
+class Link(str):
+    """A cell that Markdown shows as a link."""
+
+    url: str | None
+
+    def __new__(cls, text: str, url: str | None) -> Self:
+        link = super().__new__(cls, text)
+        link.url = url
+        return link
+
+
+Row = dict[str, str]
+
+
+def headline(result: Comparison) -> list[str]:
+    """One line for each metric's geometric mean."""
+    return [
+        f"{metric_named(name).label} {signed(result.geomean_pct[name])} (95 % interval "
+        f"{_interval(result, name)}), {_over(result.geomean_cases[name])}"
+        for name in _leading_metrics(result)
+    ]
+
+
+def tables(result: Comparison, *, everything: bool = False) -> dict[str, list[Row]]:
+    """By title, in the order of reading. A table with no rows is left out."""
+    shown = result.verdicts
+    if not everything and len(shown) > FEW:
+        drops = sum(one.verdict in (Outcome.REGRESSION, Outcome.UNSETTLED) for one in shown)
+        shown = [one for one in shown if one.verdict != Outcome.UNCHANGED][: drops + MOST_OTHERS]
+    metrics_title = "Metrics"
+    if hidden := len(result.verdicts) - len(shown):
+        metrics_title += f" ({hidden:,} more in --format json, none a regression)"
+    rollup, leading = result.rollup if len(result.rollup) > 1 else [], _leading_metrics(result)
+    skipped = set(result.skipped)
+    found: dict[str, list[Row]] = {
+        "By model and GPU": [_rollup_row(one, leading) for one in rollup],
+        "Failures": list(map(_failure_row, result.failures)),
+        "Limits": list(map(_limit_row, result.limits)),
+        "Not fixed": [{"Case": name} for name in result.not_fixed],
+        metrics_title: [_verdict_row(one, result.of_gpus) for one in shown],
+        "Incidents between the two": [
+            {
+                "Incident": Link(str(one.incident_id), one.url),
+                "Kind": one.kind,
+                "State": one.state,
+                "Summary": one.summary,
+            }
+            for one in result.incidents
+        ],
+        "Skipped by the head": [{"Case": name} for name in result.skipped],
+        "Only the base ran": [{"Case": name} for name in result.only_base if name not in skipped],
+        "Only the head ran": [{"Case": name} for name in result.only_head],
+        "Config diff": [
+            {
+                "Key": one.what,
+                "Base": one.base or "(unset)",
+                "Head": one.head or "(unset)",
+                "Cases": some(one.cases, 2),
+            }
+            for one in result.config
+        ],
+        "New events": [
+            {"Kind": one.what, "Event": one.head or "", "Cases": some(one.cases, 2)}
+            for one in result.new_events
+        ],
+    }
+    return {title: rows for title, rows in found.items() if rows}
+
+
+def verdict_words(one: Verdict, of_gpus: bool = False) -> str:
+    words: str = _BETWEEN_GPUS.get(one.verdict, one.verdict) if of_gpus else one.verdict
+    notes = [one.note] if one.note else []
+    if one.base_repeats_needed:
+        notes.insert(0, f"{one.repeats_needed} runs of each side would settle it")
+    elif one.repeats_needed:
+        notes.insert(0, f"{one.repeats_needed} runs of the head would settle it")
+    words = _advisory(words, one.advisory)
+    return f"{words}: {'; '.join(notes)}" if notes else words
+
+
+def failure_words(one: Failure) -> str:
+    is_infra = one.relation == Relation.INFRA
+    words = "infrastructure: cannot tell; run it again" if is_infra else one.relation
+    return _advisory(words, one.advisory)
+
+
+def limit_words(one: BrokenLimit) -> str:
+    """The value is given in full, since rounding could hide the difference."""
+    limit = f"{one.limit:,.12g}"
+    if one.head is None:
+        return _advisory(f"not measured, though it has a limit of {limit}", one.advisory)
+    side = "below" if one.head < one.limit else "above"
+    return _advisory(f"{one.head:,.7g} is {side} the limit of {limit}", one.advisory)
+
+
+def _advisory(words: str, is_advisory: bool) -> str:
+    return f"{words} (advisory)" if is_advisory else words
+
+
+def _leading_metrics(result: Comparison) -> list[str]:
+    return sorted(result.geomean_cases, key=lambda name: -result.geomean_cases[name])[:MOST_METRICS]
+
+
+def _interval(means: Geomeans, name: str) -> str:
+    return "{:+,.1f} to {:+,.1f}".format(*means.geomean_interval_pct[name])
+
+
+def _over(cases: int) -> str:
+    return f"geometric mean of {count(cases, 'case')}" if cases > 1 else "in 1 case"
+
+
+def _rollup_row(one: Rollup, metrics: list[str]) -> Row:
+    row: Row = {"Model": one.model or "(not stated)", "GPU": one.gpu, "Cases": f"{one.cases:,}"}
+    for name in metrics:
+        pct = one.geomean_pct.get(name)
+        text = "" if pct is None else f"{signed(pct)} ({_interval(one, name)})"
+        # Two metrics can have one label, as a throughput of unstated kind has.
+        label = metric_named(name).label
+        row[name if label in row else label] = text
+    return row
+
+
+def _failure_row(one: Failure) -> Row:
+    return {
+        "Case": one.case_name,
+        "GPU": one.gpu,
+        "Failure": failure_words(one),
+        "Base": one.base or "",
+        "Head": one.head or "ok",
+    }
+
+
+def _limit_row(one: BrokenLimit) -> Row:
+    label = metric_named(one.metric).label
+    return {"Case": one.case_name, "GPU": one.gpu, "Metric": label, "Head": limit_words(one)}
+
+
+def _verdict_row(one: Verdict, of_gpus: bool) -> Row:
+    row: Row = {
+        "Case": one.case_name,
+        "GPU": one.gpu,
+        "Metric": metric_named(one.metric).label,
+        "Base": "" if one.base is None else number(one.base),
+        "Head": number(one.head),
+        "Change": signed(one.change_pct),
+        "Noise": "" if one.noise_pct is None else f"{one.noise_pct:.1f} %",
+        "Verdict": verdict_words(one, of_gpus),
+    }
+    if of_gpus:
+        del row["GPU"]
+    return row
