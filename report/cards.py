@@ -1,5 +1,6 @@
 """What a report says of each incident and each breach of a limit, in whichever form it is sent."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -25,7 +26,8 @@ class Card:
     facts: Sequence[str] = ()
     where: str
     summary: str
-    guess: str | None = None
+    # Further lines: the top suspect, and what was open on cases that have stopped.
+    notes: Sequence[str] = ()
     commit_url: str | None = None
     url: str | None = None
     bug_url: str | None = None
@@ -46,46 +48,52 @@ class Part:
 
 def parts(db: Database, settings: Settings, news: News) -> list[Part]:
     """A breach is no incident, and is listed after the news for as long as it lasts."""
-    as_of = news.situation.freshness.as_of
     tops = suspects.top_suspects(db)
     new, *others = (
         Part(
             section,
-            [_incident_card(one, tops.get(one.incident_id), settings, as_of) for one in listed],
+            [_incident_card(one, tops.get(one.incident_id), settings, news) for one in listed],
         )
         for section, listed in news.sections.items()
     )
-    beyond = Part("Beyond a limit", list(map(_breach_card, news.situation.breaches)))
+    by_lane = defaultdict(list)
+    for breach in news.situation.breaches:
+        by_lane[breach.lane].append(breach)
+    beyond = Part("Beyond a limit", list(map(_breach_card, by_lane.values())))
     return [part for part in (new, beyond, *others) if part.cards]
 
 
-def _breach_card(breach: Breach) -> Card:
-    lane = breach.lane
+def _breach_card(breaches: Sequence[Breach]) -> Card:
+    lane = breaches[0].lane
     branch = "" if lane.branch == "main" else f", branch {lane.branch}"
     return Card(
-        sign="▲" if breach.value > breach.limit else "▼",
+        sign="!",
         tone=Kind.REGRESSION,
-        label=f"{clip(breach.metric.label, 100)} beyond its limit",
+        label=clip(some([breach.metric.label for breach in breaches]), 100),
         where=clip(f"{lane}{branch}", 200),
-        summary=clip(breach.sentence, 900),
+        summary=clip(" ".join(breach.sentence for breach in breaches), 900),
     )
 
 
 def _incident_card(
-    incident: Incident, suspect: Suspect | None, settings: Settings, as_of: datetime
+    incident: Incident, suspect: Suspect | None, settings: Settings, news: News
 ) -> Card:
-    is_urgent = incident.is_open and incident.needs_attention
+    is_urgent = incident.is_open and incident.needs_attention and not incident.has_stopped
     if not incident.is_open:
         suspect = None
+    notes = [suspect.guess] if suspect else []
+    if left_open := news.left_open.get(incident.incident_id):
+        names = [f"#{one.incident_id} {label(one)}" for one in left_open]
+        notes.append(f"Open when it stopped: {some(names, 10)}.")
     return Card(
         incident_id=incident.incident_id,
         sign=_sign(incident),
         tone=incident.kind if is_urgent or incident.kind == Kind.IMPROVEMENT else None,
         label=label(incident),
-        facts=_facts(incident, as_of),
+        facts=_facts(incident, news.situation.freshness.as_of),
         where=clip(where(incident), 200),
         summary=clip(incident.summary, 900),
-        guess=clip(suspect.guess, 500) if suspect else None,
+        notes=[clip(note, 500) for note in notes],
         commit_url=commit_url(settings, suspect.sha, suspect.url) if suspect else None,
         url=incident_url(settings, incident.incident_id),
         bug_url=incident.bug_url,
@@ -112,4 +120,6 @@ def _facts(incident: Incident, as_of: datetime) -> list[str]:
         facts.append(f"cause: {incident.cause}")
     if incident.triage != Triage.NEW:
         facts.append(incident.triage)
+    if incident.assignee:
+        facts.append(f"assigned to {clip(incident.assignee, 100)}")
     return facts

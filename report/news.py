@@ -13,6 +13,7 @@ from data.store import Database, browse, incidents
 from data.store.reports import Memory, Told
 from data.text import count, one_line, some
 from report import limits, teams
+from report.detail import morning
 from report.freshness import Freshness, freshness
 from report.readers import Scope
 
@@ -30,9 +31,11 @@ class Section(StrEnum):
     RECOVERED = "Recovered"
     IMPROVED = "Improved"
     WAITING = "Waiting for a second night"
+    STOPPED = "On cases that have stopped"
     WITHDRAWN = "Withdrawn"
 
 
+# Being listed as stopped tells nothing: the incident takes up where it was if its cases run again.
 _TELLS = {
     Section.NEW: Told.OPEN,
     Section.OPEN: Told.OPEN,
@@ -76,14 +79,16 @@ def survey(db: Database, settings: Settings, scope: Scope, as_of: datetime) -> S
 class News:
     situation: Situation
     sections: dict[Section, list[Incident]]
+    # For a `missing` incident, what was open on its cases when they stopped.
+    left_open: dict[int, list[Incident]]
 
     @property
     def told(self) -> dict[int, Told]:
         """What to remember of each incident once this report is delivered."""
         return {
-            incident.incident_id: _TELLS[section]
-            for section, listed in self.sections.items()
-            for incident in listed
+            incident.incident_id: told
+            for section, told in _TELLS.items()
+            for incident in self.sections[section]
         }
 
     @property
@@ -105,7 +110,7 @@ class News:
         fresh, sections = self.situation.freshness, self.sections
         alarms = [fresh.verdict] if fresh.is_quiet else []
         alarms += _new_regressions(sections[Section.NEW]) + _newly_broken(sections[Section.NEW])
-        alarms += _counts({"beyond a limit": len(self.situation.breaches)})
+        alarms += _counts({"beyond a limit": len({one.lane for one in self.situation.breaches})})
         lasting = _counts({"late": len(fresh.late), "still open": len(sections[Section.OPEN])})
         good = _counts(
             {
@@ -113,7 +118,12 @@ class News:
                 "improved": len(sections[Section.IMPROVED]),
             }
         )
-        unsure = _counts({"to be confirmed": len(sections[Section.WAITING])})
+        unsure = _counts(
+            {
+                "to be confirmed": len(sections[Section.WAITING]),
+                "on stopped cases": len(sections[Section.STOPPED]),
+            }
+        )
         calm = "nothing new" if lasting or unsure else "all clear"
         return [*(alarms or [calm]), *lasting, *good, *unsure]
 
@@ -154,21 +164,32 @@ def news_for(situation: Situation, memory: Memory) -> News:
     imported_until = (memory.reporting_since or situation.covers_until) - RECENT
     heard_until = (memory.covered_until or situation.covers_until) - RECENT
     sections: dict[Section, list[Incident]] = {section: [] for section in Section}
+    still_open = [one for one in situation.incidents if one.is_open]
+    # Its keys are the open incidents that stand alone; the rest are listed under one of those.
+    left_open = {
+        incident.incident_id: folded
+        for part in morning(still_open).values()
+        for incident, folded in part
+    }
     for incident in situation.incidents:
         told = memory.told.get(incident.incident_id)
-        if incident.is_open:
-            sections[_open_section(incident, told, imported_until)].append(incident)
-        elif section := _closed_section(incident, told, heard_until):
+        if not incident.is_open:
+            section = _closed_section(incident, told, heard_until)
+        elif _is_new(incident, told, imported_until):
+            section = Section.NEW
+        elif incident.has_stopped:
+            section = Section.STOPPED if incident.incident_id in left_open else None
+        else:
+            is_urgent = incident.needs_attention or told == Told.OPEN
+            section = Section.OPEN if is_urgent else Section.WAITING
+        if section:
             sections[section].append(incident)
-    return News(situation, sections)
+    return News(situation, sections, left_open)
 
 
-def _open_section(incident: Incident, told: Told | None, imported_until: datetime) -> Section:
-    if told == Told.OPEN:
-        return Section.OPEN
-    if not incident.needs_attention:
-        return Section.WAITING
-    return Section.OPEN if told is None and incident.noticed < imported_until else Section.NEW
+def _is_new(incident: Incident, told: Told | None, imported_until: datetime) -> bool:
+    is_history = told is None and incident.noticed < imported_until
+    return incident.needs_attention and told != Told.OPEN and not is_history
 
 
 def _closed_section(incident: Incident, told: Told | None, heard_until: datetime) -> Section | None:

@@ -12,11 +12,10 @@ from pathlib import Path
 from data.errors import UserError
 from data.model.settings import Settings
 from data.store import Database
-from data.text import one_line
 from report import chart
 from report.cards import Part, parts
 from report.news import News, Section
-from report.readers import Reader
+from report.readers import Reader, addresses
 from report.render import render
 from report.trends import load_trends, subject_of
 
@@ -85,7 +84,7 @@ class Report:
         message["Message-ID"] = make_msgid(domain="perfsanity.invalid")
         message["Auto-Submitted"] = "auto-generated"
         if self.settings.email:
-            message["From"] = one_line(self.settings.email.sender)
+            message["From"] = addresses(self.settings.email.sender)
         if to := [one.target for one in self.readers if isinstance(one.target, Address)]:
             message["To"] = to
         # Short enough for its header not to be folded, which breaks the link in some clients.

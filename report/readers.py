@@ -116,10 +116,11 @@ def addresses(text: str) -> list[Address]:
     """`a@example.com, Bo <b@example.com>`, or with the semicolons that Outlook puts between."""
     try:
         header = modern.header_factory("To", one_line(text).replace(";", ",").strip(", "))
-    except (ValueError, IndexError):
+    except Exception:
+        # On nonsense, the standard parser fails with errors of every type.
         header = None
     # The parser counts a local name, such as `root`, as a defect, but mail servers take it.
-    if not header or (
+    if not (header and header.addresses) or (
         "@" in text and any(isinstance(defect, InvalidHeaderDefect) for defect in header.defects)
     ):
         raise UserError(f"{text!r} is not an address; write it as name@example.com")

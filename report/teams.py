@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from analysis.incidents.summary import retell
 from data.errors import UserError
 from data.model.findings import Incident, LaneRow
 from data.model.metrics import CATALOGUE, recognise
@@ -33,7 +34,7 @@ def lanes_of(db: Database, settings: Settings, team: str | None) -> list[LaneRow
 
 
 def narrow(db: Database, listed: Sequence[Incident], lanes: Sequence[LaneRow]) -> list[Incident]:
-    """The incidents that hit these lanes."""
+    """The incidents that hit these lanes. One that hit others too is retold for these alone."""
     owned = {lane.key for lane in lanes}
     members = incidents.members(
         db, "incident_id IN (SELECT unnest(?::BIGINT[]))", [one.incident_id for one in listed]
@@ -45,8 +46,8 @@ def narrow(db: Database, listed: Sequence[Incident], lanes: Sequence[LaneRow]) -
     for incident in listed:
         every = by_incident[incident.incident_id]
         standing = [member for member in every if member.state != State.WITHDRAWN] or every
-        if any(member.lane in owned for member in standing):
-            narrowed.append(incident)
+        if own := [member for member in standing if member.lane in owned]:
+            narrowed.append(incident if own == standing else retell(incident, own))
     return narrowed
 
 

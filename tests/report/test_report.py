@@ -220,3 +220,16 @@ def test_it_can_be_read_and_tapped_on_a_phone_in_the_dark(project, page):
     assert brightness("color") < 60 < 200 < brightness("backgroundColor")
     page.emulate_media(color_scheme="dark")
     assert brightness("backgroundColor") < 60 < 200 < brightness("color")
+
+
+def test_a_regression_whose_case_stopped_goes_under_the_incident_that_says_so(project):
+    project.series(around(1000, 15) + around(700, 5), "gone")
+    project.series(around(1000, 30), "going")
+    project.ingest()
+    ids = {row["kind"]: row["incident_id"] for row in project.incidents()}
+    project.run("triage", ids["missing"], "--as", "acknowledged", "--assign", "on-call")
+    text = project.run("report", "--as-of", at(29)).stdout
+
+    assert text.startswith("[perfsanity] nothing new; 1 still open\n")
+    assert f"Open when it stopped: #{ids['regression']} regression -30.0 %." in text
+    assert "acknowledged, assigned to on-call" in text

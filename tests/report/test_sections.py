@@ -22,13 +22,19 @@ def ago(days):
 def incident(state="confirmed", kind="regression", began=0, ended=None, noticed=None, **facts):
     lead = {"metric": "output_token_throughput", "until": TODAY}
     evidence = {"status": None, "precedence": 0, "points_after": 9}
-    rest = {"needs_attention": True, "worst_change_pct": -10, "case_count": 1, "stopped_with": None}
+    rest = {
+        "needs_attention": True,
+        "worst_change_pct": -10,
+        "case_count": 1,
+        "stopped_with": None,
+        "has_stopped": False,
+        "incident_id": 1,
+    }
     lead, evidence, rest = (
         {key: facts.get(key, usual) for key, usual in part.items()}
         for part in (lead, evidence, rest)
     )
     return SimpleNamespace(
-        incident_id=1,
         kind=Kind(kind),
         state=State(state),
         is_open=kind != "improvement" and state in ("confirmed", "suspected"),
@@ -59,6 +65,9 @@ def news(incidents, told=None, breaches=()):
         ({"needs_attention": False}, None, Section.WAITING),
         # Else it would be news again on the night that it is confirmed.
         ({"needs_attention": False}, Told.OPEN, Section.OPEN),
+        ({"has_stopped": True}, None, Section.NEW),
+        ({"has_stopped": True}, Told.OPEN, Section.STOPPED),
+        ({"has_stopped": True, "needs_attention": False}, Told.WAITING, Section.STOPPED),
         ({"state": "withdrawn"}, Told.OPEN, Section.WITHDRAWN),
         ({"state": "withdrawn"}, Told.WAITING, None),
         ({"state": "recovered", "began": 90, "ended": 80}, Told.OPEN, Section.RECOVERED),
@@ -102,8 +111,9 @@ def test_the_verdict_counts_what_the_sections_hold():
 
 def test_it_is_not_all_clear_while_something_is_unsettled():
     assert news([]).verdict == ["all clear"]
-    assert news([], breaches=["one"]).verdict == ["1 beyond a limit"]
+    assert news([], breaches=[SimpleNamespace(lane="one")] * 2).verdict == ["1 beyond a limit"]
     assert news([incident(needs_attention=False)]).verdict == ["nothing new", "1 to be confirmed"]
+    assert news([incident(has_stopped=True)], Told.OPEN).verdict[0] == "nothing new"
 
 
 def test_incidents_that_merge_stay_told(project):
