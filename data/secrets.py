@@ -92,7 +92,7 @@ _HINTS = [
             r"|\b(eos|bos|pad|unk|sep|cls|mask|stop|start|end|image|video|audio|think|special"
             r"|first|second|last|next|new|per|inter|max|min|num|cached|input|output) tokens?\b"
             r"|\b(cache|sort|group|primary|partition|cluster|input|output|prompt|public) key$"
-            r"|\b(forward|backward|first|second|fusion) pass$",
+            r"|\b(forward|backward|first|second|fusion) pass$|tiktoken",
             _Hint.NOTHING,
         ),
         (r"passw(or)?d|pass ?phrase|\b(pass|pwd|pw)$", _Hint.PASSWORD),
@@ -114,7 +114,7 @@ _NO_WORD = re.compile(r"[!#$%^&*~@]|\w:\w|(?<![^\W_])(?=[^\W_]{7})[A-Za-z]*\d")
 _QUOTE = r"""(?:\\*+["']|%22|&quot;)"""
 _NAMED = re.compile(
     r"(?<![\w.-])(?P<name>[\w.-]++)"
-    rf"(?:(?P<assigns>{_QUOTE}?\]? ?(?:=>?|%3[Dd])|{_QUOTE}(?::|%3A)|>(?=[^<]{{1,200}}</))"
+    rf"(?:(?P<assigns>{_QUOTE}?\]? ?(?:=>?(?!=)|%3[Dd])|{_QUOTE}(?::|%3A)|>(?=[^<]{{1,200}}</))"
     rf"|(?P<labels>:|{_QUOTE},)| (?:is|was|provided|used):?(?= )|(?=[ \t]))[ \t]*+"
 )
 # A list ends at its bracket, quoted text at its quote, and the rest at a space or the next field.
@@ -133,6 +133,8 @@ def _hint(name: str) -> _Hint:
     hint = next((hint for pattern, hint in _HINTS if pattern.search(words)), None)
     if hint is _Hint.NOTHING or not sections:
         return hint or _Hint.NOTHING
+    if sections[-1] == "versions":
+        return _Hint.NOTHING
     if re.search(r"(?i)(secrets?|credentials?|passwords?|api_?keys)$", sections[-1]):
         return _Hint.KEY
     in_doubt = re.search(r"(?i)(headers|auth|tokens|keys)$", sections[-1])

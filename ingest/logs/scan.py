@@ -68,6 +68,12 @@ class Log:
     last_time: datetime | None = None
     requests: int | None = None
 
+    @property
+    def shows_a_run(self) -> bool:
+        return bool(
+            self.errors or self.stalls or self.notes or self.was_ready or self.last_progress
+        )
+
 
 def scan(path: Path, rules: Rules, secrets: Sequence[str] = ()) -> Log:
     scanner = _Scanner(str(path), secrets)

@@ -162,6 +162,8 @@ def test_what_is_no_credential_stays_readable(text):
         ("api_key", "null"),
         ("headers.Content-Type", "application/json"),
         ("env.NCCL_ALGO", "Ring"),
+        ("versions.secretstorage", "3.3.3"),
+        ("requires", "tiktoken==0.7.0 secretstorage==3.3.3"),
     ],
 )
 def test_a_setting_is_kept(key, value):
