@@ -3,21 +3,27 @@
 import json
 import pkgutil
 import re
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from data.errors import UserError
 from data.model.records import Result
-from ingest import readers
+from ingest import layouts, readers
 from ingest.config import MAX_NESTING, TOO_DEEP
+from ingest.documents import MAX_YAML_RESULT, YAML_ENDINGS, look_up, parse_yaml
 from ingest.files import Grep, Line, TooLarge, blaming, fast_pattern, read_text
+from ingest.folders.facts import make_facts
+from ingest.layouts import Layout
 from ingest.source import Source, TableStyle
 
 _JSON_ENDINGS = (".json", ".jsonl")
 _JSON_START = re.compile(r"\s*(\{\s*(\"|\}|$)|\[\s*(\{|\]|$))")
 _RESULT_WORDS = re.compile(r'throughput|tput|latency|ttft|"(benchmarks|commit|metric|model_id)"')
+_YAML_RESULT_WORDS = re.compile(r"\b(s_test_case_name|output_tokens_per_sec|request_performance):")
 _BETWEEN_DOCUMENTS = re.compile(r"[\s,]*")
 
 
@@ -34,15 +40,28 @@ def _printed_lines() -> tuple[Any, list[Any]]:
     return fast_pattern("|".join(patterns), capture=False), list(map(fast_pattern, patterns))
 
 
-def read_results(path: Path, style: TableStyle) -> list[Result]:
+@dataclass(frozen=True, slots=True)
+class Guide:
+    """What a person says about how to read files."""
+
+    style: TableStyle = field(default_factory=TableStyle)
+    layouts: tuple[Layout, ...] = ()
+    # For a fact, its key in the result itself.
+    fact_keys: tuple[tuple[str, str], ...] = ()
+
+
+def read_results(path: Path, guide: Guide) -> list[Result]:
     """The results in a file, if it holds any. A damaged result is an error."""
     with blaming(path):
-        source = Source.open(path, style)
+        source = Source.open(path, guide.style)
+        own = [one for one in guide.layouts if path.match(one.files or "")]
         if source.suffix in (*_JSON_ENDINGS, ".csv", ".tsv", ".js") and not source.head.strip():
             raise UserError("is empty; did the benchmark finish?")
-        if _JSON_START.match(source.head) and (objects := _objects(source)) is not None:
-            found = (reader.read_json(objects, source) for reader in _readers("read_json"))
-            return next(filter(None, found), [])
+        if source.suffix in YAML_ENDINGS:
+            is_result = own or _YAML_RESULT_WORDS.search(source.head)
+            return _from_objects(_yaml_objects(path), source, guide, own) if is_result else []
+        if _JSON_START.match(source.head) and (objects := _objects(source, own)) is not None:
+            return _from_objects(objects, source, guide, own)
         for reader in _readers("read_file"):
             if results := reader.read_file(source):
                 return list(results)
@@ -52,6 +71,37 @@ def read_results(path: Path, style: TableStyle) -> list[Result]:
         if not results and source.suffix in _JSON_ENDINGS and _may_be_result(source):
             raise UserError("line 1: not valid JSON; remove what stands before the first {")
         return results
+
+
+def _from_objects(
+    objects: list[dict[str, Any]], source: Source, guide: Guide, own: list[Layout]
+) -> list[Result]:
+    found = chain(
+        (layouts.read(one, objects, source.path) for one in (*own, *layouts.built_in_layouts())),
+        (reader.read_json(objects, source) for reader in _readers("read_json")),
+    )
+    results = next(filter(None, found), [])
+    if own and not results:
+        raise UserError(
+            f"has nothing at {own[0].first_key!r}; if the benchmark finished, correct [[layouts]]"
+        )
+    if not guide.fact_keys:
+        return results
+    # Where one object holds several results, its facts are those of them all.
+    holders = objects if len(objects) == len(results) else objects[:1] * len(results)
+    stated = (
+        make_facts({name: look_up(one, key) for name, key in guide.fact_keys}) for one in holders
+    )
+    return [
+        replace(one, facts=facts.over(one.facts))
+        for one, facts in zip(results, stated, strict=True)
+    ]
+
+
+def _yaml_objects(path: Path) -> list[dict[str, Any]]:
+    documents = parse_yaml(read_text(path, MAX_YAML_RESULT))
+    listed = (one if isinstance(one, list) else [one] for one in documents)
+    return [one for document in listed for one in document if isinstance(one, dict)]
 
 
 def _may_be_result(source: Source) -> bool:
@@ -69,9 +119,9 @@ def _printed_results(path: Path) -> list[Result]:
     ]
 
 
-def _objects(source: Source) -> list[dict[str, Any]] | None:
+def _objects(source: Source, own: list[Layout]) -> list[dict[str, Any]] | None:
     """The objects of a document, an array, or documents one after another. None if it is text."""
-    may_be_result = _may_be_result(source)
+    may_be_result = bool(own) or _may_be_result(source)
     documents, decoder = [], json.JSONDecoder()
     text = source.head
     try:

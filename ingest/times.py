@@ -11,7 +11,8 @@ from data.model.records import in_utc, now
 
 MAX_AHEAD = timedelta(days=366)
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d{2})\b")
-_COMPACT = re.compile(r"(\d{8})[-_ ](\d{6})")
+# As names of files have it, where a colon is unwelcome.
+_COMPACT = re.compile(r"^(\d{4})-?(\d\d)-?(\d\d)[T_ -]?(\d\d)[_-]?(\d\d)[_-]?(\d\d)?(?=Z?$)")
 # dateutil reads UTC+9 as POSIX does, which is west. People mean east. JavaScript adds a remark.
 _OFFSET_FROM_UTC = re.compile(
     r"(?i) *\(?(?:UTC|GMT) ?([+-])(\d{1,2})(?::?(\d\d))?(?![\d.])\)?(?: \(.*\))?"
@@ -68,7 +69,7 @@ def _parse(text: str, day_first: bool | None) -> datetime:
     if re.fullmatch(r"(\d{10}|\d{13})(\.\d+)?", text):
         return datetime.fromtimestamp(float(text) / (1000 if float(text) > 1e11 else 1), UTC)
     try:
-        return datetime.fromisoformat(_COMPACT.sub(r"\1T\2", text))
+        return datetime.fromisoformat(_COMPACT.sub(r"\1\2\3T\4\5\6", text))
     except ValueError:
         pass
     found = _NUMERIC_DATE.match(text)

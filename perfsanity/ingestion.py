@@ -16,7 +16,7 @@ from data.store.staging import stage
 from data.text import HASH, some
 from ingest.folders.assemble import assemble
 from ingest.folders.discovery import discover, fingerprint, readers_version
-from ingest.folders.facts import PathPattern
+from ingest.folders.patterns import PathPattern
 from ingest.folders.sorting import Loaded, Options
 from ingest.git import Repository
 from ingest.logs.rules import load_rules
@@ -62,7 +62,7 @@ def read(
     if path.exists() and not everything:
         with reading(path) as db:
             seen = runs.seen(db)
-    found = discover(sources, facts, pattern)
+    found = discover(sources, facts, options.fact_places, pattern)
     result = Ingested(Loaded(errors=found.errors), exports=found.exports)
     extras = list(map(fingerprint, options.logs + options.configs))
     context = (readers_version(), options, extras, repo and repo.folder.resolve())

@@ -1,13 +1,20 @@
 """Tell a person what an ingest did."""
 
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
 from data.text import count, number, short, some
 from perfsanity import terminal
 from perfsanity.ingestion import Ingested
 
+# More files than this with one mistake get one message.
+FEW = 3
+
 
 def tell(result: Ingested, *, dry_run: bool = False) -> None:
     loaded, stored = result.loaded, result.stored
-    for error in result.errors:
+    for error in _one_for_each_mistake(result.errors):
         terminal.complain(error)
     for name in dict.fromkeys(name for name, _, _ in loaded.overridden):
         clashes = {key[1:]: times for key, times in loaded.overridden.items() if key[0] == name}
@@ -54,3 +61,16 @@ def tell(result: Ingested, *, dry_run: bool = False) -> None:
     added = f"{'Would store' if dry_run else 'Stored'} {count(stored.added, 'new run')}"
     if stored.added or any(parts.values()) or not result.errors:
         terminal.say("; ".join([added, *(text for text, amount in parts.items() if amount)]) + ".")
+
+
+def _one_for_each_mistake(errors: Sequence[str]) -> Iterator[str]:
+    """Each error is a file's name and a message. Those that differ only in figures are alike."""
+    alike = defaultdict(list)
+    for error in errors:
+        alike[re.sub(r"'[^']*'|\w*\d\w*", "", error.partition(": ")[2])].append(error)
+    for same in alike.values():
+        if len(same) <= FEW:
+            yield from same
+        else:
+            names = some([error.partition(": ")[0] for error in same[1:]], 2)
+            yield f"{same[0]}. The same holds for {names}: {count(len(same), 'file')} in all"

@@ -19,7 +19,7 @@ TOLERANCE = 0.07
 OVER_TIME = {"out": 0.15, "con": 0.25, "n": math.inf}
 AT_ONE_COMMIT = {"con": 0.25}
 # The traits that are tried first to tell the points of a sweep apart.
-TELLING = ("model", "con", "rate", "in", "out", "batch", "gpus", "tp")
+TELLING = ("stage", "step", "model", "con", "rate", "in", "out", "batch", "gpus", "tp")
 LOAD = ("con", "rate", "batch", "n", "step", "stage")
 
 

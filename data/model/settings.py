@@ -31,6 +31,17 @@ class Aliases(Section, frozen=True):
     gpus: dict[str, str] = field(default_factory=dict)
 
 
+class FactPlaces(Section, frozen=True):
+    """Where an archive keeps each fact: `FILE:KEY`, or a `KEY` in the result itself."""
+
+    commit: str | None = None
+    gpu: str | None = None
+    case: str | None = None
+    branch: str | None = None
+    pr: str | None = None
+    time: str | None = None
+
+
 class MetricSetting(Section, frozen=True):
     better: Literal["higher", "lower"]
 
@@ -100,6 +111,9 @@ class Settings(Section, frozen=True):
     log_rules: tuple[LogRule, ...] = ()
     email: Email | None = None
     sign_in: SignIn = SignIn()
+    facts: FactPlaces = FactPlaces()
+    # Their keys are the names of metrics, so `ingest.layouts` checks them.
+    layouts: tuple[dict[str, Any], ...] = ()
     cases: tuple[CaseRule, ...] = ()
     teams: dict[str, Team] = field(default_factory=dict)
 

@@ -7,7 +7,7 @@ import msgspec
 from data.model.settings import FILE, Settings, load_settings, stated_sections
 from data.store import Database, reading
 
-KEPT = ("detection", "aliases", "metrics", "log_rules", "cases")
+KEPT = ("detection", "aliases", "metrics", "log_rules", "cases", "facts", "layouts")
 
 
 def in_force(option: Path | None = None) -> Settings:

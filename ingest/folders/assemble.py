@@ -14,7 +14,7 @@ from data.secrets import redact
 from ingest.config import flatten, merge_files, read_yaml, scrub, secrets_in
 from ingest.files import blaming
 from ingest.folders import perf_sanity
-from ingest.folders.completion import complete
+from ingest.folders.completion import Lacking, complete
 from ingest.folders.discovery import Bundle
 from ingest.folders.origins import origin_of
 from ingest.folders.sorting import Folder, Loaded, Options, read_folders
@@ -55,6 +55,8 @@ def assemble(bundle: Bundle, options: Options, loaded: Loaded) -> None:
                 loaded.runs += complete(list(of_source), loaded.overridden)
             except UserError as error:
                 loaded.errors.append(f"{source}: {error}")
+                if isinstance(error, Lacking):
+                    loaded.lacking = loaded.lacking or (Path(source), error.known)
 
 
 def _runs(folder: Folder, facts: Facts, options: Options) -> list[Run]:

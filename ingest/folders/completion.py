@@ -18,6 +18,15 @@ Clashes = Counter[tuple[str, str, str]]
 ONE_JOB = timedelta(hours=20)
 
 
+class Lacking(UserError):
+    def __init__(self, name: str, known: Facts) -> None:
+        super().__init__(
+            f"nothing names its {name}; add --{name}, a run-info.json, or [facts] to the settings "
+            "(--dry-run suggests them)"
+        )
+        self.known = known
+
+
 def complete(runs: Sequence[Run], clashes: Clashes) -> list[Run]:
     """`runs` are those of one file, each with the facts given from outside."""
     given = runs[0].facts.time
@@ -58,7 +67,7 @@ def _complete(run: Run, clashes: Clashes, time_yields: bool) -> Run:
     needed = {"commit": facts.commit, "gpu": facts.gpu, "case": facts.case or result.traits.title}
     for name, fact in needed.items():
         if not fact:
-            raise UserError(f"nothing names its {name}; add --{name}, or a run-info.json")
+            raise Lacking(name, facts)
     return replace(run, facts=facts, keeps_own_time=not time_yields)
 
 

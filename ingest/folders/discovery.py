@@ -8,9 +8,12 @@ from pathlib import Path
 
 from data.errors import UserError
 from data.model.records import Facts
+from data.model.settings import FactPlaces
 from data.store.transfer import MANIFEST
+from data.text import count
 from ingest.files import blaming
-from ingest.folders.facts import RUN_INFO, FolderFacts, PathPattern
+from ingest.folders.facts import RUN_INFO, FolderFacts
+from ingest.folders.patterns import PathPattern
 
 
 @dataclass(slots=True)
@@ -51,8 +54,11 @@ class Found:
     errors: list[str] = field(default_factory=list)
 
 
-def discover(paths: Sequence[Path], options: Facts, pattern: PathPattern | None) -> Found:
-    found, folder_facts = Found(), FolderFacts()
+def discover(
+    paths: Sequence[Path], options: Facts, places: FactPlaces, pattern: PathPattern | None
+) -> Found:
+    found, folder_facts = Found(), FolderFacts(places)
+    unmatched: list[Path] = []
     bundles: dict[tuple[Facts, Path | None], Bundle] = {}
     known: dict[Path, Facts] = {}
     taken: set[Path] = set()
@@ -76,7 +82,11 @@ def discover(paths: Sequence[Path], options: Facts, pattern: PathPattern | None)
                 facts = known[folder]
                 if pattern:
                     with blaming(path):
-                        facts = facts.over(pattern.facts(path, root if is_folder else folder))
+                        named = pattern.facts(path, root if is_folder else folder)
+                    if named:
+                        facts = facts.over(named)
+                    else:
+                        unmatched.append(path)
             except UserError as error:
                 found.errors.append(str(error))
                 continue
@@ -85,6 +95,11 @@ def discover(paths: Sequence[Path], options: Facts, pattern: PathPattern | None)
             bundle.files.append(path)
             if not is_folder:
                 bundle.named.add(path)
+    if pattern and unmatched and len(unmatched) == len(taken):
+        raise UserError(
+            f"--path-pattern {pattern.text!r} matches none of the {count(len(taken), 'file')}, "
+            f"such as {unmatched[0]}; correct it"
+        )
     found.bundles = list(bundles.values())
     return found
 

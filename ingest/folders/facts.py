@@ -1,15 +1,19 @@
-"""What a result file does not say: from options, `run-info.json` and folder names."""
+"""What a result file does not say: from options, `run-info.json` and an archive's own files."""
 
 import difflib
 import json
-import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import asdict
+
 from data.errors import UserError
 from data.model.records import FACTS, Facts
+from data.model.settings import FactPlaces
 from data.text import HASH
 from ingest.config import flatten
+from ingest.documents import look_up, read_side_file, split_place
 from ingest.files import MIB, blaming, read_text
 from ingest.times import run_time
 
@@ -50,19 +54,48 @@ def make_facts(stated: dict[str, Any]) -> Facts:
 
 
 class FolderFacts:
-    """Each `run-info.json` speaks for its folder and those below; the nearest comes first."""
+    """What files say of their folder and those below. The nearest comes first."""
 
-    def __init__(self) -> None:
-        self._known: dict[Path, Facts] = {}
+    def __init__(self, places: FactPlaces) -> None:
+        stated = ((name, split_place(place)) for name, place in asdict(places).items() if place)
+        self._places = {name: (file, key) for name, (file, key) in stated if file}
+        self._run_infos: dict[Path, Facts] = {}
+        self._manifests: dict[Path, Facts] = {}
 
     def of(self, folder: Path) -> Facts:
-        if folder not in self._known:
-            facts = self.of(folder.parent) if folder.parent != folder else Facts()
-            if (folder / RUN_INFO).is_file():
-                with blaming(folder / RUN_INFO):
-                    facts = _read_run_info(folder / RUN_INFO).over(facts)
-            self._known[folder] = facts
-        return self._known[folder]
+        """A `run-info.json` comes before the files that `[facts]` names."""
+        run_info = _inherited(folder, self._run_infos, _run_info)
+        if not self._places:
+            return run_info
+        return run_info.over(_inherited(folder, self._manifests, self._manifest))
+
+    def _manifest(self, folder: Path) -> Facts:
+        facts = Facts()
+        for name, (pattern, key) in self._places.items():
+            for path in sorted(folder.glob(pattern))[:1]:
+                item = look_up(read_side_file(path), key)
+                with blaming(path):
+                    facts = facts.over(make_facts({name: item}))
+        return facts
+
+
+def _inherited(folder: Path, known: dict[Path, Facts], read: Callable[[Path], Facts]) -> Facts:
+    if folder not in known:
+        above = _inherited(folder.parent, known, read) if folder.parent != folder else Facts()
+        known[folder] = read(folder).over(above)
+    return known[folder]
+
+
+def _run_info(folder: Path) -> Facts:
+    if not (folder / RUN_INFO).is_file():
+        return Facts()
+    with blaming(folder / RUN_INFO):
+        return _read_run_info(folder / RUN_INFO)
+
+
+def keys_in_result(places: FactPlaces) -> tuple[tuple[str, str], ...]:
+    stated = asdict(places).items()
+    return tuple((name, place) for name, place in stated if place and not split_place(place)[0])
 
 
 def _read_run_info(path: Path) -> Facts:
@@ -73,43 +106,9 @@ def _read_run_info(path: Path) -> Facts:
         raise UserError(f"not valid JSON ({error}); correct it") from error
     if not isinstance(stated, dict):
         raise UserError('must be one object, such as {"commit": "6dee167", "gpu": "B200"}')
-    stated = {key.lower() if key.lower() in FACTS else key: item for key, item in stated.items()}
+    plain = {key: key.strip().lower() for key in stated}
+    stated = {plain[key] if plain[key] in (*FACTS, "env") else key: stated[key] for key in stated}
     for key in stated.keys() - {*FACTS, "env"}:
         for meant in difflib.get_close_matches(key, {*FACTS, "env"} - stated.keys(), 1, 0.8):
             raise UserError(f"has the key {key!r}; did you mean {meant!r}?")
     return make_facts(stated)
-
-
-class PathPattern:
-    """Takes facts from a path, as `{commit}/{gpu}/{case}` says. `*` stands for anything."""
-
-    def __init__(self, pattern: str) -> None:
-        names = re.findall(r"\{([^}]*)\}", pattern)
-        if not names or not set(names) <= set(FACTS) or len(set(names)) < len(names):
-            known = ", ".join(f"{{{name}}}" for name in FACTS)
-            raise UserError(f"--path-pattern {pattern!r} must use some of {known}, each once")
-        parts = pattern.strip("/").split("/")
-        escaped = re.escape("/".join(parts)).replace(r"\*", "[^/]*")
-        self._regex = re.compile(re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>[^/]+?)", escaped))
-        self._depth, self._names_file = len(parts), "." in parts[-1]
-
-    def facts(self, path: Path, root: Path) -> Facts:
-        """The pattern starts below the folder given, unless a hash shows otherwise."""
-        parts = path.parts if self._names_file else path.parent.parts
-        below_root, last = len(root.parts), len(parts) - self._depth
-        starts = [last] if self._names_file else range(1, last + 1)
-        found = {
-            start: match.groupdict()
-            for start in starts
-            if (match := self._regex.fullmatch("/".join(parts[start : start + self._depth])))
-        }
-        for stated in reversed(found.values()):
-            if HASH.fullmatch(stated.get("commit", "")):
-                return make_facts(stated)
-        # Above the folder given lie names that have nothing to do with the archive.
-        inside = [
-            stated
-            for start, stated in found.items()
-            if start >= below_root or (path.parent == root and start == last)
-        ]
-        return make_facts(inside[0]) if inside else Facts()

@@ -7,18 +7,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from data.errors import UserError
-from data.model.records import Result, Run
-from data.model.settings import LogRule
+from data.model.records import Facts, Result, Run
+from data.model.settings import FactPlaces, LogRule, Settings
 from ingest.folders import perf_sanity
 from ingest.folders.artifacts import is_run_folder
 from ingest.folders.discovery import Bundle
-from ingest.folders.facts import RUN_INFO
+from ingest.folders.facts import RUN_INFO, keys_in_result
+from ingest.layouts import own_layouts
 from ingest.logs.rules import load_rules
 from ingest.logs.scan import scan
-from ingest.reading import read_results
+from ingest.reading import Guide, read_results
 from ingest.source import TableStyle, suffix
 
-_LOG_NAME = re.compile(r"(?i)\.(log|(std)?(out|err))(\.\d+)?(\.gz)?$|^(std(out|err)|console)\b")
+# `vllm bench sweep` leaves a `failure.json` in place of a result.
+_LOG_NAME = re.compile(
+    r"(?i)\.(log|(std)?(out|err))(\.\d+)?(\.gz)?$|^(std(out|err)|console)\b|failure\.json$"
+)
 _COMPANION_NAME = re.compile(r"(?i)(?<![a-z])(logs?|configs?|servers?|workers?)(?![a-z])")
 NOT_A_RESULT = (
     "no benchmark result found; `perfsanity ingest --help` lists the formats, and a log of "
@@ -30,8 +34,15 @@ NOT_A_RESULT = (
 class Options:
     logs: tuple[Path, ...] = ()
     configs: tuple[Path, ...] = ()
-    style: TableStyle = field(default_factory=TableStyle)
+    guide: Guide = field(default_factory=Guide)
     log_rules: tuple[LogRule, ...] = ()
+    fact_places: FactPlaces = field(default_factory=FactPlaces)
+
+    @classmethod
+    def of(cls, settings: Settings, style: TableStyle | None = None) -> "Options":
+        layouts, keys = own_layouts(settings.layouts), keys_in_result(settings.facts)
+        guide = Guide(style or TableStyle(), layouts, keys)
+        return cls(guide=guide, log_rules=settings.log_rules, fact_places=settings.facts)
 
 
 @dataclass(slots=True)
@@ -40,6 +51,8 @@ class Loaded:
     errors: list[str] = field(default_factory=list)
     skipped: list[Path] = field(default_factory=list)
     unowned_logs: int = 0
+    # The first file that nothing gave a commit or a GPU, with the facts that it did have.
+    lacking: tuple[Path, Facts] | None = None
     # For a fact's name, a result's own value and the one given, how often they disagreed.
     overridden: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     # Called for each file, to move a progress bar.
@@ -86,13 +99,13 @@ def _take(folder: Folder, file: Path, bundle: Bundle, options: Options) -> bool:
     has_case, is_named = bundle.facts.case or folder.is_perf_sanity, file in bundle.named
     if file in options.configs:
         return True
-    if suffix(file) in (".yaml", ".yml"):
+    if results := read_results(file, options.guide):
+        folder.results[file] = results
+    if suffix(file) in (".yaml", ".yml") and not results:
         if has_case and len(bundle.files) > 1:
             folder.yamls.append(file)
             return True
     else:
-        if results := read_results(file, options.style):
-            folder.results[file] = results
         if is_named and not file.stat().st_size:
             raise UserError(f"{file}: is empty; did the benchmark finish?")
         is_log = bool(has_case) and _is_log(file, options)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from data.model.metrics import recognise
-from data.model.records import FACTS, INCIDENTAL_KEY, Counts, Result
+from data.model.records import FACTS, Counts, Result
 from data.model.workload import Traits
 from ingest.folders.facts import make_facts
 from ingest.source import Source, Values, counts_of, is_setting, number, number_at, time_at
@@ -26,7 +26,11 @@ _OTHER_METRICS = {
 _OUTCOME = re.compile(
     r"^(mean|median|std|p[\d.]+|total|max_output|max_concurrent|spec_decode|percentiles)_"
     r"|throughput|goodput|per_iter|accept|_ms$|^(duration|completed|failed|date|concurrency|rtfx)$"
-    r"|^(good_completed|server_info)$"
+    r"|^(good_completed|server_info|successful_requests)$"
+)
+_NOT_SWEPT = re.compile(
+    r"^(endpoint_type|backend|label|model_id|tokenizer_id|num_prompts|request_rate|burstiness"
+    r"|max_concurrency|run_number|dataset_name)$"
 )
 _OWN_FACTS = {
     "commit": ("commit", "commit_id", "commit_sha", "git_commit"),
@@ -71,8 +75,10 @@ def read_result(saved: Mapping[str, Any]) -> Result:
     swept = traits_in({key: saved[key] for key in config if key in saved})
     if "run_number" in saved:
         # `vllm bench sweep` adds whichever settings it varies.
-        knobs = (key for key in config if key in saved and not INCIDENTAL_KEY.search(key))
+        knobs = sorted(key for key in config.keys() & saved.keys() if not _NOT_SWEPT.search(key))
         swept |= {key: figure(saved[key]) for key in knobs}
+        # One that a combination does not set is at its default, which is not unknown.
+        swept["with"] = "+".join(knobs) or "defaults"
     return Result(
         "serving benchmark",
         checked(values, settings, tokens[1], counts),
@@ -86,7 +92,9 @@ def read_result(saved: Mapping[str, Any]) -> Result:
 
 def _counts(saved: Mapping[str, Any]) -> tuple[float | None, float | None]:
     """The requests that completed, and those that were sent if anything tells."""
-    completed, failed = number_at(saved, "completed"), number_at(saved, "failed")
+    # The latter is what SGLang's offline benchmark calls them.
+    key = "completed" if "completed" in saved else "successful_requests"
+    completed, failed = number_at(saved, key), number_at(saved, "failed")
     asked = number_at(saved, "num_prompts")
     errors = saved.get("errors")
     if failed is None and isinstance(errors, list) and errors:

@@ -42,15 +42,20 @@ def ingest(
     """Load result files and folders, and analyse what they touch.
 
     It recognises, by content, the results of TensorRT-LLM, vLLM, SGLang, AIPerf, GenAI-Perf,
-    GuideLLM, InferenceX and github-action-benchmark, and tables with the columns case, gpu, commit,
-    time and one for each metric. The options supply what a file does not say.
+    GuideLLM, InferenceX, inference-perf, llm-d, genai-bench, LLMPerf and github-action-benchmark,
+    and tables with the columns case, gpu, commit, time and one for each metric. The options supply
+    what a file does not say.
 
     Example: perfsanity ingest results/ --commit 6dee167 --gpu B200
     """
+    from dataclasses import replace
+
     from data.model.records import FACTS
     from data.store.matching import Again
     from data.text import count
-    from ingest.folders.facts import PathPattern, make_facts
+    from ingest.folders.facts import make_facts
+    from ingest.folders.hints import suggest
+    from ingest.folders.patterns import PathPattern
     from ingest.folders.sorting import Options
     from ingest.git import Repository
     from ingest.source import TableStyle
@@ -71,7 +76,7 @@ def ingest(
         path,
         paths,
         facts,
-        Options(logs, configs, style, settings.log_rules),
+        replace(Options.of(settings, style), logs=logs, configs=configs),
         pattern,
         repo,
         everything=given["replace"],
@@ -85,6 +90,9 @@ def ingest(
             _confirm(f"This changes {count(result.stored.moved, 'run')} of {len(commits)} commits.")
     ingestion.store(path, settings, result, dry_run=dry_run, again=again)
     receipt.tell(result, dry_run=dry_run)
+    if dry_run and (lacking := result.loaded.lacking):
+        for line in suggest(lacking[0], [one.resolve() for one in paths], lacking[1]):
+            click.echo(line, err=True)
     if result.errors:
         sys.exit(2)
 

@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from data.errors import UserError
-from ingest.reading import read_results
-from ingest.source import TableStyle
+from ingest.reading import Guide, read_results
 from tests.samples import FORMATS, TRTLLM_TEXT, block, serving
 
 FACTS = ("--commit", "abc1234", "--gpu", "B200")
@@ -19,7 +18,7 @@ JSON_FORMATS = [name for name in FORMATS if name.endswith((".json", ".jsonl"))]
 
 def values_in(path):
     found = []
-    for run in read_results(path, TableStyle()):
+    for run in read_results(path, Guide()):
         columns = run.rows.values.items() if run.rows else ()
         found += [
             (one.name, value) for one, values in columns for value in values if value == value
