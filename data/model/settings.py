@@ -12,6 +12,7 @@ from msgspec import Meta, field
 
 from data.errors import UserError
 from data.model.gpus import gpu_type
+from data.model.words import LogRole
 
 FILE = Path("perfsanity.toml")
 WebAddress = Annotated[str, Meta(pattern="^https?://")]
@@ -51,8 +52,9 @@ class LogRule(Section, frozen=True):
 
     kind: str
     pattern: str
-    role: Literal["note", "stall", "gauge", "failure", "wrapper", "ending", "marker"] | None = None
+    role: LogRole | None = None
     signature: str | None = None
+    fatal: bool = False
 
 
 class Email(Section, frozen=True):

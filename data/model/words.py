@@ -46,3 +46,18 @@ class Triage(StrEnum):
     ACKNOWLEDGED = auto()
     EXPECTED = auto()
     NOISE = auto()
+
+
+class LogRole(StrEnum):
+    """What a log rule's match means. `ingest/logs/rules.toml` explains each."""
+
+    NOTE = auto()
+    STALL = auto()
+    GAUGE = auto()
+    METRIC = auto()
+    SETTING = auto()
+    FAILURE = auto()
+    WRAPPER = auto()
+    WAITING = auto()
+    ENDING = auto()
+    MARKER = auto()

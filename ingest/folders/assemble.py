@@ -21,6 +21,7 @@ from ingest.folders.sorting import Folder, Loaded, Options, read_folders
 from ingest.folders.twins import merge_twins
 from ingest.logs.events import Attempt, read_logs
 from ingest.logs.rules import load_rules
+from ingest.packages import read_packages
 from ingest.traits import load_in, read_workload
 
 _NO_RESULT = Result(UNFINISHED, ending=Status.FAILED)
@@ -65,11 +66,12 @@ def _runs(folder: Folder, facts: Facts, options: Options) -> list[Run]:
     logs = list(dict.fromkeys([*folder.logs, *options.logs]))
     found = list(_parts(folder, logs, trees)) if folder.is_perf_sanity else []
     found = found or list(_results(folder, logs))
+    versions = merge_files([(path, read_packages(path)) for path in folder.package_lists])
     configs = []
     for one in found:
         with blaming(one.origin.source):
             own = flatten({"result": one.result.config})
-        configs.append(own | (one.config or from_files) | dict(facts.config))
+        configs.append(versions | own | (one.config or from_files) | dict(facts.config))
     secrets = secrets_in([from_files, *configs])
 
     attempts = {

@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from data.errors import UserError
 from data.model.records import Facts, Result, Run
 from data.model.settings import FactPlaces, LogRule, Settings
+from ingest.documents import YAML_ENDINGS
 from ingest.folders import perf_sanity
 from ingest.folders.artifacts import is_run_folder
 from ingest.folders.discovery import Bundle
@@ -16,6 +18,7 @@ from ingest.folders.facts import RUN_INFO, keys_in_result
 from ingest.layouts import own_layouts
 from ingest.logs.rules import load_rules
 from ingest.logs.scan import scan
+from ingest.packages import is_package_list
 from ingest.reading import Guide, read_results
 from ingest.source import TableStyle, suffix
 
@@ -66,6 +69,7 @@ class Folder:
     results: dict[Path, list[Result]] = field(default_factory=dict)
     logs: list[Path] = field(default_factory=list)
     yamls: list[Path] = field(default_factory=list)
+    package_lists: list[Path] = field(default_factory=list)
     # A result here could not be read, so its logs are not those of a run that did not finish.
     damaged: bool = False
     # False for what a tool keeps beside its runs, such as its warm-up.
@@ -77,45 +81,62 @@ def read_folders(bundle: Bundle, options: Options, loaded: Loaded) -> list[Folde
     by_folder = defaultdict(list)
     for path in bundle.files:
         by_folder[path.parent].append(path)
-    folders = []
-    for path, files in by_folder.items():
-        folder = Folder(path, perf_sanity.is_run_folder(path, files), is_run=is_run_folder(path))
-        folders.append(folder)
-        for file in files:
-            loaded.tick()
-            try:
-                if not _take(folder, file, bundle, options):
-                    loaded.skipped.append(file)
-                    loaded.unowned_logs += bool(_LOG_NAME.search(file.name))
-            except UserError as error:
-                loaded.errors.append(str(error))
-                folder.damaged = True
+    folders = [_read_folder(*entry, bundle, options, loaded) for entry in by_folder.items()]
     runs = _join_companions([folder for folder in folders if folder.is_run])
     return runs + [one for one in folders if not one.is_run and (one.results or one.logs)]
 
 
-def _take(folder: Folder, file: Path, bundle: Bundle, options: Options) -> bool:
-    """Add a file to its folder, and return whether it is of use."""
-    has_case, is_named = bundle.facts.case or folder.is_perf_sanity, file in bundle.named
-    if file in options.configs:
-        return True
-    if results := read_results(file, options.guide):
-        folder.results[file] = results
-    if suffix(file) in (".yaml", ".yml") and not results:
-        if has_case and len(bundle.files) > 1:
-            folder.yamls.append(file)
-            return True
+def _read_folder(
+    path: Path, files: list[Path], bundle: Bundle, options: Options, loaded: Loaded
+) -> Folder:
+    folder = Folder(path, perf_sanity.is_run_folder(path, files), is_run=is_run_folder(path))
+
+    @contextmanager
+    def noting_errors() -> Iterator[None]:
+        try:
+            yield
+        except UserError as error:
+            loaded.errors.append(str(error))
+            folder.damaged = True
+
+    readable = []
+    for file in files:
+        loaded.tick()
+        with noting_errors():
+            if file not in options.configs:
+                if results := read_results(file, options.guide):
+                    folder.results[file] = results
+                readable.append(file)
+    # Logs are read once it is known whose they are, which the results may say themselves.
+    own_cases = {one.facts.case for results in folder.results.values() for one in results}
+    is_one_case = len(own_cases) == 1 and None not in own_cases
+    has_case = bool(bundle.facts.case) or folder.is_perf_sanity or is_one_case
+    for file in readable:
+        with noting_errors():
+            if not _take(folder, file, bundle, options, has_case) and file not in folder.results:
+                if file in bundle.named:
+                    raise UserError(f"{file}: {NOT_A_RESULT}")
+                loaded.skipped.append(file)
+                loaded.unowned_logs += bool(_LOG_NAME.search(file.name))
+    return folder
+
+
+def _take(folder: Folder, file: Path, bundle: Bundle, options: Options, has_case: bool) -> bool:
+    """Add a log, YAML or list of packages to its folder, and return whether it is of use."""
+    has_company, is_result = len(bundle.files) > 1, file in folder.results
+    if file in bundle.named and not file.stat().st_size:
+        raise UserError(f"{file}: is empty; did the benchmark finish?")
+    if suffix(file) in YAML_ENDINGS:
+        if not (has_case and has_company) or is_result:
+            return False
+        folder.yamls.append(file)
+    elif has_company and not is_result and is_package_list(file):
+        folder.package_lists.append(file)
+    elif has_case and _is_log(file, options):
+        folder.logs.append(file)
     else:
-        if is_named and not file.stat().st_size:
-            raise UserError(f"{file}: is empty; did the benchmark finish?")
-        is_log = bool(has_case) and _is_log(file, options)
-        if is_log:
-            folder.logs.append(file)
-        if results or is_log or (file in options.logs and len(bundle.files) > 1):
-            return True
-    if is_named:
-        raise UserError(f"{file}: {NOT_A_RESULT}")
-    return False
+        return has_company and file in options.logs
+    return True
 
 
 def _is_log(file: Path, options: Options) -> bool:
@@ -124,8 +145,7 @@ def _is_log(file: Path, options: Options) -> bool:
         return True
     if suffix(file) != ".txt":
         return False
-    log = scan(file, load_rules(options.log_rules))
-    return bool(log.errors or log.stalls or log.notes or log.was_ready or log.last_progress)
+    return scan(file, load_rules(options.log_rules)).shows_a_run
 
 
 def _join_companions(folders: list[Folder]) -> list[Folder]:
@@ -145,6 +165,7 @@ def _join_companions(folders: list[Folder]) -> list[Folder]:
         if (host := next(filter(None, near), None)) and not _is_attempt(folder, host):
             host.logs += folder.logs
             host.yamls += folder.yamls
+            host.package_lists += folder.package_lists
         elif folder.logs:
             alone.append(folder)
     return [*(one for one in hosts.values() if one.results or not one.damaged), *alone]

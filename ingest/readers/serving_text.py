@@ -5,8 +5,8 @@ import re
 from data.errors import UserError
 from data.model.metrics import recognise
 from data.model.records import Result
-from ingest.config import parse_flags
 from ingest.files import Line, blaming
+from ingest.flags import parse_flags
 from ingest.readers.serving_json import checked, model_of, traits_of
 from ingest.source import Values, counts_of, number
 from ingest.traits import traits_in
