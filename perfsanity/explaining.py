@@ -1,7 +1,7 @@
-"""Load what explains findings and incidents, and hand it to `analysis`."""
+"""Load what explains findings, and hand it to `analysis`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from analysis.explain import changes as explain
 from analysis.explain import kernel_clue
@@ -10,15 +10,15 @@ from analysis.explain.past import past_runs, runs_around
 from analysis.explain.sides import Sides
 from analysis.findings import failures
 from analysis.findings.shortfall import find_shortfalls
-from analysis.incidents.summary import describe
-from analysis.incidents.summary_range import commit_range
-from analysis.incidents.today import speakers
 from data.model.clues import Kernels
 from data.model.findings import Finding, LaneKey
 from data.model.history import CommitOrder, Lane, RunDetails
 from data.model.series import SeriesRow
 from data.model.words import Kind
-from data.store import Database, evidence, history, incidents, profiles, requests
+from data.store import Database, evidence, history, profiles, requests
+from perfsanity.describing import describe_incidents
+
+__all__ = ["describe_incidents", "explain_lanes"]
 
 
 def explain_lanes(
@@ -36,6 +36,9 @@ def explain_lanes(
     failing = [lane for lane in lanes if not lane.is_ok.all()]
     needed = {run for one in changes for run in one.evidence.good_runs + one.evidence.bad_runs}
     details = history.run_details(db, needed.union(*map(failures.runs_needed, failing)))
+
+    for run_id, workload in evidence.settings_of(db, [(needed, evidence.WORKLOAD_KEYS)]).items():
+        details[run_id].config = details[run_id].config | workload
 
     every = [_sides(finding, details) for finding in changes]
     timed = requests.load_timings(db, needed).keys()
@@ -81,17 +84,3 @@ def _compare_profiles(db: Database, changes: Sequence[Finding], order: CommitOrd
             if diff:
                 clue = Kernels(diff, cause=kernel_clue.cause_of(diff, finding))
                 finding.evidence.clues.append(clue)
-
-
-def describe_incidents(
-    db: Database,
-    groups: Sequence[Sequence[Finding]],
-    order: CommitOrder,
-    needs_attention: Callable[[Sequence[Finding]], bool],
-) -> None:
-    """Write what every place shows of each incident. Its findings must be saved already."""
-    rows = []
-    for members in incidents.as_members(db, groups):
-        is_urgent = needs_attention([one for one in speakers(members) if one.ongoing])
-        rows.append(describe(members, commit_range(members, order), needs_attention=is_urgent))
-    incidents.save_descriptions(db, rows)

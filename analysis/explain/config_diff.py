@@ -11,7 +11,9 @@ from data.model.records import INCIDENTAL_KEY, Config
 STEADY_RUNS = 4
 # Sizes that are measured, not set, differ by up to this much from one start to the next.
 WOBBLE = 0.05
-_MEASURED = re.compile(r"chosen\.(?:kv_cache_tokens|max_running_requests)|workload\.\w+_len")
+_MEASURED = re.compile(
+    r"chosen\.(?:kv_cache_tokens|max_running_requests)|workload\.(?:\w+_len|concurrency)"
+)
 # Where a key comes from. Any other is from a config file or `run-info.json`.
 _ORIGINS = ("env", "result", "server", "chosen", "versions", "workload")
 # Printed only when the engine finds no tuned config, so that its appearing is the news.

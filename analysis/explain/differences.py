@@ -11,6 +11,7 @@ from data.model.findings import ConfigChange
 from data.model.gpus import gpu_type
 from data.model.records import Config
 from data.model.words import Cause
+from data.secrets import is_mark
 
 _ENGINE_VERSION = re.compile(r"(?:^|\.)engine_version$")
 _DATED_BUILD = re.compile(r"(?<!\d)20\d\d-?[01]\d-?[0-3]\d")
@@ -121,7 +122,7 @@ def _plain(text: str) -> str:
 
 def _is_inert(change: ConfigChange, config: Config) -> bool:
     """Notes, thresholds, credentials and idle packages change nothing that is measured."""
-    if any((text or "").startswith("[secret") for text in (change.before, change.after)):
+    if any(is_mark(text or "") for text in (change.before, change.after)):
         return True
     if origin(change.key) == "versions":
         is_freeze = sum(origin(key) == "versions" for key in config) > MAX_CHOSEN_LIBRARIES

@@ -10,7 +10,7 @@ from data.model.findings import Finding
 from data.model.records import Config
 from data.model.words import Cause
 
-_HOST_KEY = re.compile(
+HOST_KEY = re.compile(
     r"(?i)(?:^|[._])(?:host(?:_?name)?|node(?:_?list|_?name)?|machine|runner(?:_name)?)$"
 )
 # What a server listens on, which names no machine.
@@ -23,7 +23,7 @@ MIN_RUNS_EACH = 2
 
 def host_key(config: Config) -> str | None:
     named = (key for key, text in config.items() if text not in _ANY_ADDRESS)
-    return min(filter(_HOST_KEY.search, named), key=len, default=None)
+    return min(filter(HOST_KEY.search, named), key=len, default=None)
 
 
 def slow_host(finding: Finding, key: str, past: Sequence[PastRun]) -> Iterator[SlowHost]:

@@ -28,7 +28,7 @@ PRECEDENCE: tuple[type[Clue], ...] = (
     kinds.LostRequests,
     kinds.Silence,
     kinds.Coincidence,
-    kinds.Trait,
+    kinds.Commonality,
     kinds.Latencies,
     kinds.Successor,
 )

@@ -37,7 +37,7 @@ _CHOICES = {
     "kv_cache_tokens": "its KV cache size in tokens",
     "max_running_requests": "its limit on running requests",
 }
-_TRAITS = {
+_COMMONALITIES = {
     Aspect.HOST: "on the host {}",
     Aspect.GPU: "on {}",
     Aspect.SPECULATION: "with {}",
@@ -93,8 +93,9 @@ def _tell_all(alike: Sequence[AnyClue]) -> Iterator[str]:
                 for one in sorted(all_of(kinds.OverCapacity), key=lambda one: one.wanted)
             ]
             yield f"The server waits for a queue that cannot fill: {some(limits, 4)}."
-        case kinds.Trait():
-            yield f"It shows only {', and only '.join(map(_trait, all_of(kinds.Trait)))}."
+        case kinds.Commonality():
+            shared = map(_commonality, all_of(kinds.Commonality))
+            yield f"It shows only {', and only '.join(shared)}."
         case kinds.Coincidence():
             yield _coincidences(all_of(kinds.Coincidence))
         case kinds.Successor():
@@ -194,8 +195,9 @@ def _value(text: str | None) -> str:
     return "unset" if text is None else clip(text, 60) or "empty"
 
 
-def _trait(clue: kinds.Trait) -> str:
-    phrase = _TRAITS[clue.aspect].format(clip(clue.value, 80))
+def _commonality(clue: kinds.Commonality) -> str:
+    value = f"{clue.key}={clue.value}" if clue.key else clue.value
+    phrase = _COMMONALITIES[clue.aspect].format(clip(value, 100))
     if clue.side:
         return f"{phrase} and {clue.side}"
     return f"{phrase}, not {some(clue.spared)}" if clue.spared else phrase

@@ -136,7 +136,7 @@ def _borrowed(current: Sequence[Member], own: Sequence[AnyClue]) -> tuple[Member
 
 def _no_cause(lead: Member, clues: Sequence[AnyClue]) -> Iterator[str]:
     evidence = lead.evidence
-    is_told = any(not isinstance(clue, kinds.Trait | kinds.Latencies) for clue in clues)
+    is_told = any(not isinstance(clue, kinds.Commonality | kinds.Latencies) for clue in clues)
     if lead.metric and not evidence.drift and not is_told:
         yield words.no_cause(has_logs=evidence.has_logs, has_diff=bool(evidence.config))
 
@@ -163,14 +163,14 @@ def _headline(current: Sequence[Member], place: str) -> str:
     if any(one.metric == lead.metric and _size(one) > _size(lead) for one in current):
         others = f", and {count(cases - 1, 'more case')} with it" if cases > 1 else ""
     slope = " No single commit stands out." if lead.evidence.drift else ""
-    return f"{_change(lead, place)}{others}.{slope}"
+    return f"{_change(lead, place, others)}.{slope}"
 
 
 def _size(member: Member) -> float:
     return abs(member.size_pct or 0)
 
 
-def _change(lead: Member, place: str) -> str:
+def _change(lead: Member, place: str, others: str) -> str:
     evidence, label = lead.evidence, metric_named(lead.metric).label
     before, after, level = evidence.before or 0.0, evidence.after or 0.0, lead.level or 0.0
     size = "" if lead.size_pct is None else f" {percent(lead.size_pct)}"
@@ -179,11 +179,9 @@ def _change(lead: Member, place: str) -> str:
     if evidence.drift:
         verb = f"drifted {way}"
     if level == after:
-        return f"{label} {verb}{size} ({levels}) {place}"
-    when = day(lead.last_run or lead.until)
-    return (
-        f"{label} was still{size} {way} on {when} ({levels}). It {verb} to {number(after)} {place}"
-    )
+        return f"{label} {verb}{size} ({levels}) {place}{others}"
+    today = f"{label} was still{size} {way} on {day(lead.last_run or lead.until)} ({levels})"
+    return f"{today}{others}. It {verb} to {number(after)} {place}"
 
 
 def _progress(lead: Member, members: Sequence[Member]) -> Iterator[str]:

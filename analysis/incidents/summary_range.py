@@ -6,7 +6,7 @@ from datetime import timedelta
 from analysis.incidents.today import speakers
 from data.model.findings import Finding, Frame, Member
 from data.model.history import CommitOrder
-from data.model.metrics import CATALOGUE
+from data.model.metrics import recognise
 from data.model.words import Kind
 
 # Without a repository, commits are taken to have landed in a gap of over this length.
@@ -39,7 +39,7 @@ def commit_range(members: Sequence[Member], order: CommitOrder) -> Frame:
 
 
 def _is_comparable(member: Finding, lead: Finding) -> bool:
-    return member.metric == lead.metric or {member.metric, lead.metric} <= CATALOGUE.keys()
+    return member.metric == lead.metric or all(recognise(one.metric) for one in (member, lead))
 
 
 def _span(finding: Finding, order: CommitOrder, *, widest: bool = False) -> range:

@@ -9,7 +9,7 @@ from data.model.words import Kind, State, Status
 # Broken comes before slow, and slow before silent. A slowdown adds what it costs, in percent.
 BROKEN, SLOW, SILENT, MAX_LOSS = 100, 35, 30, 60
 # A tail latency doubles more easily than a throughput halves.
-SECONDARY_WEIGHT = 1 / 3
+SECONDARY_WEIGHT = 1 / 4
 FOR_TWICE_THE_CASES = 4
 
 

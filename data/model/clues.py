@@ -201,13 +201,15 @@ class Aspect(StrEnum):
     WORD = auto()
 
 
-class Trait(Clue, frozen=True):
+class Commonality(Clue, frozen=True):
     """What the cases hit have in common and the spared ones lack."""
 
     aspect: Aspect
     value: str
     # For a number: "above" or "below", where the cases hit lie on that side of `value`.
     side: str = ""
+    # For a setting: the key that has this value.
+    key: str = ""
     # For a GPU type: those that were spared.
     spared: tuple[str, ...] = ()
 
@@ -248,7 +250,7 @@ AnyClue = (
     | MoreEvents
     | Kernels
     | Latencies
-    | Trait
+    | Commonality
     | Coincidence
     | Successor
 )

@@ -113,17 +113,16 @@ def triage(
 
     Example: perfsanity triage 3 --as expected --note 'new transfer path'
     """
-    from data import store
     from data.store import triage
     from data.text import count
-    from perfsanity.refresh import refresh
     from perfsanity.terminal import say
+    from perfsanity.updating import updating
 
     if state is None and all(details[name] is None for name in ("bug_url", "note", "assignee")):
         raise click.UsageError("Give --as, --assign, --bug or --note.")
-    with store.updating(path) as db:
-        cases = triage.triage(db, incident, triage.Decision(state, triage.local_user(), **details))
-        refresh(db, settings, ())
+    decision = triage.Decision(state, triage.local_user(), **details)
+    with updating(path, settings) as update:
+        cases = triage.triage(update.db, incident, decision)
     if state:
         say(f"Marked {count(cases, 'case')} of incident {incident} as {state}.")
     if details["assignee"] is not None:
@@ -136,22 +135,22 @@ def triage(
 @click.option("--case", help="The case that will not run again.")
 @click.option("--gpu", help="The GPU type that is gone.")
 @with_database
-def retire(_settings: Settings, path: Path, case: str | None, gpu: str | None) -> None:
+def retire(settings: Settings, path: Path, case: str | None, gpu: str | None) -> None:
     """Stop expecting a case or a GPU, and close what is open for it.
 
     Its history stays, and it is watched again as soon as it runs again.
 
     Example: perfsanity retire --gpu H200
     """
-    from data import store
     from data.store import retirement, triage
     from data.text import count
     from perfsanity.terminal import say
+    from perfsanity.updating import updating
 
     if not case and not gpu:
         raise click.UsageError("Give --case, --gpu or both.")
-    with store.updating(path) as db:
-        cases = retirement.retire(db, case, gpu, triage.local_user())
+    with updating(path, settings) as update:
+        cases = retirement.retire(update.db, case, gpu, triage.local_user())
     say(f"Retired {count(cases, 'case')}.")
 
 

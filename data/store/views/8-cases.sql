@@ -14,5 +14,7 @@ CREATE OR REPLACE VIEW cases AS SELECT
     state, -- The worst on any branch: ok, regressed, degraded, failed, hung, infra, stopped or retired.
     case_id -- Lasting id, which a rename does not change.
 FROM stored.current_case LEFT JOIN (
-    SELECT case_name, gpu, min(last_status) AS state FROM stored.lane GROUP BY ALL
+    SELECT case_name, gpu, arg_min(health, list_position(
+        ['hung', 'failed', 'degraded', 'infra', 'regressed', 'stopped', 'ok', 'retired'], health
+    )) AS state FROM stored.health GROUP BY ALL
 ) USING (case_name, gpu);
