@@ -1,6 +1,10 @@
-"""How long each page takes to draw in Chromium, at 3,500 series: python -m benchmarks.pages"""
+"""How long each page takes to open from a link, at 3,500 series: python -m benchmarks.pages
+
+An empty Streamlit page is opened in turn with each, since most of that time is not ours.
+"""
 
 import shutil
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -9,8 +13,8 @@ from statistics import median
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.common import PERFSANITY, run, write_fleet
-from tests.browsing import PAGES
-from tests.project import serving_dashboard
+from tests.browsing import PAGES, listening
+from tests.project import free_port
 
 TRIES = 5
 # The script has ended, `words` are on the page, and every chart has been plotted.
@@ -19,50 +23,53 @@ _DRAWN = """words => document.querySelector("[data-test-script-state=notRunning]
     && !document.querySelector("[data-testid=stSkeleton], [data-stale=true]")
     && [...document.querySelectorAll("[data-testid=stPlotlyChart]")]
         .every(chart => chart.querySelector(".main-svg"))"""
+_EMPTY_OPTIONS = {
+    "server.address": "127.0.0.1",
+    "server.headless": True,
+    "browser.serverAddress": "127.0.0.1",
+    "browser.gatherUsageStats": False,
+}
 
 
-def drawn(page: Page, started: float, words: str) -> float:
-    page.wait_for_function(_DRAWN, arg=words, polling=20)
+def opened(page: Page, address: str, words: str) -> float:
+    page.goto("about:blank")
+    started = time.perf_counter()
+    page.goto(address, wait_until="commit")
+    page.wait_for_function(_DRAWN, arg=words, polling=20, timeout=0)
     return time.perf_counter() - started
 
 
-def measure(page: Page, address: str) -> None:
+def measure(page: Page, address: str, empty: str) -> None:
     for name, words in PAGES.items():
-        loads = []
-        for _ in range(TRIES):
-            started = time.perf_counter()
-            page.goto(f"{address}/{name}", wait_until="commit")
-            loads.append(drawn(page, started, words))
-        clicks = []
-        for _ in range(TRIES):
-            other = "coverage" if name == "sql" else "sql"
-            page.locator(f"header a[href$='/{other}']").click()
-            drawn(page, 0, PAGES[other])
-            started = time.perf_counter()
-            page.locator(f"header a[href$='/{name}']").dispatch_event("click")
-            clicks.append(drawn(page, started, words))
+        pairs = [
+            (opened(page, f"{address}/{name}", words), opened(page, empty, "Nothing here"))
+            for _ in range(TRIES)
+        ]
+        own, bare = map(median, zip(*pairs, strict=True))
         print(
-            f"{name or 'overview':<10} from the menu {median(clicks):.2f} s, "
-            f"from a link {median(loads):.2f} s"
+            f"{name or 'overview':<10} {own:.2f} s, an empty page {bare:.2f} s: {own / bare:.1f}x"
         )
 
-    page.goto(f"{address}/trends")
-    drawn(page, 0, PAGES["trends"])
-    changes = []
-    for count, search in zip(
-        (10, 110) * 3, ("model7_", "model1", "model8_", "model2", "model9_", "model3"), strict=True
+
+def main(folder: Path) -> None:
+    write_fleet(folder / "history.csv", range(500), range(1, 1001))
+    run(PERFSANITY, "ingest", "history.csv", cwd=folder)
+    (folder / "empty.py").write_text("import streamlit as st\nst.text('Nothing here')")
+    port, empty_port = free_port(), free_port()
+    options = _EMPTY_OPTIONS | {"server.port": empty_port}
+    flags = [f"--{name}={setting}" for name, setting in options.items()]
+    with (
+        listening([PERFSANITY, "serve", "--port", port], port, folder),
+        listening(
+            [sys.executable, "-m", "streamlit", "run", "empty.py", *flags], empty_port, folder
+        ),
+        sync_playwright() as playwright,
     ):
-        page.get_by_role("textbox", name="Search").fill(search)
-        started = time.perf_counter()
-        page.keyboard.press("Enter")
-        changes.append(drawn(page, started, f"Case ({count})"))
-    print(f"A filter change: {median(changes):.2f} s")
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1366, "height": 768})
+        measure(page, f"http://127.0.0.1:{port}", f"http://127.0.0.1:{empty_port}")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
-        write_fleet(Path(name, "history.csv"), range(500), range(1, 1001))
-        run(PERFSANITY, "ingest", "history.csv", cwd=Path(name))
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        with serving_dashboard(name, "serve") as address:
-            measure(browser.new_page(viewport={"width": 1366, "height": 768}), address)
+    with tempfile.TemporaryDirectory() as name:
+        main(Path(name))

@@ -1,36 +1,45 @@
 """The frame around every page. `perfsanity serve` runs this file."""
 
-from pathlib import Path
+import shlex
 
 import streamlit as st
 
-from dashboard import session
+from dashboard import markup, narrowing, session
 from data.errors import UserError
 from data.store import browse
 
-st.set_page_config(page_title="perfsanity", page_icon="📉", layout="wide")
-st.html(Path(__file__).with_name("style.css"))
+TITLES = ("Overview", "Incident", "Trends", "Curves", "Compare", "SQL")
+
+
+def welcome() -> None:
+    st.title("No runs yet", anchor=False)
+    st.text(f"This dashboard shows {session.path()}. Load results into it, then reload this page:")
+    db = shlex.quote(str(session.path()))
+    command = f"perfsanity ingest results/ --commit 6dee167 --gpu B200 --db {db}"
+    st.code(command, language=None, wrap_lines=True)
+    st.text("Or look around a synthetic history first:")
+    st.code("perfsanity demo", language=None)
+
+
 pages = [
-    st.Page(f"page/{name.lower()}.py", title=name, default=name == "Overview")
-    for name in ("Overview", "Incident", "Trends", "Compare", "Coverage", "SQL")
+    st.Page(f"page/{title.lower()}.py", title=title, default=title == TITLES[0]) for title in TITLES
 ]
 page = st.navigation(pages, position="top")
+st.set_page_config(f"{page.title} · perfsanity", page_icon=markup.asset("icon.svg"), layout="wide")
+st.logo(markup.asset("logo.svg"))
+markup.frame()
 
 try:
-    if session.path().exists():
+    has_runs = session.path().exists()
+    if has_runs:
         with session.database() as db:
             has_runs, is_demo = browse.has_runs(db), browse.is_demo(db)
-    else:
-        has_runs = is_demo = False
-    if is_demo:
-        st.badge("Demo: every figure is synthetic", color="violet")
     if has_runs:
+        if is_demo:
+            markup.show("parts.html", "demo_notice")
+        narrowing.carry_over(page.title)
         page.run()
     else:
-        st.title("No runs yet")
-        st.write("Load results, then reload this page:")
-        st.code("perfsanity ingest results/ --commit 6dee167 --gpu B200", language="bash")
-        st.write("Or look around a synthetic history first:")
-        st.code("perfsanity demo", language="bash")
+        welcome()
 except UserError as error:
     session.problem(str(error))

@@ -1,6 +1,7 @@
 """Load series ready for drawing, in the e-mail or on a page."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from analysis.findings.trend import Trend, trend
 from data.model.findings import Finding, LaneKey
@@ -36,6 +37,13 @@ def load_trends(
             metric = metrics.get(name) or metric_named(name)
             found[key, asked] = trend(lane, metric, order, own, noises.get((*key, name), 0.0))
     return found
+
+
+def load_notes(db: Database, trends: Sequence[Trend]) -> dict[int, dict[str, Any]]:
+    """By run id, what `browse.run_notes` tells of each run that these trends draw."""
+    run_ids = {mark.run_id for one in trends for mark in (*one.points, *one.failures)}
+    metrics = {one.metric.name for one in trends}
+    return {row["run_id"]: row for row in browse.run_notes(db, run_ids, metrics)}
 
 
 def subject_of(finding: Finding) -> tuple[LaneKey, str]:

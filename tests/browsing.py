@@ -14,11 +14,11 @@ expect.set_options(timeout=PATIENCE)
 
 # Each page, and something that shows only once it is drawn.
 PAGES = {
-    "": "Health by case and GPU",
+    "": "Cases by night",
     "incident": "Bug report to copy",
     "trends": "Select a point",
-    "compare": "Metrics",
-    "coverage": "Noisiest series",
+    "curves": "Throughput against latency",
+    "compare": "Markdown to copy",
     "sql": "Download CSV",
 }
 
@@ -51,9 +51,3 @@ def visit(page, address, name):
     page.goto(f"{address}/{name}")
     expect(page.get_by_text(PAGES[name.partition("?")[0]]).first).to_be_visible()
     settle(page)
-
-
-def run_query(page, query):
-    settle(page)
-    page.get_by_role("textbox", name="Query").fill(query)
-    page.get_by_role("button", name="Run", exact=True).click()

@@ -1,68 +1,140 @@
-"""Any two commits, judged as the pull-request gate judges them."""
+"""Two commits or releases, judged as the gate judges them; or two GPU types at one commit."""
 
-from typing import Any
+from collections import Counter
+from itertools import combinations, groupby
 
 import streamlit as st
 
-from analysis.gate.compare import compare
-from dashboard import grids, session, widgets
-from data.store import browse
-from data.store.sides import load_sides
-from data.text import clip, one_line, short
-from report.comparison import tables
+from analysis.gate.results import CANNOT_TELL, FAIL, PASS, Comparison, name_of
+from analysis.gate.rollup import Geomeans, Rollup
+from dashboard import cards, commits, link, markup, narrowing, session, widgets
+from dashboard.figures import evidence
+from data.model.metrics import metric_named
+from data.model.records import now
+from data.store import fleet, history, incidents
+from data.text import count, signed
+from report.comparison import compare_commits, compare_gpus, markdown, tables
+from report.comparison_tables import MOST_METRICS
+from report.profiles import kernel_caption
 
-OFFERED = 500
-BADGES = {
-    0: ":blue-badge[**✓ pass**]",
-    1: ":orange-badge[**✕ fail**]",
-    3: ":gray-badge[**? cannot tell**]",
-}
-
-with session.database() as db:
-    commits = browse.recent_commits(db, OFFERED)
-
-
-def describe(row: dict[str, Any]) -> str:
-    place = f"PR {row['pr']}" if row["pr"] else row["branch"]
-    parts = [short(row["commit_sha"]), f"{row['run_time']:%d %b}", place, row["subject"]]
-    return clip(one_line(" · ".join(filter(None, parts))), 90)
+COMMITS, GPUS = "Two commits", "Two GPU types"
+BADGES = {PASS: ("better", "✓"), FAIL: ("worse", "✕"), CANNOT_TELL: ("missing", "?")}
+# The bars reach at least this far to either side, so that a calm comparison looks calm.
+CALM_PCT = 5
+MOST_KERNEL_DIFFS = 3
 
 
-names = {row["commit_sha"]: describe(row) for row in commits}
-names |= {
-    row["branch"]: f"{row['branch']}, where the head left it" for row in commits if not row["pr"]
-}
+def two_commits() -> Comparison:
+    branches = {one.branch: f"{one.branch}, where the head left it" for one in ran}
+    left, right = st.columns(2)
+    with left:
+        base = commits.choose("Base", "base", ran, ran[0].branch, branches)
+    with right:
+        head = commits.choose("Head", "head", ran, ran[0].commit_sha)
+    link.pin(base=base, head=head)
+    with session.database() as db:
+        return compare_commits(db, settings, base, head, scope.places)
 
-chosen = {}
-defaults = {"base": commits[0]["branch"], "head": commits[0]["commit_sha"]}
-for column, (side, default) in zip(st.columns(2), defaults.items(), strict=True):
-    with column:
-        # A link, or a person, may name any commit, not only those offered.
-        offered = list(dict.fromkeys([*names, st.query_params.get(side, default)]))
-        chosen[side] = (
-            session.choice(
-                side.capitalize(),
-                side,
-                offered,
-                default,
-                format_func=lambda name: names.get(name, name),
-                accept_new_options=True,
-                then=lambda: session.forget("sweep"),
-            )
-            or default
+
+def two_gpus() -> Comparison:
+    both = [one for one in ran if len(one.gpus) > 1]
+    if not both:
+        st.info("No commit has run these cases on two GPU types.")
+        st.stop()
+    gpus = sorted({gpu for _, gpu in scope.cases})
+    pairs = Counter(
+        pair
+        for _, own in groupby(sorted(scope.cases), lambda place: place[0])
+        for pair in combinations([gpu for _, gpu in own], 2)
+    )
+    likeliest = max(pairs, key=pairs.__getitem__, default=(gpus[0], gpus[1]))
+    at, left, right = st.columns([2, 1, 1])
+    with at:
+        commit = commits.choose("Commit", "commit", both, both[0].commit_sha)
+    with left:
+        base = link.choice("Base GPU", "base_gpu", gpus, likeliest[0])
+    with right:
+        head = link.choice("Head GPU", "head_gpu", gpus, likeliest[1])
+    link.pin(commit=commit)
+    with session.database() as db:
+        return compare_gpus(db, settings, commit, base, head, scope.places)
+
+
+def leading_metrics(result: Comparison) -> list[str]:
+    return sorted(result.geomean_cases, key=lambda name: -result.geomean_cases[name])[:MOST_METRICS]
+
+
+def judged(whole: Geomeans, metric: str) -> tuple[str, str]:
+    """The interval in words, and a tone if it leaves no doubt of the direction."""
+    low, high = whole.geomean_interval_pct[metric]
+    is_clear = low > 0 or high < 0
+    tone = markup.tone((high < 0) == metrics[metric].higher_is_better) if is_clear else ""
+    reading = tone.capitalize() or "May be noise"
+    return f"{reading}: 95 % interval {signed(low)} to {signed(high)}", tone
+
+
+def show_overall(result: Comparison) -> None:
+    def figure(name: str) -> tuple[str, ...]:
+        cases = count(result.geomean_cases[name], "case")
+        label = f"{metric_named(name).label}, geometric mean of {cases}"
+        return label, signed(result.geomean_pct[name]), *judged(result, name)
+
+    markup.show("parts.html", "figures", list(map(figure, leading_metrics(result))))
+
+
+def show_rollup(result: Comparison) -> None:
+    reach = {
+        name: max(CALM_PCT, *(1.15 * abs(row.geomean_pct.get(name, 0)) for row in result.rollup))
+        for name in leading_metrics(result)
+    }
+
+    def bar(row: Rollup, name: str) -> dict[str, object] | None:
+        if name not in row.geomean_pct:
+            return None
+        change, (interval, tone) = row.geomean_pct[name], judged(row, name)
+        low, high, at = (
+            min(max(50 + 50 * pct / reach[name], 0), 100)
+            for pct in (*row.geomean_interval_pct[name], change)
         )
-session.pin(**chosen)
+        places = {"low": low, "high": high, "at": at}
+        return places | {"change_pct": change, "interval": interval, "tone": tone}
 
+    widgets.heading("By model and GPU", "Each bar is the 95 % interval. Grey may be noise.")
+    rows = [(row, [bar(row, name) for name in reach]) for row in result.rollup]
+    markup.show("fleet.html", "rollup", [metric_named(name).label for name in reach], rows)
+
+
+scope, settings = narrowing.bar(), session.settings()
 with session.database() as db:
-    sides = load_sides(db, session.settings(), chosen["base"], chosen["head"])
-result = compare(sides, session.settings().detection)
-with st.container(horizontal=True, vertical_alignment="center"):
-    st.markdown(BADGES[result.exit_code], width="content")
-    st.text(result.summary.partition(": ")[2].capitalize())
+    ran = fleet.recent_commits(db, scope.cases, scope.branch)
+    metrics = history.metrics(db, settings)
+if not ran:
+    st.info("These cases have no runs on that branch.")
+    st.stop()
+mode = link.switch("Compare", "what", [COMMITS, GPUS])
+result = two_commits() if mode == COMMITS else two_gpus()
+
+if mode == COMMITS or result.exit_code:
+    (tone, sign), (word, _, why) = BADGES[result.exit_code], result.summary.partition(": ")
+    markup.show("parts.html", "verdict", tone, f"{sign} {word}", why)
+else:
+    widgets.note(result.summary)
+show_overall(result)
 for title, rows in tables(result, everything=True).items():
-    st.subheader(title, anchor=False)
-    widgets.table(rows, 10)
-if sweeps := grids.sweeps(result.verdicts):
-    st.subheader("Throughput against latency", anchor=False)
-    family = session.choice("Concurrency sweep", "sweep", list(sweeps), next(iter(sweeps)))
-    widgets.chart(grids.sweep(sweeps[family or ""]), "sweep")
+    if title == "By model and GPU":
+        show_rollup(result)
+    elif title == "Incidents between the two":
+        widgets.heading(title)
+        with session.database() as db:
+            between = [incidents.get_incident(db, one.incident_id) for one in result.incidents]
+        markup.show("incidents.html", "cards", [cards.card(one, now()) for one in between])
+    else:
+        widgets.heading(title)
+        widgets.table(rows, 10)
+for profiled in result.kernels[:MOST_KERNEL_DIFFS]:
+    widgets.heading(f"Kernels of {name_of(profiled.place)}", kernel_caption(profiled.diff))
+    widgets.chart(evidence.kernels(profiled.diff), f"kernels{profiled.place}")
+if mode == COMMITS and result.verdicts:
+    widgets.onward("The curves of both", "curves", commit=result.head, over=result.base)
+with st.expander("Markdown to copy"):
+    st.code(markdown(result), language=None, wrap_lines=True)

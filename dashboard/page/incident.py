@@ -1,136 +1,172 @@
 """One incident: its evidence, and what to do about it."""
 
+from datetime import datetime
+
 import streamlit as st
 
-from dashboard import figures, session, widgets
-from data import store
+from analysis.findings.trend import Trend
+from dashboard import cards, deciding, link, markup, narrowing, runs, session, widgets
+from dashboard.figures import evidence, series
+from data.model.findings import Incident
 from data.model.records import now
-from data.store import browse, incidents, triage
-from data.text import one_line, short
+from data.model.requests import Timings
+from data.model.words import Kind
+from data.store import Database, browse, incidents
+from data.store.requests import load_timings
+from data.text import one_line
 from report.detail import Detail, label, load_detail, where
+from report.profiles import kernel_caption, kernel_rows
 from report.render import render
-from report.trends import load_trends, subject_of
+from report.trends import load_notes, load_trends, subject_of
 
-MEANINGS = {
-    "acknowledged": "Someone is on it; it stays open.",
-    "expected": "The new level is intended.",
-    "noise": "Nothing really changed.",
-    "new": "Take a mark back.",
-}
+LATENCIES = {"End-to-end latency": "e2el_ms", "TTFT": "ttft_ms", "TPOT": "tpot_ms"}
 
 
-def triage_form(detail: Detail) -> None:
-    st.subheader("Triage", anchor=False)
-    if not (who := session.signed_in()):
-        return
-    lanes = sorted({member.lane for member in detail.members})
-    with st.form(f"triage{detail.incident.incident_id}", border=False):
-        state = st.radio(
-            "Mark as",
-            list(MEANINGS),
-            captions=list(MEANINGS.values()),
-            label_visibility="collapsed",
+def shaded(db: Database, incident: Incident, trend: Trend) -> tuple[datetime, datetime] | None:
+    """The incident's range on the lead's time axis, or the time in which its cases did not run."""
+    lead, good, bad = incident.lead, incident.last_good_commit, incident.first_bad_commit
+    if incident.kind == Kind.MISSING:
+        return lead.good_time or lead.since, lead.recovered_time or newest
+    if not (good and bad and lead.good_time):
+        return None
+    # Other cases narrow the range, so its ends may be commits that the lead did not run.
+    ran = browse.first_runs(db, incident.branch, [good, bad])
+    start = trend.time_of(good, last=True) or ran.get(good, lead.good_time)
+    end = trend.time_of(bad) or ran.get(bad, lead.since)
+    return (start, end) if start < end else (lead.good_time, lead.since)
+
+
+def timed_pair(db: Database, detail: Detail) -> tuple[Timings, Timings] | None:
+    """The last good and first bad run with per-request data, of the first case that has both."""
+    sides = [(one.evidence.good_runs[::-1], one.evidence.bad_runs) for one in detail.members]
+    stored = load_timings(db, [run_id for good, bad in sides for run_id in good + bad])
+    for side in sides:
+        good, bad = ([stored[run_id] for run_id in runs if run_id in stored] for runs in side)
+        if good and bad:
+            return good[0], bad[0]
+    return None
+
+
+def show_requests(good: Timings, bad: Timings) -> None:
+    kept = [name for name, part in LATENCIES.items() if getattr(good, part) and getattr(bad, part)]
+    with st.container(key="requests"):
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            widgets.heading("Requests", "The last good run against the first bad one.")
+            name = link.switch("Latency", "latency", kept) if kept else None
+        figures = []
+        if good.token_rate and bad.token_rate:
+            figures.append(evidence.token_rate(good, bad))
+        if name:
+            part = LATENCIES[name]
+            figures.append(evidence.latencies(name, getattr(good, part), getattr(bad, part)))
+        for at, column in enumerate(st.columns(len(figures)) if figures else ()):
+            with column:
+                widgets.chart(figures[at], f"requests{at}")
+
+
+def show_evidence(detail: Detail) -> None:
+    if detail.aliases:
+        widgets.heading(
+            "New names?", "If so, add this to perfsanity.toml and run perfsanity analyze."
         )
-        lane = (
-            st.selectbox("Cases", lanes, index=None, placeholder="All cases")
-            if len(lanes) > 1
-            else None
-        )
-        bug_url, note = st.text_input("Bug link"), st.text_input("Note")
-        if st.form_submit_button("Save", type="primary"):
-            case, gpu = lane[:2] if lane else (None, None)
-            with store.updating(session.path()) as db:
-                decision = triage.Decision(state, who, case, gpu, bug_url.strip(), note.strip())
-                triage.triage(db, detail.incident.incident_id, decision)
-            st.rerun()
-
-
-def evidence(detail: Detail) -> None:
+        st.code(detail.aliases, language=None, wrap_lines=True)
+    if detail.left_open:
+        widgets.heading("Open when it stopped")
+        markup.show("incidents.html", "cards", [cards.card(one, now()) for one in detail.left_open])
+    if (diff := detail.kernels) and diff.changes:
+        with st.container(key="kernels"):
+            widgets.heading("Kernels", kernel_caption(diff))
+            widgets.chart(evidence.kernels(diff), "kernel_diff")
+        with st.expander("Kernel figures"):
+            widgets.table(kernel_rows(diff))
+    if requests:
+        show_requests(*requests)
     if detail.events:
-        st.subheader("Log lines", anchor=False)
-        widgets.log_lines(detail.events)
+        widgets.heading("Log lines")
+        markup.show("parts.html", "log_lines", detail.events)
     if detail.last_lines:
-        with st.expander("End of the log"):
-            st.code(detail.last_lines, language=None)
+        widgets.heading("How the log ends")
+        markup.show("parts.html", "log", detail.last_lines)
     if detail.config:
-        st.subheader("Config diff", anchor=False)
-        widgets.table(
-            [dict(zip(("Key", "Before", "After"), row, strict=True)) for row in detail.config]
-        )
+        widgets.heading("Config diff")
+        columns = ("Key", "Before", "After")
+        widgets.table([dict(zip(columns, row, strict=True)) for row in detail.config])
     if detail.suspects:
-        st.subheader("Suspect commits", anchor=False)
-        st.text(detail.suspect_range)
-        rows = [
-            {"Commit": short(one.sha), "Subject": one.subject, "Author": one.author}
-            | ({"Link": one.url} if one.url else {})
-            for one in detail.suspects
-        ]
-        widgets.table(
-            rows, column_config={"Link": st.column_config.LinkColumn(display_text="open")}
-        )
-    st.subheader(f"Cases hit ({detail.incident.case_count})", anchor=False)
-    widgets.table(detail.cases)
+        widgets.heading("Suspects, likeliest first (a guess)", detail.suspect_range)
+        markup.show("incidents.html", "suspects", detail.suspects)
+    if detail.profile_hint:
+        widgets.heading("Next step", detail.profile_hint)
+    left = [row for row in detail.cases if (row["Case"], row["GPU"]) in scope.cases]
+    hidden = "" if left == detail.cases else "Only those that you have narrowed to are listed."
+    widgets.heading(f"Cases hit ({detail.incident.case_count})", hidden)
+    if left:
+        widgets.table(left)
 
 
+def show_decisions(detail: Detail) -> None:
+    widgets.heading("Triage")
+    if who := session.signed_in("triage"):
+        deciding.triage_form(detail, who)
+        if detail.incident.kind == Kind.MISSING:
+            with st.expander("Gone for good? Retire"):
+                lanes = sorted({member.lane for member in detail.members if member.ongoing})
+                deciding.retire_form(lanes, who, "All that are missing")
+    if detail.incident.bug_url:
+        st.link_button("Open the bug", detail.incident.bug_url)
+    if detail.history:
+        widgets.heading("Triage history")
+        markup.show("incidents.html", "history", detail.history[::-1])
+
+
+scope, settings = narrowing.bar(), session.settings()
+newest = max((lane.last_run for lane in scope.every_lane), default=now())
 with session.database() as db:
-    every = incidents.list_incidents(db)
-    if not every and "id" not in st.query_params:
+    listed = scope.narrow(db, incidents.list_incidents(db))
+    if not listed and "id" not in st.query_params:
         st.info("There have been no incidents.")
         st.stop()
-    detail = load_detail(db, session.settings(), st.query_params.get("id") or every[0].incident_id)
-    incident = detail.incident
-    trend = load_trends(db, session.settings(), [subject_of(incident.lead)]).get(
-        subject_of(incident.lead)
-    )
-    events = browse.event_kinds(db, [mark.run_id for mark in trend.points] if trend else [])
-    newest = max((lane.last_run for lane in browse.active_lanes(db)), default=incident.since)
-st.query_params["id"] = str(incident.incident_id)
+    detail = load_detail(db, settings, st.query_params.get("id") or listed[0].incident_id)
+    incident, lead = detail.incident, detail.incident.lead
+    trend = load_trends(db, settings, [subject_of(lead)]).get(subject_of(lead))
+    notes = load_notes(db, [trend] if trend else [])
+    span = shaded(db, incident, trend) if trend else None
+    requests = timed_pair(db, detail)
+if st.query_params.get("id") != str(incident.incident_id):
+    st.query_params["id"] = str(incident.incident_id)
 
-title, picker = st.columns([3, 2], vertical_alignment="bottom")
-title.header(f"Incident {incident.incident_id}", anchor=False)
-with picker:
+left, right = st.columns([3, 1], gap="medium")
+with left:
+    title, picker = st.columns([1, 2], vertical_alignment="center")
+    title.header(f"Incident {incident.incident_id}", anchor=False)
     names = {
         str(
             one.incident_id
         ): f"{one.incident_id}: {label(one)}, {one.state}, {one_line(where(one))}"
-        for one in every
+        for one in [*listed, incident]
     }
-    session.choice(
-        "Incident",
-        "id",
-        list(names),
-        next(iter(names)),
-        format_func=names.get,
-        label_visibility="collapsed",
-    )
-st.markdown(widgets.tags(incident, now()))
-widgets.story(incident)
-if trend:
-    commits = incident.last_good_commit, incident.first_bad_commit
-    widgets.chart_of_runs(
-        figures.incident(trend, incident.lead, commits, events, newest),
-        f"trend{incident.incident_id}",
-    )
-
-left, right = st.columns([7, 3], gap="large")
-with left:
-    for line in filter(None, [detail.certainty, detail.moved and f"Moved: {detail.moved}."]):
-        st.text(line)
-    evidence(detail)
-    if detail.history:
-        st.subheader("Triage history", anchor=False)
-        columns = ("When", "Who", "Marked as", "Cases", "Bug", "Note")
-        widgets.table([dict(zip(columns, row.values(), strict=True)) for row in detail.history])
-    with st.expander("Bug report to copy"):
-        st.code(
-            render("bug.md", detail=detail, settings=session.settings()),
-            language="markdown",
-            wrap_lines=True,
+    with picker:
+        link.choice(
+            "Incident",
+            "id",
+            list(names),
+            str(incident.incident_id),
+            then=lambda: link.forget("run", "latency"),
+            format_func=names.get,
+            label_visibility="collapsed",
         )
+    markup.show("incidents.html", "story", cards.card(incident, now()))
+    if trend:
+        runs.chart(series.incident(trend, lead, span, notes), f"trend{incident.incident_id}")
+    moved = f"Also moved: {detail.moved}." if detail.moved else ""
+    widgets.note(f"{detail.certainty} {moved} Select a point to open its run.")
+    branch = None if lead.branch == narrowing.branches(scope.every_lane)[0] else lead.branch
+    widgets.onward(
+        "Every metric and GPU of this case", "trends", case=lead.case_name, branch=branch
+    )
+    show_evidence(detail)
+    with st.expander("Bug report to copy"):
+        report = render("bug.md", detail=detail, settings=settings)
+        st.code(report, language=None, wrap_lines=True)
 with right:
-    triage_form(detail)
-    if incident.bug_url:
-        st.link_button("Open the bug", incident.bug_url)
-    lane = incident.lead.lane
-    link = {"case": lane.case_name, "branch": lane.branch}
-    st.page_link("page/trends.py", label="Every metric and GPU of this case →", query_params=link)
+    show_decisions(detail)
+runs.panel()

@@ -1,138 +1,114 @@
-"""What needs attention this morning."""
+"""What needs attention this morning, and the whole fleet at a glance."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
 
-import pandas as pd
 import streamlit as st
 
-from dashboard import session, widgets
+from dashboard import cards, glance, link, markup, narrowing, session, widgets
 from data.model.findings import Incident
 from data.model.records import now
-from data.model.words import Kind
-from data.store import browse, incidents
-from data.text import signed
-from report import chart
-from report.detail import label, where
+from data.model.words import State, Triage
+from data.store import browse, incidents, suspects
+from report import chart, limits
+from report.detail import Heading, morning
 from report.freshness import freshness
 from report.trends import load_trends, subject_of
 
-CARDS, RECOVERED_CARDS = 6, 2
-CHART_WIDTH = 440
+PICTURED = 8
+CHART_WIDTH = 330
 LATELY = timedelta(days=14)
-
-with session.database() as db:
-    fresh = freshness(browse.active_lanes(db), now())
-    newest = fresh.newest or fresh.as_of
-    listed = incidents.current_incidents(db, newest - LATELY)
-    urgent = [one for one in listed if one.is_open and one.needs_attention]
-    waiting = [one for one in listed if one.is_open and not one.needs_attention]
-    over = sorted(
-        (one for one in listed if not one.is_open), key=lambda one: one.kind == Kind.IMPROVEMENT
-    )
-    drawn = urgent[:CARDS] + waiting[:RECOVERED_CARDS] + over[:RECOVERED_CARDS]
-    trends = load_trends(db, session.settings(), [subject_of(one.lead) for one in drawn])
-    health = browse.health(db)
-yesterday = fresh.as_of - timedelta(days=1, hours=12)
-
-
-def card(incident: Incident) -> None:
-    with st.container(border=True):
-        words, picture = st.columns([5, 3], vertical_alignment="center")
-        with words.container(gap="xsmall"):
-            with st.container(horizontal=True, vertical_alignment="center"):
-                link = {"id": str(incident.incident_id)}
-                st.page_link(
-                    "page/incident.py",
-                    label=f"**Incident {incident.incident_id}** →",
-                    query_params=link,
-                )
-                st.markdown(
-                    widgets.tags(
-                        incident,
-                        fresh.as_of,
-                        is_new=incident.is_open and incident.noticed > yesterday,
-                    )
-                )
-            widgets.story(incident)
-        trend = trends.get(subject_of(incident.lead))
-        # As images, these spare the morning's first page from loading Plotly.
-        if trend and (png := chart.draw(trend, incident.lead, newest, CHART_WIDTH)):
-            picture.image(png, width="stretch", output_format="PNG")
-
-
-def section(title: str, found: Sequence[Incident], cards: int) -> None:
-    if found:
-        st.subheader(title, anchor=False)
-    for incident in found[:cards]:
-        card(incident)
-    if rest := found[cards:]:
-        rows = [
-            {
-                "Incident": f"incident?id={one.incident_id}",
-                "What": label(one),
-                "State": one.state,
-                "Where": where(one),
-                "Summary": one.summary,
-            }
-            for one in rest
-        ]
-        widgets.table(
-            rows, column_config={"Incident": st.column_config.LinkColumn(display_text=r"id=(\d+)")}
-        )
-
-
-def cell(row: dict[str, str | None], change_pct: float | None) -> str:
-    if row["kind"] == "regression":
-        return f"▼ {signed(change_pct)}" + " ?" * (row["state"] == "suspected")
-    return {"failure": f"✕ {row['last_status']}", "missing": "○ missing"}.get(
-        row["kind"] or "", "ok"
-    )
-
-
-def health_map() -> pd.DataFrame:
-    grid: dict[str, dict[str, str]] = defaultdict(dict)
-    for row in health:
-        grid[row["case_name"]][row["gpu"] + f" ({row['branch']})" * (row["branch"] != "main")] = (
-            cell(row, row["change_pct"])
-        )
-    worst_first = sorted(grid, key=lambda case: set(grid[case].values()) == {"ok"})
-    return (
-        pd.DataFrame([grid[case] for case in worst_first], index=pd.Index(worst_first, name="Case"))
-        .fillna("")
-        .sort_index(axis=1)
-    )
-
-
-def shade(text: object) -> str:
-    colours = {
-        "▼": "232,101,13,0.3",
-        "✕": "176,80,154,0.3",
-        "○": "139,148,158,0.3",
-        "o": "15,134,207,0.1",
-    }
-    return f"background-color: rgba({colours[str(text)[0]]})" if text else ""
-
-
-if fresh.is_quiet or fresh.late:
-    with st.container(border=True, horizontal=True, vertical_alignment="center"):
-        st.badge("No data" if fresh.is_quiet else "Late", icon=":material/warning:", color="orange")
-        st.text(fresh.sentence)
-else:
-    st.text(fresh.sentence)
-counts: dict[str, int | str] = {
-    "Open incidents": len(urgent),
-    "New since yesterday": sum(one.noticed > yesterday for one in urgent),
-    "Waiting for a second night": len(waiting),
-    "Healthy cases": f"{sum(row['kind'] is None for row in health):,} of {len(health):,}",
+CURRENT = "Current"
+FILTERS: dict[str, Callable[[Incident], bool]] = {
+    "Unmarked": lambda one: one.is_open and one.triage == Triage.NEW,
+    "Acknowledged": lambda one: one.triage == Triage.ACKNOWLEDGED,
+    "Expected": lambda one: one.triage == Triage.EXPECTED,
+    "Noise": lambda one: one.triage == Triage.NOISE,
+    "Recovered": lambda one: one.state == State.RECOVERED,
+    "All": lambda one: True,
 }
-for column, (name, amount) in zip(st.columns(4), counts.items(), strict=True):
-    column.metric(name, amount)
-if not urgent and not fresh.is_quiet:
-    st.info("Nothing needs attention.")
-section("Needs attention", urgent, CARDS)
-section("Waiting for a second night", waiting, RECOVERED_CARDS)
-section("Recovered or improved in the last two weeks", over, RECOVERED_CARDS)
-st.subheader("Health by case and GPU", anchor=False)
-st.dataframe(health_map().style.map(shade), height="auto")
+
+
+def sections(shown: str) -> dict[str, list[Incident]]:
+    if shown != CURRENT:
+        return {"": list(filter(FILTERS[shown], listed))}
+    return {
+        "": today[Heading.OPEN],
+        Heading.WAITING.capitalize(): today[Heading.WAITING],
+        Heading.STOPPED.capitalize(): today[Heading.STOPPED],
+        "Recovered or improved in the last two weeks": [
+            one for one in listed if one.incident_id in lately and not one.is_open
+        ],
+    }
+
+
+def show_incidents(found: dict[str, list[Incident]]) -> None:
+    pictured = [one for section in found.values() for one in section][:PICTURED]
+    with session.database() as db:
+        trends = load_trends(db, settings, [subject_of(one.lead) for one in pictured])
+        guesses = suspects.top_suspects(db)
+
+    def card(incident: Incident) -> cards.Card:
+        trend = trends.get(subject_of(incident.lead)) if incident in pictured else None
+        guess = guesses.get(incident.incident_id) if incident.is_open else None
+        stopped = [one for one in listed if one.stopped_with == incident.incident_id]
+        return replace(
+            cards.card(incident, as_of),
+            guess=guess.guess if guess else None,
+            picture=chart.draw(trend, incident.lead, newest, CHART_WIDTH) if trend else None,
+            stopped=[cards.card(one, as_of) for one in stopped if one.is_open],
+        )
+
+    for title, section in found.items():
+        if section and title:
+            widgets.heading(title)
+        if section:
+            markup.show("incidents.html", "cards", list(map(card, section)), 3 if title else 12)
+
+
+scope, settings, as_of = narrowing.bar(), session.settings(), now()
+newest = max((lane.last_run for lane in scope.every_lane), default=as_of)
+with session.database() as db:
+    health = browse.health(db)
+    lanes = [lane for lane in scope.lanes if health[lane.key] != "retired"]
+    listed = scope.narrow(db, incidents.list_incidents(db))
+    lately = {one.incident_id for one in incidents.current_incidents(db, newest - LATELY)}
+    breaches = limits.breaches(db, settings, lanes)
+    fleet = glance.load(db, settings, lanes, newest, as_of) if lanes else None
+parts = morning([one for one in listed if one.is_open])
+today = {heading: [one for one, _ in parts.get(heading, ())] for heading in Heading}
+healthy = {key for key in health if health[key] == "ok"} - {breach.lane for breach in breaches}
+
+fresh = freshness(lanes, as_of)
+if not lanes:
+    widgets.note("No case here is expected to run on a branch. Compare shows pull requests.")
+elif fresh.is_quiet or fresh.late:
+    word = "No data" if fresh.is_quiet else "Late"
+    markup.show("parts.html", "verdict", "worse", word, fresh.sentence)
+else:
+    widgets.note(fresh.sentence)
+counts = {
+    "Open incidents": len(today[Heading.OPEN]),
+    "New since yesterday": sum(cards.is_new(one, as_of) for one in today[Heading.OPEN]),
+    "Waiting for a second night": len(today[Heading.WAITING]),
+    "Healthy cases": f"{sum(lane.key in healthy for lane in lanes):,} of {len(lanes):,}",
+}
+markup.show("parts.html", "figures", [(*pair, "", "") for pair in counts.items()])
+
+left, right = st.columns([3, 1], gap="medium")
+with left:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        widgets.heading("Incidents")
+        shown = link.switch("Incidents", "show", [CURRENT, *FILTERS])
+    found = sections(shown)
+    if not found[""]:
+        widgets.note("No incident needs attention." if shown == CURRENT else "There are none.")
+    show_incidents(found)
+    if breaches:
+        widgets.heading("Beyond a limit")
+        markup.show("incidents.html", "breaches", breaches)
+if fleet:
+    with right:
+        glance.show_indexes(fleet, scope, settings)
+    glance.show_heat_map(fleet, narrowing.branches(scope.every_lane)[0])

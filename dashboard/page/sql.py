@@ -1,78 +1,76 @@
 """Ask the database anything, in a sandbox."""
 
+import base64
+import time
+from collections.abc import Sequence
 from itertools import groupby
+from typing import Any
 
 import pandas as pd
-import plotly.graph_objects as go
 import streamlit as st
 
-from dashboard import figures, session, widgets
+from dashboard import link, markup, narrowing, session, widgets
 from data.errors import UserError
 from data.store import browse, sandbox
 from data.text import count
 
 EXAMPLES = browse.example_queries()
+# A browser holds larger whole numbers only roughly.
+EXACT = 2**53
 
 
 def use_example() -> None:
-    st.query_params["query"] = EXAMPLES[st.session_state.example]
+    if st.session_state.example:
+        st.query_params["query"] = EXAMPLES[st.session_state.example]
 
 
-def draw(frame: pd.DataFrame) -> None:
-    """The first column goes across, and each numeric one after it is a line or a set of bars."""
-    across, figure = frame.iloc[:, 0], go.Figure()
-    is_named = not pd.api.types.is_numeric_dtype(across)
-    is_time = is_named and across.astype(str).str.match(r"\d{4}-\d\d-\d\d").all()
-    for name in frame.iloc[:, 1:].select_dtypes("number"):
-        trace = go.Bar if is_named and not is_time else go.Scatter
-        figure.add_trace(
-            trace(
-                x=across.map(figures.plain) if is_named else across,
-                y=frame[name],
-                name=figures.plain(name),
-            )
-        )
-    if figure.data:
-        widgets.chart(
-            figures.styled(figure, 400, showlegend=True, colorway=figures.PALETTE), "answer"
-        )
-    else:
-        st.info("A chart needs a numeric column after the first.")
+def use_typed() -> None:
+    st.query_params["query"] = st.session_state.query
+    st.session_state.example = None
+
+
+def column(cells: Sequence[Any]) -> "pd.Series[Any]":
+    """A table takes numbers or text in each column, so whatever else there is becomes text."""
+    kinds = {type(cell) for cell in cells if cell is not None}
+    if kinds == {float}:
+        return pd.Series(cells, dtype=float)
+    if kinds == {int} and all(abs(cell or 0) <= EXACT for cell in cells):
+        return pd.Series(cells, dtype="Int64")
+    return pd.Series([None if cell is None else str(cell) for cell in cells], dtype=str)
+
+
+def download(answer: sandbox.Answer) -> None:
+    """Streamlit's own button holds its file before it is pressed, when the query may be another."""
+    csv = "".join(sandbox.csv_lines(answer.columns, answer.rows))
+    content = base64.b64encode(csv.encode()).decode()
+    # The time makes each script new, so that it runs for each press.
+    markup.script(f"downloadCsv('{content}'); // {time.time()}")
 
 
 def show(answer: sandbox.Answer) -> None:
-    # A table takes one type in each column, so lists and structs are shown as text.
-    rows = [
-        [str(cell) if isinstance(cell, list | dict) else cell for cell in row]
-        for row in answer.rows
-    ]
-    frame = pd.DataFrame(rows, columns=sandbox.distinct(answer.columns))
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        view = session.choice("Show as", "view", ["table", "chart"], "table", width=140)
-        csv = "".join(sandbox.csv_lines(answer.columns, rows))
-        st.download_button("Download CSV", csv, "perfsanity.csv", "text/csv", on_click="ignore")
+    names = sandbox.distinct(answer.columns)
+    frame = pd.DataFrame(
+        {name: column([row[at] for row in answer.rows]) for at, name in enumerate(names)}
+    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        view = link.switch("Show as", "view", ["table", "chart"])
+        cut = ", cut off at the limit; `perfsanity sql` gives all" if answer.is_cut else ""
+        st.caption(count(len(frame), "row") + cut)
     if view == "chart":
-        draw(frame)
+        from dashboard.figures import answers
+
+        widgets.chart(answers.answer(frame), "answer")
     else:
         st.dataframe(frame, hide_index=True, placeholder="NULL")
-    st.caption(
-        count(len(rows), "row")
-        + ", cut off at the limit; `perfsanity sql` gives all" * answer.is_cut
-    )
 
 
-left, right = st.columns([7, 3], gap="large")
+scope = narrowing.bar()
+lanes = [(*place, scope.branch) for place in scope.cases] if narrowing.in_link() else None
+left, right = st.columns([3, 1], gap="medium")
 with right, session.database() as db:
-    st.subheader("Views", anchor=False)
-    for (view, about), columns in groupby(
-        browse.schema(db), lambda row: (row["view_name"], row["about"])
-    ):
-        with st.expander(f"`{view}`"):
-            st.markdown(
-                "\n".join(
-                    [about, *(f"- `{one['column_name']}`: {one['comment']}" for one in columns)]
-                )
-            )
+    widgets.heading("Views")
+    views = groupby(browse.schema(db), lambda row: (row["view_name"], row["about"]))
+    markup.show("parts.html", "views", [(*view, list(columns)) for view, columns in views])
 with left:
     st.selectbox(
         "Examples",
@@ -81,13 +79,21 @@ with left:
         key="example",
         on_change=use_example,
         placeholder="Start from a common question",
+        label_visibility="collapsed",
     )
-    query = session.text("Query", "query", next(iter(EXAMPLES.values())), area=True, height=170)
-    limits = f"{sandbox.SECONDS} s, {sandbox.MEMORY_MIB:,} MiB and {sandbox.ROWS:,} rows"
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.button("Run", type="primary")
-        st.caption(f"Read-only, and limited to {limits}.")
+    query = st.session_state.query = st.query_params.get("query", next(iter(EXAMPLES.values())))
+    with st.form("sql", border=False):
+        st.text_area("Query", key="query", height=190, label_visibility="collapsed")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.form_submit_button("Run", type="primary", on_click=use_typed)
+            wants_file = st.form_submit_button("Download CSV", on_click=use_typed)
+            limits = f"{sandbox.SECONDS} s, {sandbox.MEMORY_MIB:,} MiB and {sandbox.ROWS:,} rows"
+            held = f" The views hold the {count(len(lanes), 'case')} narrowed to." if lanes else ""
+            st.caption(f"Read-only, and limited to {limits}.{held}")
     try:
-        show(sandbox.ask_apart(session.path(), query))
+        answer = sandbox.ask_apart(session.path(), query, lanes=lanes)
+        if wants_file:
+            download(answer)
+        show(answer)
     except UserError as error:
         session.problem(str(error))

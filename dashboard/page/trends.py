@@ -1,103 +1,87 @@
-"""Any case over time. The filters choose what is drawn, never what was detected."""
+"""Any case over time. The choices here pick what is drawn, never what was detected."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import streamlit as st
 
-from dashboard import figures, session, widgets
+from analysis.findings.trend import Mark
+from dashboard import deciding, link, narrowing, runs, session, widgets
+from dashboard.figures import series
 from data.model.metrics import headline, metric_named
 from data.store import browse, incidents
-from report.trends import load_trends
+from report.trends import load_notes, load_trends
 
 SPANS = {"30 days": 30, "90 days": 90, "1 year": 365, "All": None}
-DEFAULT_METRICS = ("output_token_throughput", "ttft_p99")
+METRICS_AT_FIRST = 2
 
-with session.database() as db:
-    lanes = incidents.load_lane_rows(db)
-    troubled = [incident.lead.lane for incident in incidents.open_incidents(db)]
-if not lanes:
-    st.info("Only pull requests have run so far; the Compare page shows those.")
+scope, settings = narrowing.bar(), session.settings()
+if not scope.lanes:
+    st.info("These cases have not run on a branch. Compare shows pull requests.")
     st.stop()
+with session.database() as db:
+    troubled = [one.lead.case_name for one in incidents.open_incidents(db) if one.lead.metric]
+    active = {lane.key for lane in browse.active_lanes(db)}
 
-
-def narrow() -> None:
-    """A new filter starts again from the first case that it leaves."""
-    session.forget("case", "gpu", "metric", "run")
-
-
-search, model, branch, span = st.columns([3, 3, 2, 2])
-with search:
-    words = (
-        session.text("Search", "search", placeholder="Words of a case, model or GPU", then=narrow)
-        .lower()
-        .split()
+# A link to a case outranks the narrowing that came along with it.
+linked = st.query_params.get("case")
+offered = scope.lanes
+if all(lane.case_name != linked for lane in offered):
+    offered = offered + [lane for lane in scope.every_lane if lane.case_name == linked]
+cases = list(dict.fromkeys(lane.case_name for lane in offered))
+picker, metric_picker, span = st.columns([5, 3.5, 1.3])
+with picker:
+    first = next((name for name in troubled if name in cases), cases[0])
+    case = link.choice(
+        f"Case ({len(cases):,})", "case", cases, first, then=lambda: link.forget("metric", "run")
     )
-with model:
-    models = sorted({lane.model for lane in lanes if lane.model})
-    chosen_model = session.choice("Model", "model", models, placeholder="All models", then=narrow)
-with branch:
-    branches = sorted({lane.branch for lane in lanes}, key=lambda name: (name != "main", name))
-    chosen_branch = session.choice("Branch", "branch", branches, branches[0], then=narrow)
 with span:
-    days = SPANS[session.choice("Time", "time", list(SPANS), "90 days") or "All"]
-lanes = [
-    lane
-    for lane in lanes
-    if lane.branch == chosen_branch
-    and chosen_model in (None, lane.model)
-    and all(word in f"{lane.case_name} {lane.gpu} {lane.model or ''}".lower() for word in words)
-]
-if not lanes:
-    st.info("No case matches these filters.")
-    st.stop()
-
-case, gpu, metric = st.columns([4, 2, 4])
-with case:
-    cases = list(dict.fromkeys(lane.case_name for lane in lanes))
-    first = next((lane.case_name for lane in troubled if lane.case_name in cases), cases[0])
-    chosen_case = session.choice(
-        f"Case ({len(cases):,})",
-        "case",
-        cases,
-        first,
-        then=lambda: session.forget("gpu", "metric", "run"),
-    )
-    session.pin(case=chosen_case)
-lanes = [lane for lane in lanes if lane.case_name == chosen_case]
-with gpu:
-    gpus = session.choices("GPU", "gpu", [lane.gpu for lane in lanes], placeholder="All GPUs")
-keys = [lane.key for lane in lanes if not gpus or lane.gpu in gpus]
+    days = SPANS[link.choice("Time", "time", list(SPANS), "90 days")]
+link.pin(case=case)
+lanes = [lane for lane in offered if lane.case_name == case]
+lanes = [lane for lane in lanes if lane.branch == narrowing.branches(lanes)[0]]
+keys = [lane.key for lane in lanes]
 
 with session.database() as db:
-    series = browse.series_of(db, keys)
-    names = list(dict.fromkeys(row["metric"] for row in series)) or [DEFAULT_METRICS[0]]
-    with metric:
-        usual = headline(DEFAULT_METRICS, names)[:2]
-        metrics = (
-            session.choices(
-                "Metrics", "metric", names, usual, format_func=lambda name: metric_named(name).label
-            )
-            or usual
+    measured = browse.series_of(db, keys)
+    names = list(dict.fromkeys(row["metric"] for row in measured))
+    usual = headline(settings.detection.metrics, names)[:METRICS_AT_FIRST]
+    with metric_picker:
+        metrics = link.choices(
+            "Metrics", "metric", names, usual, format_func=lambda name: metric_named(name).label
         )
-    trends = load_trends(db, session.settings(), [(key, name) for name in metrics for key in keys])
-    events = browse.event_kinds(
-        db, {mark.run_id for trend in trends.values() for mark in trend.points}
-    )
+    if unknown := [name for name in metrics if name not in names]:
+        raise link.unknown("metric", unknown)
+    # A case that has only ever failed has no metric, and still has its runs to show.
+    drawn = metrics or [""]
+    trends = load_trends(db, settings, [(key, name) for name in drawn for key in keys])
+    notes = load_notes(db, list(trends.values()))
+    excluded = [Mark(*row) for row in browse.excluded_runs(db, keys)]
 
-since = max(lane.last_run for lane in lanes) - timedelta(days=days) if days else None
-rows = [[trends[key, name] for key in keys] for name in metrics]
-widgets.chart_of_runs(figures.trends(rows, events, since), f"trends{keys}{metrics}")
-widgets.table(
-    [
-        {
-            "GPU": row["gpu"],
-            "Metric": metric_named(row["metric"]).label,
-            "Points": row["points"],
-            "Noise, %": row["noise_pct"],
-            "Smallest drop that one night shows, %": row["smallest_drop_pct"],
-            "Note": "two-level" if row["two_level"] else "noisy" if row["noisy"] else "",
-        }
-        for row in series
-        if row["metric"] in metrics
-    ]
-)
+last_run = max(lane.last_run for lane in lanes)
+retired = "" if active & set(keys) else " It is retired."
+widgets.heading(case, f"On {keys[0].branch}. Last run {last_run:%-d %B %Y}.{retired}")
+since = last_run - timedelta(days=days) if days else datetime.min
+rows = [[trends[key, name] for key in keys] for name in drawn]
+runs.chart(series.trends(rows, notes, since, excluded), f"trends{keys}{metrics}")
+widgets.note("Select a point to open its run. The band is twice the noise around each level.")
+if metrics:
+    widgets.table(
+        [
+            {
+                "GPU": row["gpu"],
+                "Metric": metric_named(row["metric"]).label,
+                "Points": f"{row['points']:,}",
+                "Noise": f"{row['noise_pct']:,.2f} %",
+                "Smallest drop that one night shows": (
+                    "" if row["smallest_drop_pct"] is None else f"{row['smallest_drop_pct']} %"
+                ),
+                "Note": "two-level" if row["two_level"] else "noisy" if row["noisy"] else "",
+            }
+            for row in measured
+            if row["metric"] in metrics
+        ]
+    )
+with st.expander("Gone for good? Retire"):
+    if who := session.signed_in("retire"):
+        deciding.retire_form(keys, who, "On every GPU shown")
+runs.panel()

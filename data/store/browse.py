@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from data.model.findings import LaneKey, LaneRow
-from data.model.records import STATUSES, UNFINISHED
+from data.model.records import UNFINISHED
 from data.model.series import ChangeRow
 from data.store import Database, column, records, select_lanes, value
 
@@ -49,65 +49,50 @@ def series_of(db: Database, lanes: Collection[LaneKey]) -> Records:
     )
 
 
-def event_kinds(db: Database, run_ids: Collection[int]) -> dict[int, str]:
-    """For each of these runs that has events worth a mark, their kinds."""
-    return dict(
-        db.execute(
-            """SELECT run_id, string_agg(DISTINCT kind, ', ') FROM stored.event
-            WHERE run_id IN (SELECT unnest(?::VARCHAR::BIGINT[]))
-                AND kind NOT IN ('prefix_cache', 'error') GROUP BY 1""",
-            [str(list(run_ids))],
-        ).fetchall()
-    )
+def health(db: Database) -> dict[LaneKey, str]:
+    rows = db.execute("SELECT case_name, gpu, branch, health FROM stored.health").fetchall()
+    return {LaneKey(*row[:3]): row[3] for row in rows}
 
 
-def health(db: Database) -> Records:
-    """Each lane with the most serious thing that is open for it."""
+def run_notes(db: Database, run_ids: Collection[int], metrics: Collection[str]) -> Records:
+    """Each run's own time and values, and the kinds of its events that are worth a mark."""
     return records(
         db,
-        """SELECT case_name, gpu, branch, last_status, kind, state, change_pct
-        FROM stored.lane ANTI JOIN stored.retired USING (case_name, gpu, branch) LEFT JOIN (
-            FROM stored.member WHERE kind <> 'improvement' AND state IN ('suspected', 'confirmed')
-                AND triage IN ('new', 'acknowledged')
-            QUALIFY row_number() OVER (PARTITION BY case_name, gpu, branch ORDER BY
-                list_position(['missing', 'failure', 'regression'], kind), state,
-                ends_with(metric, 'throughput') DESC, abs(change_pct) DESC) = 1
-        ) USING (case_name, gpu, branch) ORDER BY case_name, gpu""",
+        """WITH wanted AS (SELECT unnest($1::VARCHAR::BIGINT[]) AS run_id)
+        SELECT run_id, run_time, coalesce(measured, MAP {}) AS values, events
+        FROM stored.run JOIN wanted USING (run_id) LEFT JOIN (
+            SELECT run_id, map(list(metric), list(value)) AS measured
+            FROM stored.measurement SEMI JOIN wanted USING (run_id)
+            WHERE metric IN (SELECT unnest($2::VARCHAR[])) GROUP BY 1
+        ) USING (run_id) LEFT JOIN (
+            SELECT run_id, string_agg(DISTINCT kind, ', ') AS events
+            FROM stored.event SEMI JOIN wanted USING (run_id)
+            WHERE kind NOT IN ('prefix_cache', 'error') GROUP BY 1
+        ) USING (run_id)""",
+        # As one text: DuckDB is slow to take a long list as a parameter.
+        str(list(run_ids)),
+        list(metrics),
     )
 
 
-def nights(db: Database, branch: str, since: datetime) -> list[tuple[str, str, Any, str]]:
-    """Case, GPU, date and the worst status, for each night on which a case ran."""
-    return db.execute(
-        f"""SELECT case_name, gpu, run_time::DATE,
-            arg_max(status, list_position({list(map(str, STATUSES))}, status))
-        FROM stored.run WHERE branch = ? AND pr IS NULL AND run_time::DATE >= ?::DATE
-        GROUP BY ALL""",
-        [branch, since],
-    ).fetchall()
+def why_excluded(db: Database, run_id: int) -> str | None:
+    reason: str | None = value(db, "SELECT excluded FROM stored.any_run WHERE run_id = ?", run_id)
+    return reason
 
 
-def noisiest(db: Database, branch: str, most: int) -> Records:
-    return records(
-        db,
-        """SELECT case_name, gpu, metric, noise_pct, smallest_drop_pct, two_level, points
-        FROM series WHERE branch = ? AND opens_incidents AND smallest_drop_pct IS NOT NULL
-        ORDER BY noise_pct DESC LIMIT ?""",
-        branch,
-        most,
-    )
+def excluded_runs(db: Database, lanes: Collection[LaneKey]) -> list[tuple[datetime, str, int, str]]:
+    """The time, commit, id and status of each."""
+    select_lanes(db, lanes)
+    return db.execute("""
+        SELECT run_time, commit_sha, run_id, status FROM stored.any_run
+        SEMI JOIN chosen USING (case_name, gpu, branch)
+        WHERE excluded IS NOT NULL AND pr IS NULL""").fetchall()
 
 
-def recent_commits(db: Database, most: int) -> Records:
-    """The commits that ran last, on branches and in pull requests."""
-    return records(
-        db,
-        """SELECT commit_sha, branch, pr, run_time, subject, runs FROM (
-            SELECT commit_sha, branch, pr, min(run_time) AS run_time, count(*) AS runs
-            FROM stored.run GROUP BY ALL
-        ) LEFT JOIN stored.git_commit ON sha = commit_sha ORDER BY run_time DESC LIMIT ?""",
-        most,
-    )
+def first_runs(db: Database, branch: str, commits: Collection[str]) -> dict[str, datetime]:
+    query = """SELECT commit_sha, first_run FROM stored.commit_order
+        WHERE branch = ? AND commit_sha IN (SELECT unnest(?::VARCHAR[]))"""
+    return dict(db.execute(query, [branch, list(commits)]).fetchall())
 
 
 def commit_details(db: Database, commit: str) -> dict[str, Any]:

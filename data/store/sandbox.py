@@ -21,12 +21,13 @@ from typing import Any
 import duckdb
 
 from data.errors import UserError
-from data.store import Database, reading
+from data.store import Database, reading, select_lanes
 
 SECONDS = 10
 MEMORY_MIB = 1024
 ROWS = 10_000
 ANSWER_CHARACTERS = 20_000_000
+WRITES = {"INSERT", "UPDATE", "DELETE", "MERGE_INTO", "CREATE", "DROP", "ALTER"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,10 +57,43 @@ def ask(db: Database, query: str) -> tuple[list[str], Iterator[list[Any]]]:
             [entry[0] for entry in db.description or ()] if db.extract_statements(query) else []
         )
     except duckdb.Error as error:
-        raise UserError(str(error)) from error
+        raise UserError(_explained(db, query, error)) from error
     if not columns:
         raise UserError("the query is empty; write a SELECT")
     return columns, rows()
+
+
+def _explained(db: Database, query: str, error: duckdb.Error) -> str:
+    if isinstance(error, duckdb.PermissionException):
+        return f"SQL here reads the database, and can reach no file. {error}"
+    if isinstance(error, duckdb.ParserException | duckdb.InterruptException):
+        return str(error)
+    if any(statement.type.name in WRITES for statement in db.extract_statements(query)):
+        return (
+            "SQL here only reads. To change what is stored, use `perfsanity triage`, `exclude`, "
+            f"`forget` or `ingest --replace`. {error}"
+        )
+    return str(error)
+
+
+def _narrow(db: Database, lanes: Sequence[Sequence[str | None]]) -> None:
+    """Hide each view behind one with only these cases. A lane's branch may be None, for any."""
+    select_lanes(db, lanes)  # type: ignore[arg-type]
+    filters = {
+        ("case_name", "gpu", "branch"): """EXISTS (FROM chosen c WHERE c.case_name = v.case_name
+            AND c.gpu = v.gpu AND coalesce(c.branch, v.branch) = v.branch)""",
+        ("run_id",): "run_id IN (SELECT run_id FROM temp.runs)",
+        ("case_name", "gpu"): "(case_name, gpu) IN (SELECT (case_name, gpu) FROM chosen)",
+        ("incident_id",): """incident_id IN (SELECT incident_id FROM stored.finding f
+            JOIN chosen c USING (case_name, gpu) WHERE coalesce(c.branch, f.branch) = f.branch)""",
+    }
+    views = db.execute("""
+        SELECT table_name, list(column_name) FROM duckdb_columns()
+        WHERE database_name = current_database() AND schema_name = 'main'
+        GROUP BY 1 ORDER BY table_name <> 'runs'""").fetchall()
+    for view, columns in views:
+        kept = next((test for keys, test in filters.items() if set(keys) <= set(columns)), "true")
+        db.execute(f"CREATE TEMP VIEW {view} AS FROM perfsanity.main.{view} v WHERE {kept}")
 
 
 def _plain(cell: Any) -> Any:
@@ -74,7 +108,12 @@ def _plain(cell: Any) -> Any:
 
 def distinct(columns: Sequence[str]) -> list[str]:
     """A query may give two columns one name; an object or a frame may not."""
-    return [f"{name}_{at + 1}" if name in columns[:at] else name for at, name in enumerate(columns)]
+    names: dict[str, None] = {}
+    for at, name in enumerate(columns):
+        while name in names:
+            name = f"{name}_{at + 1}"
+        names[name] = None
+    return list(names)
 
 
 def csv_lines(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[str]:
@@ -93,12 +132,19 @@ def _is_formula(cell: object) -> bool:
     return isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
 
 
-def ask_apart(path: Path, query: str, seconds: float = SECONDS) -> Answer:
+def ask_apart(
+    path: Path,
+    query: str,
+    seconds: float = SECONDS,
+    lanes: Sequence[tuple[str, str, str | None]] | None = None,
+) -> Answer:
+    """With `lanes`, the views hold only those."""
+    request = {"query": query.encode(errors="replace").decode(), "lanes": lanes}
     try:
         child = subprocess.run(
             # -P keeps a `data.py` in the current folder from standing in for this package.
             [sys.executable, "-P", "-m", __name__, str(path), str(seconds)],
-            input=query.encode(errors="replace"),
+            input=json.dumps(request).encode(),
             capture_output=True,
             timeout=seconds + 2,
             env={name: os.environ[name] for name in os.environ.keys() & {"PYTHONPATH", "HOME"}},
@@ -128,7 +174,10 @@ def _answer(path: Path, seconds: float) -> dict[str, Any]:
         with reading(path) as db:
             db.execute(f"SET memory_limit = '{MEMORY_MIB}MiB'; SET threads = 2")
             db.execute(f"SET max_execution_time = {int(1000 * seconds)}")
-            columns, rows = ask(db, sys.stdin.buffer.read().decode())
+            request = json.load(sys.stdin)
+            if request["lanes"] is not None:
+                _narrow(db, request["lanes"])
+            columns, rows = ask(db, request["query"])
             for row in rows:
                 size += len(str(row))
                 if len(kept) == ROWS or size > ANSWER_CHARACTERS:

@@ -1,100 +1,241 @@
-"""The dashboard, in a real browser."""
+"""What each page says, with no browser."""
 
+import html
+import json
 import re
-from urllib.parse import quote
+from itertools import cycle
 
-from playwright.sync_api import expect
+import pytest
+from click.testing import CliRunner
 
-from tests.browsing import PAGES, run_query, settle, visit
-from tests.project import HOSTILE, around, serving_dashboard
-from tests.samples import crash
+from perfsanity.cli import main
+from tests.project import around, at, sha
 
-
-def test_from_the_overview_to_a_triaged_incident_a_run_and_a_query(project, page):
-    with serving_dashboard(project.folder, "demo") as address:
-        visit(page, address, "")
-        card = page.get_by_test_id("stColumn").filter(has_text="992 to 615 tokens/s")
-        card.get_by_role("link").click()
-        expect(page).to_have_url(re.compile(r"/incident\?id=\d+"))
-        expect(page.get_by_text("kernelName=fmhaSm100a").first).to_be_visible()
-        expect(page.get_by_text("JIT cache misses, absent before").first).to_be_visible()
-        expect(page.get_by_text("recovered · cause: code")).to_be_visible()
-
-        settle(page)
-        page.get_by_role("textbox", name="Note").fill("fixed by the new grid")
-        page.get_by_role("button", name="Save").click()
-        expect(page.get_by_text("Triage history")).to_be_visible()
-        page.reload()
-        expect(page.get_by_text("cause: code · acknowledged")).to_be_visible()
-
-        settle(page)
-        page.locator(".scatterlayer .trace:has(.js-line) .point").nth(46).click(force=True)
-        expect(page.get_by_text("night-79/B200").first).to_be_visible()
-        page.reload()
-        expect(page.get_by_role("heading", name=re.compile(r"Run \d+: ok"))).to_be_visible()
-
-        page.get_by_role("link", name="SQL").click()
-        expect(page.get_by_text("Download CSV")).to_be_visible()
-        run_query(page, "SELECT DISTINCT note, '=1+1' AS formula FROM triage_history")
-        expect(page.get_by_text("1 row", exact=True)).to_be_visible()
-        with page.expect_download() as download:
-            page.get_by_role("button", name="Download CSV").click()
-        assert download.value.path().read_text() == "note,formula\nfixed by the new grid,'=1+1\n"
-
-        run_query(page, "FROM read_text('perfsanity-demo/SYNTHETIC.md')")
-        expect(page.get_by_text("Permission Error")).to_be_visible()
+THROUGHPUT = "output_token_throughput"
+ODD = ["9" * 30, "'; --", "-1", "nan", "\0", ""]
 
 
-def test_an_empty_database_says_what_to_run_and_new_data_needs_no_restart(project, page):
-    with serving_dashboard(project.folder, "serve") as address:
-        page.goto(address)
-        expect(page.get_by_text("perfsanity ingest results/")).to_be_visible()
-
-        for value, night, words in (
-            (992, 0, "Health by case"),
-            (615.3, 20, "regression -38.0 % new suspected"),
-        ):
-            project.series(around(value, 1 if night else 20), start=night)
-            project.series([500] * (1 if night else 20), "calm", start=night)
-            project.ingest()
-            page.reload()
-            expect(page.get_by_text(re.compile(words.replace(" new ", ".*")))).to_be_visible()
-
-        visit(page, address, "trends")
-        page.get_by_role("textbox", name="Search").fill("calm")
-        page.keyboard.press("Enter")
-        expect(page).to_have_url(re.compile("search=calm.*case=calm|case=calm.*search=calm"))
-        for link, words in (
-            ("trends?case=gone", "unknown case: gone"),
-            ("incident?id=99", "no incident 99"),
-        ):
-            page.goto(f"{address}/{link}")
-            expect(page.get_by_text(words)).to_be_visible()
+def markup(app):
+    bodies = [one.proto.body for one in app.get("html")]
+    return "\n".join(body for body in bodies if not body.startswith(("<script", "<style")))
 
 
-def test_a_hostile_name_is_text_on_every_page(project, page):
-    project.series(around(992, 20) + around(615, 3), HOSTILE, gpu="<b>GPU</b>", model=HOSTILE)
-    project.series(around(992, 23), HOSTILE, metric=HOSTILE, gpu="<b>GPU</b>")
-    project.night(22, HOSTILE + "2", None, crash(f"ValueError: {HOSTILE}"))
+def words(app):
+    """All the text of the page, outside its tables and charts."""
+    ours = html.unescape(re.sub(r"<[^>]*>", " ", markup(app)))
+    texts = [one.value for kind in (app.text, app.info, app.caption) for one in kind]
+    return " ".join(" ".join([ours, *texts]).split())
+
+
+def charts(app):
+    return [json.loads(one.proto.spec) for one in app.get("plotly_chart")]
+
+
+def table_with(app, column):
+    return next(one.value for one in app.dataframe if column in one.value)
+
+
+def press(app, label):
+    next(button for button in app.button if button.label == label).click().run()
+    assert not app.exception
+    return words(app)
+
+
+def listed(app):
+    return [int(one) for one in re.findall(r">Incident (\d+)</a>", markup(app))]
+
+
+@pytest.fixture
+def fleet(project):
+    """Two models. One case of the first fell by a fifth, and one of the second has stopped."""
+    project.settings('[[cases]]\nmatch = "big*"\nteam = "moe"')
+    for model, load, values in (
+        ("big", 8, around(800, 20) + around(640, 4)),
+        ("big", 64, around(4000, 24)),
+        ("small", 8, around(2000, 24)),
+        ("small", 64, around(9000, 18)),
+    ):
+        latencies = {"ttft_p99": 10 * load, "tpot_median": load}
+        workload = {"model": model, "concurrency": load, "gpu_count": 4}
+        project.series(values, f"{model}_con{load}", **workload, **latencies)
     project.ingest()
-    requested = []
-    page.on("request", lambda request: requested.append(request.url))
+    return project
 
-    with serving_dashboard(project.folder, "serve") as address:
-        for name in [*PAGES, "incident?id=1", "incident?id=2"]:
-            visit(page, address, name)
-            expect(
-                page.locator("strong, b").filter(has_text=re.compile("^(bold|GPU)$"))
-            ).to_have_count(0)
-            if name in ("", "coverage") or "incident" in name:
-                expect(
-                    page.get_by_text('=1+1 <img src=x onerror="alert(1)"> **bold**').first
-                ).to_be_visible()
-        visit(page, address, "trends?search=bold&case=" + quote(HOSTILE))
-        expect(page.locator(".legendtext").first).to_have_text("<B>GPU</B>")
 
-    assert [
-        url
-        for url in requested
-        if url.endswith(("/x", "/x.png")) or not url.startswith((address, "blob:", "data:"))
-    ] == []
+def test_overview_narrows_and_lists_by_mark(fleet, open_page):
+    ids = {one["kind"]: one["incident_id"] for one in fleet.incidents()}
+    fleet.run("triage", ids["regression"], "--as", "acknowledged")
+
+    whole = open_page("overview")
+    assert sorted(listed(whole)) == sorted(ids.values())
+    assert "acknowledged" in words(whole)
+    assert "Healthy cases 2 of 4" in words(whole)
+    assert re.search(r"big -10\.\d % Throughput, 2 cases .* small [+-]0\.\d %", words(whole))
+    assert re.findall(r">(\w+_con\d+) <", markup(whole))[:2] == ["small_con64", "big_con8"]
+    for narrowed in ({"team": "moe"}, {"concurrency": "8"}, {"search": "BIG"}):
+        app = open_page("overview", **narrowed)
+        assert listed(app) == [ids["regression"]]
+        assert "Healthy cases 1 of 2" in words(app)
+
+    fleet.run("triage", ids["regression"], "--as", "expected")
+    assert listed(open_page("overview")) == [ids["missing"]]
+    assert listed(open_page("overview", show="Expected")) == [ids["regression"]]
+
+
+def test_a_case_is_retired_and_a_run_excluded_only_by_someone_signed_in(fleet, open_page):
+    [run_id] = fleet.column("SELECT max(run_id) FROM runs WHERE case_name = 'big_con64'")
+    link = {"case": "big_con64", "run": str(run_id)}
+    excluded = f"SELECT excluded FROM runs WHERE run_id = {run_id}"
+
+    assert "1 case retired" in press(open_page("trends", case="small_con64"), "Retire")
+    assert [one["kind"] for one in fleet.incidents("is_open")] == ["regression"]
+
+    app = open_page("trends", **link)
+    assert "Not saved" in press(app, "Exclude this run")
+    next(one for one in app.text_input if one.label == "Reason").set_value("shared node")
+    assert "Excluded shared node" in press(app, "Exclude this run")
+    assert fleet.column(excluded) == ["shared node"]
+    assert "excluded" in [trace.get("name") for trace in charts(app)[0]["data"]]
+    press(app, "Count this run again")
+    assert fleet.column(excluded) == [None]
+
+    fleet.settings('dashboard_url = "https://perf.example.com"')
+    for app in (open_page("trends", **link), open_page("incident")):
+        assert "read-only" in words(app)
+        assert not app.button
+
+
+def test_a_points_hover_text_is_its_runs(project, open_page):
+    project.series(around(1000, 6), ttft_p99=50)
+    project.night(2, throughput=700, commit=sha(2), time=at(9))
+    for minutes, value in enumerate((900, 1000, 1234.5)):
+        project.night(6, throughput=value, time=at(6, minutes / 60))
+    project.ingest()
+
+    runs = next(one for one in charts(open_page("trends"))[0]["data"] if "customdata" in one)
+    hover = dict(zip(runs["customdata"], runs["hovertext"], strict=True))
+
+    [late] = project.column(f"SELECT run_id FROM runs WHERE {THROUGHPUT} = 700")
+    [last] = project.column(f"SELECT run_id FROM runs WHERE {THROUGHPUT} = 1234.5")
+    assert "14 Jan 02:00 UTC<br>B200: 700 tokens/s" in hover[late]
+    assert "11 Jan 02:02 UTC<br>B200: 1,234.5 tokens/s<br>Drawn at 1,000" in hover[last]
+    assert "11 Jan 2026, 02:02 UTC" in words(app := open_page("trends", run=str(last)))
+    assert "1,234.5 tokens/s" in words(app)
+
+
+def test_an_incident_is_drawn_as_its_sentence_tells_it(project, open_page):
+    project.series(around(100, 20) + around(150, 3), "slow", metric="ttft_p99")
+    project.night(22, "broken", None, ["ValueError: no such backend"])
+    project.ingest()
+    ids = {one["kind"]: str(one["incident_id"]) for one in project.incidents()}
+
+    app = open_page("incident", id=ids["regression"], run="1")
+    [shaded] = charts(app)[0]["layout"]["shapes"]
+    assert "▲ regression +50.0 %" in words(app)
+    assert (shaded["x0"], shaded["x1"]) == (at(19).rstrip("Z"), at(20).rstrip("Z"))
+
+    app.selectbox(key="link.id").select(ids["failure"]).run()
+    assert "run" not in app.query_params
+    assert charts(app)[0]["layout"]["yaxis"]["showticklabels"] is False
+
+
+def test_curves_give_the_best_measured_load_within_the_limits(fleet, open_page):
+    def best(**link):
+        [row] = table_with(open_page("curves", of="big", **link), "Family").to_dict("records")
+        return row
+
+    assert best()["Best load"] == "c=64"
+    limited = best(ttft="100", commit=sha(20), over=sha(0))
+    assert (limited["Best load"], limited["tokens/s per GPU"]) == ("c=8", 160)
+    assert limited[f"At {sha(0)[:7]}"] == 200
+    assert best(tpot="1")["Best load"] == "none meets the limits"
+
+    curve, capacity = charts(open_page("curves", of="big", ttft="100", commit=sha(0)))
+    assert (curve["data"][0]["x"], curve["data"][0]["y"]) == ([125, 15.625], [200, 1000])
+    assert [capacity["data"][0]["y"][night] for night in (0, 20)] == [200, 160]
+
+
+@pytest.mark.parametrize("history", ["demo", "atom"])
+def test_a_figure_on_a_page_is_the_command_lines(request, project, open_page, history):
+    app = open_page("compare", request.getfixturevalue(history), base="main", head="PR 101")
+    printed = CliRunner().invoke(main, ["compare", "main", "#101", "--format", "json"])
+    result = json.loads(printed.stdout)
+
+    assert result["summary"].replace(": ", " ", 1) in words(app)
+    overall, (low, high) = (result[f"geomean{key}_pct"][THROUGHPUT] for key in ("", "_interval"))
+    assert f"cases {overall:+.1f} % Worse: 95 % interval {low:+.1f} % to {high:+.1f} %" in words(
+        app
+    )
+    for row in result["rollup"]:
+        assert f"{row['geomean_pct'][THROUGHPUT]:+.1f} %" in words(app).partition("By model")[2]
+    # As numbers, so that they sort as numbers.
+    changes = table_with(app, "Verdict")["Change"].dropna().tolist()
+    assert changes == [one["change_pct"] for one in result["verdicts"] if one["base"]]
+
+    overview, status = open_page("overview"), " ".join(project.run("status").stdout.split())
+    assert set(map(int, re.findall(r"#(\d+) ", status))) <= set(listed(overview))
+    first = re.search(r"#\d+ (.*?) \(", status)[1]
+    assert first in words(overview).partition("Incident ")[2][:60]
+
+
+def test_two_gpu_types_are_compared_at_one_commit(atom, open_page):
+    app = open_page("compare", atom, what="Two GPU types", base_gpu="MI355X", head_gpu="B200")
+
+    assert re.search(r"Throughput, geometric mean of \d+ cases \+25\.0 %", words(app))
+
+
+@pytest.mark.parametrize(
+    ("page", "keys"),
+    [
+        ("overview", "search team model gpu lengths concurrency branch show rows"),
+        ("incident", "id run latency"),
+        ("trends", "case time metric run"),
+        ("curves", "of commit over ttft tpot against run"),
+        ("compare", "what base head"),
+        ("sql", "view"),
+    ],
+)
+def test_no_link_shows_a_raw_exception(fleet, open_page, page, keys):
+    for key, value in zip(keys.split(), cycle(ODD)):
+        open_page(page, **{key: value})
+
+
+def test_a_link_to_what_is_not_there_says_so(fleet, open_page):
+    for page, link, told in (
+        ("trends", {"case": "gone"}, "unknown case: gone"),
+        ("overview", {"model": "gone"}, "unknown model: gone"),
+        ("incident", {"id": "99"}, "no incident 99"),
+        ("compare", {"head": "1234abc"}, "1234abc"),
+        ("compare", {"what": "Two GPU types"}, "No commit has run these cases on two GPU types"),
+        ("curves", {"commit": "1234abc"}, "no run at 1234abc"),
+    ):
+        assert told in words(open_page(page, **link))
+
+
+def test_every_page_opens_with_nothing_but_a_failed_pull_request(project, open_page):
+    project.night(0, throughput=None, log=["ValueError: no such backend"], pr=7)
+    project.ingest()
+
+    for page in ("overview", "incident", "trends", "curves", "compare", "sql"):
+        assert words(open_page(page))
+
+
+def test_sql_shows_any_answer_and_explains_any_refusal(fleet, open_page):
+    odd = "SELECT 1 AS a, 2 AS a_3, 3 AS a, 2::HUGEINT << 100 AS huge, [1] AS list, NULL AS nothing"
+    app = open_page("sql", query=odd)
+    [row] = app.dataframe[0].value.to_dict("records")
+    assert list(row.values())[:5] == [1, 2, 3, str(2**101), "[1]"]
+
+    app.selectbox(key="example").select_index(1).run()
+    assert not app.selectbox(key="example").set_value(None).run().exception
+    for query, told in (("", "the query is empty"), ("DELETE FROM runs", "SQL here only reads")):
+        app.text_area(key="query").set_value(query)
+        assert told in press(app, "Run")
+
+
+def test_the_sql_chart_keeps_gpus_apart(fleet, open_page):
+    query = "FROM (VALUES ('a', 'B200', 1), ('a', 'H200', 2), ('b', 'H200', 3))"
+    [chart] = charts(open_page("sql", query=query, view="chart"))
+
+    assert {one["name"]: one["x"] for one in chart["data"]} == {"B200": ["a"], "H200": ["a", "b"]}
+    assert chart["layout"]["barmode"] == "group"

@@ -1,12 +1,16 @@
 """The views, and the sandbox around people's SQL."""
 
+import re
+from pathlib import Path
+
 import duckdb
 import pytest
 
 from data.errors import UserError
-from data.store import sandbox
+from data.store import browse, sandbox
 from tests.project import around
 
+MANUAL = (Path(__file__).parents[3] / "docs/sql.md").read_text()
 VIEWS = {
     "runs": "run_id case_name gpu model branch pr commit_sha run_time status tool "
     "source output_token_throughput ttft_p99",
@@ -81,3 +85,49 @@ def test_json_is_one_array_of_objects_with_plain_values(project, db):
     assert project.sql("FROM runs LIMIT 0") == []
     assert "empty" in project.run("sql", " ", code=2).stderr
     assert "nonsense" in project.run("sql", "SELECT nonsense FROM runs", code=2).stderr
+
+
+def test_the_manual_lists_every_view(project, db):
+    views = project.column("SELECT view_name FROM duckdb_views WHERE schema_name = 'main'")
+
+    assert sorted(re.findall(r"^\| `(\w+)` \|", MANUAL, re.M)) == sorted(views)
+
+
+def test_a_notebook_must_connect_again_to_see_a_new_ingest(project, db):
+    notebook = {}
+    with duckdb.connect(db, read_only=True) as kept:
+        exec(re.search(r"```python\n(.*?)```", MANUAL, re.S)[1], notebook)
+        project.series([800], start=12)
+        project.ingest()
+
+        assert len(notebook["runs"]) == len(kept.sql("FROM runs")) == 12
+        assert len(duckdb.connect(db, read_only=True).sql("FROM runs")) == 12
+        assert len(notebook["ask"]("FROM runs")) == 13
+
+
+def test_the_cookbook_gives_capacity_and_a_release_and_keeps_branches_apart(project):
+    for load, rates, ttft in ((8, [800, 400], 90), (64, [4000, 8000], 900), (512, [9000], 3000)):
+        workload = {"model": "m", "concurrency": load, "gpu_count": 4}
+        project.series(rates, f"m_con{load}", ttft_p99=ttft, **workload)
+    project.series([1], "m_con512", start=-1, branch="release", model="m", concurrency=512)
+    project.ingest()
+
+    def answer(words):
+        [query] = [text for title, text in browse.example_queries().items() if words in title]
+        return project.sql(query)
+
+    assert [(one["concurrency"], one["per_gpu"]) for one in answer("serve")] == [(64, 2000)]
+    assert answer("release") == [{"model": "m", "gpu": "B200", "change_pct": 0, "cases": 2}]
+    assert [one["output_token_throughput"] for one in answer("night by night")] == [9000]
+
+
+def test_narrowed_views_hold_only_those_cases(project):
+    for case, start in (("other", 0), ("kept", 20)):
+        project.series(around(1000, 10) + around(800, 2), case, start=start)
+    project.ingest()
+    query = """SELECT (SELECT list(DISTINCT case_name) FROM measurements),
+        (SELECT list(case_name) FROM cases), (SELECT count(*) FROM incidents)"""
+
+    assert sandbox.ask_apart(project.db, query, lanes=[("kept", "B200", None)]).rows == [
+        [["kept"], ["kept"], 1]
+    ]

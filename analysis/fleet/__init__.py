@@ -1,0 +1,1 @@
+"""Many cases at once: by night, as an index for each model, and as curves."""

@@ -1,0 +1,84 @@
+"""A good run against a bad one: its kernels, its latencies and its token rate."""
+
+from typing import Any
+
+from dashboard.figures import ALERT, GREY, PALETTE, Trace, axis, faint, figure, plain, wrapped
+from data.model.profiles import KernelDiff
+from data.model.requests import PERCENTILES, Timings
+from data.text import number, short
+from report.profiles import kernel_rows
+
+MOST_KERNELS = 8
+_GOOD = {"name": "good run", "line": {"color": PALETTE[0], "width": 1.8, "dash": "dot"}}
+_BAD = {"name": "bad run", "line": {"color": ALERT, "width": 2}}
+
+
+def kernels(diff: KernelDiff) -> Any:
+    changes = diff.changes[:MOST_KERNELS]
+    rows = list(range(len(changes)))
+
+    def bars(name: str, microseconds: list[float], colour: object) -> Trace:
+        return {
+            "type": "bar",
+            "orientation": "h",
+            "name": plain(name),
+            "y": rows,
+            "x": [time / 1000 for time in microseconds],
+            "marker": {"color": colour},
+            "hovertext": [
+                f"{wrapped(one.name[:300], 60)}<br>{number(time / 1000)} ms"
+                for one, time in zip(changes, microseconds, strict=True)
+            ],
+            "hoverinfo": "text",
+        }
+
+    good = bars(f"good, {short(diff.good_commit)}", [one.us_before for one in changes], GREY)
+    colours = [ALERT if one.blamed else faint(ALERT, 0.45) for one in changes]
+    bad = bars(f"bad, {short(diff.bad_commit)}", [one.us_after for one in changes], colours)
+    shifts = [plain(row["Change"]) for row in kernel_rows(diff, MOST_KERNELS)]
+    words = {"text": shifts, "textposition": "auto", "textangle": 0}
+    names = [f"{wrapped(one.label, 26)}<br><sub>{plain(one.category)}</sub>" for one in changes]
+    return figure(
+        [good, bad | words | {"constraintext": "none", "cliponaxis": False}],
+        42 * len(changes) + 80,
+        bargap=0.22,
+        xaxis=axis("GPU time for the same work, ms", showgrid=True),
+        yaxis={"tickvals": rows, "ticktext": names, "autorange": "reversed"},
+    )
+
+
+def latencies(label: str, good: tuple[float, ...], bad: tuple[float, ...]) -> Any:
+    hover = {"mode": "lines", "hovertemplate": "%{y:,.4~r} ms at percentile %{x}"}
+    traces = [
+        style | hover | {"x": PERCENTILES, "y": values}
+        for style, values in ((_GOOD, good), (_BAD, bad))
+    ]
+    # A stall makes the tail a hundred times the median, which a linear axis would flatten.
+    is_wide = max(good + bad) > 20 * min(good + bad) > 0
+    scale = {"type": "log", "dtick": 1} if is_wide else {"rangemode": "tozero"}
+    return figure(
+        traces, 270, xaxis=axis("Percentile of requests"), yaxis=axis(f"{label}, ms", **scale)
+    )
+
+
+def token_rate(good: Timings, bad: Timings) -> Any:
+    hover = {"mode": "lines", "hovertemplate": "%{y:,.0f} tokens/s at %{x:,.0f} s"}
+    traces = [
+        style | hover | {"y": run.token_rate, "x0": run.slice_seconds / 2, "dx": run.slice_seconds}
+        for style, run in ((_GOOD, good), (_BAD, bad))
+    ]
+    paint = {"type": "rect", "fillcolor": faint(ALERT, 0.15), "line": {"width": 0}}
+    shapes = [
+        paint
+        | {"x0": start, "x1": start + pause.seconds, "y0": 0, "y1": 1, "yref": "paper"}
+        | {"layer": "below", "name": "all requests paused", "showlegend": at == 0}
+        for at, pause in enumerate(bad.pauses)
+        if (start := pause.start_seconds) is not None
+    ]
+    return figure(
+        traces,
+        270,
+        shapes=shapes,
+        xaxis=axis("Seconds into the run"),
+        yaxis=axis("Output tokens/s", rangemode="tozero"),
+    )

@@ -1,0 +1,182 @@
+"""Series over time, with their levels, changes and failed runs."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from analysis.findings.trend import Mark, Trend
+from dashboard.figures import (
+    ALERT,
+    GREY,
+    UNDIMMED,
+    Trace,
+    axis,
+    exact,
+    faint,
+    figure,
+    look,
+    plain,
+    stacked,
+)
+from data.model.findings import Finding
+from data.model.words import Kind, State, Status
+from data.text import number, short, signed
+
+# By run id: what `browse.run_notes` gives.
+Notes = Mapping[int, Mapping[str, Any]]
+POINTS_BEFORE = 45
+_FAILURE_SYMBOLS = {
+    Status.FAILED: "x",
+    Status.HUNG: "hourglass",
+    Status.DEGRADED: "triangle-down-open",
+    Status.INFRA: "circle-open",
+}
+
+
+def _runs(marks: Sequence[Mark], told: Sequence[str], notes: Notes, **style: Any) -> Trace:
+    """A run made late is drawn where its commit belongs, so its time comes from the notes."""
+    hover = [
+        f"{plain(short(mark.commit))}, {notes[mark.run_id]['run_time']:%-d %b %H:%M} UTC<br>{words}"
+        for mark, words in zip(marks, told, strict=True)
+    ]
+    places = {"x": [mark.time for mark in marks], "customdata": [mark.run_id for mark in marks]}
+    return places | {"hovertext": hover, "hoverinfo": "text", "mode": "markers"} | UNDIMMED | style
+
+
+def _told(trend: Trend, mark: Mark, value: float, notes: Notes) -> str:
+    """A point opens the last of its repeats, whose value may not be their median."""
+    own, events = notes[mark.run_id]["values"][trend.metric.name], notes[mark.run_id]["events"]
+    lines = [f"{trend.lane.gpu}: {exact(own)} {trend.metric.unit}"]
+    if own != value:
+        lines.append(f"Drawn at {exact(value)}, the median of its repeats")
+    return "<br>".join(map(plain, filter(None, [*lines, events])))
+
+
+def _traces(trend: Trend, position: int, notes: Notes, since: datetime) -> list[Trace]:
+    (colour, symbol), name = look(position), plain(trend.lane.gpu)
+    first = sum(mark.time < since for mark in trend.points)
+    points, values, levels = trend.points[first:], trend.values[first:], trend.levels[first:]
+    band = 2 * trend.noise * abs(levels)
+    times = [mark.time for mark in points]
+    quiet = {"x": times, "mode": "lines", "hoverinfo": "skip", "legendgroup": name}
+    edge = quiet | {"line": {"width": 0, "shape": "hv"}}
+    told = [_told(trend, *point, notes) for point in zip(points, values, strict=True)]
+    line = {
+        "mode": "lines+markers",
+        "line": {"width": 1.3, "color": colour},
+        "marker": {"size": 6 if len(points) <= 150 else 3, "symbol": symbol},
+    }
+    traces: list[Trace] = [
+        edge | {"y": levels - band},
+        edge | {"y": levels + band, "fill": "tonexty", "fillcolor": faint(colour, 0.15)},
+        quiet | {"y": levels, "line": {"width": 1, "dash": "dot", "color": colour, "shape": "hv"}},
+        _runs(points, told, notes, y=values, name=name, legendgroup=name, **line),
+    ]
+    if eventful := [at for at, mark in enumerate(points) if notes[mark.run_id]["events"]]:
+        marker = {"symbol": "diamond-open", "size": 13, "color": ALERT, "line": {"width": 1.5}}
+        marks, words = [points[at] for at in eventful], [told[at] for at in eventful]
+        traces.append(_runs(marks, words, notes, y=values[eventful], name="events", marker=marker))
+    for status, sign in _FAILURE_SYMBOLS.items():
+        if failed := [one for one in trend.failures if one.status == status and one.time >= since]:
+            words = [f"{name}: {status}, no value"] * len(failed)
+            heights = [_level_at(trend, mark.time) for mark in failed]
+            marker = {"symbol": sign, "size": 11, "color": ALERT}
+            traces.append(_runs(failed, words, notes, y=heights, name=status, marker=marker))
+    return traces
+
+
+def _level_at(trend: Trend, time: datetime) -> float | None:
+    """A run with no value is drawn at the level that it interrupts: it is not a zero."""
+    before = sum(mark.time <= time for mark in trend.points)
+    return float(trend.levels[max(before - 1, 0)]) if trend.points else 0.0
+
+
+def _labels(trend: Trend, position: int, since: datetime) -> list[dict[str, Any]]:
+    labels = []
+    for at, change in trend.changes:
+        if trend.points[at].time >= since:
+            sign = "▼" if change.after_value < change.before_value else "▲"
+            doubt = "?" if change.state == State.SUSPECTED else ""
+            colour = ALERT if change.direction == Kind.REGRESSION else GREY
+            text = f"{sign} {signed(change.change_pct)}{doubt}"
+            labels.append(_label(text, colour, trend.points[at].time, trend.values[at], position))
+    return labels
+
+
+def _label(text: str, colour: str, time: datetime, height: float, position: int) -> dict[str, Any]:
+    place = {"x": time, "y": height, "xanchor": "right", "xshift": -9, "yshift": -13 * position}
+    return {"text": text, "font": {"color": colour, "size": 12}, "showarrow": False} | place
+
+
+def _value_axis(overlaid: Sequence[Trend]) -> dict[str, Any]:
+    metric = overlaid[0].metric
+    levels = [float(level) for trend in overlaid for level in trend.levels[-1:]]
+    if not levels:
+        return axis("No result", showticklabels=False, showgrid=False, zeroline=False)
+    # A calm series should look calm, so its axis always spans a tenth of its level.
+    calm = {"include": [0.95 * levels[0], 1.05 * levels[0]]}
+    return axis(", ".join(filter(None, [metric.label, metric.unit])), autorangeoptions=calm)
+
+
+def _time_axis(drawn: Sequence[Trend]) -> dict[str, Any]:
+    """Around a lone run, Plotly would count milliseconds."""
+    times = [mark.time for trend in drawn for mark in (*trend.points, *trend.failures)]
+    return {"autorangeoptions": {"include": [max(times) - timedelta(days=3)]}} if times else {}
+
+
+def _with_legend(traces: Sequence[Trace]) -> list[Trace]:
+    """Each name once."""
+    first = {trace["name"]: trace for trace in reversed(traces) if "name" in trace}
+    return [trace | {"showlegend": first.get(trace.get("name")) is trace} for trace in traces]
+
+
+def trends(
+    rows: Sequence[Sequence[Trend]], notes: Notes, since: datetime, excluded: Sequence[Mark] = ()
+) -> Any:
+    """A row for each metric, on one time axis, with the GPUs overlaid."""
+    traces, labels = [], []
+    for row, overlaid in enumerate(rows, 1):
+        for position, trend in enumerate(overlaid):
+            traces += [one | {"yaxis": f"y{row}"} for one in _traces(trend, position, notes, since)]
+            labels += [one | {"yref": f"y{row}"} for one in _labels(trend, position, since)]
+    if shown := [mark for mark in excluded if mark.time >= since]:
+        heights = [_level_at(rows[0][0], mark.time) for mark in shown]
+        marker = {"symbol": "square-x-open", "size": 11, "color": GREY}
+        times = {mark.run_id: {"run_time": mark.time} for mark in shown}
+        words = ["excluded"] * len(shown)
+        traces.append(_runs(shown, words, times, y=heights, name="excluded", marker=marker))
+    layout = stacked(list(map(_value_axis, rows)))
+    layout["xaxis"] |= _time_axis(rows[0])
+    height = 240 * len(rows) + 60 if any(trend.points for trend in rows[0]) else 130 * len(rows)
+    return figure(_with_legend(traces), height, annotations=labels, **layout)
+
+
+def incident(
+    trend: Trend, finding: Finding, span: tuple[datetime, datetime] | None, notes: Notes
+) -> Any:
+    """The series that an incident's sentence is about. It has levels, but no second size."""
+    before = [mark.time for mark in trend.points if mark.time < finding.since]
+    since = before[-POINTS_BEFORE] if len(before) > POINTS_BEFORE else datetime.min
+    traces = _with_legend(_traces(trend, 0, notes, since))
+    shapes, labels = [], []
+    if span:
+        name = "no runs" if finding.kind == Kind.MISSING else "suspect range"
+        area = {"x0": span[0], "x1": span[1], "y0": 0, "y1": 1, "yref": "paper", "layer": "below"}
+        paint = {"fillcolor": faint(ALERT, 0.2), "line": {"width": 0}}
+        shapes.append(area | paint | {"type": "rect", "name": name, "showlegend": True})
+    evidence = finding.evidence
+    levels = {"before": evidence.before, "after": evidence.after}
+    if finding.level != evidence.after:
+        levels["latest"] = finding.level
+    for name, level in levels.items():
+        if level is not None:
+            edge = {"x": 1, "xref": "paper", "xanchor": "left", "y": level, "showarrow": False}
+            labels.append(edge | {"text": f"{name} {number(level)}"})
+    margin = {"l": 0, "r": 84 if labels else 8, "t": 28, "b": 0}
+    layout = {
+        "shapes": shapes,
+        "annotations": labels,
+        "margin": margin,
+        "xaxis": _time_axis([trend]),
+    }
+    return figure(traces, 300 if trend.points else 130, yaxis=_value_axis([trend]), **layout)

@@ -1,0 +1,130 @@
+"""What a model can serve: throughput against latency, and the most within limits on latency."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import streamlit as st
+
+from analysis.fleet.curves import Yardstick, capacities, nearest_metric
+from dashboard import commits, link, markup, narrowing, runs, session, widgets
+from dashboard.families import Family, load_families
+from dashboard.figures import curves
+from data.errors import UserError
+from data.model.metrics import Metric
+from data.model.workload import Case
+from data.store import fleet, sides
+from data.text import number, short
+
+NEWEST, NOTHING, UNNAMED = "newest", "nothing", "No model stated"
+PER_USER, FIRST_TOKEN = "Tokens/s per user", "TTFT"
+
+
+def pick_model() -> list[Case]:
+    """The cases of one model. At first, that is the one with the longest curve."""
+    by_model = defaultdict(list)
+    for case in scope.cases.values():
+        by_model[case.workload.model or UNNAMED].append(case)
+
+    def longest(model: str) -> tuple[bool, int, int]:
+        sizes = Counter((case.family, case.gpu) for case in by_model[model])
+        return model != UNNAMED, max(sizes.values()), len(sizes)
+
+    return by_model[link.choice("Curves of", "of", sorted(by_model), max(by_model, key=longest))]
+
+
+def pick_commit(label: str, key: str, none: str, wording: str) -> str | None:
+    name = commits.choose(label, key, ran, none, {none: wording})
+    if name == none:
+        return None
+    with session.database() as db:
+        if commit := sides.find_head(db, name):
+            return commit
+    raise UserError(f"There is no run at {name}. Choose a commit, a label or a pull request.")
+
+
+def pick_limit(metric: Metric | None, key: str) -> dict[str, float]:
+    if metric and (most := link.amount(f"{metric.label}, ms", key, placeholder="No limit")):
+        return {metric.name: most}
+    return {}
+
+
+def best_row(family: Family, latencies: Sequence[Metric]) -> dict[str, str]:
+    best = yardstick.best(family.shown)
+    cells = {
+        "Family": family.name,
+        "Commit": f"{short(family.shown.commit)}, {family.shown.time:%-d %b}",
+        "Best load": family.load(best) if best else "none meets the limits",
+        yardstick.unit or "Throughput": number(yardstick.served(best)) if best else "",
+    }
+    if overlay:
+        other = yardstick.best(family.overlaid) if family.overlaid else None
+        cells[f"At {short(overlay)}"] = number(yardstick.served(other)) if other else ""
+    for metric in latencies:
+        value = best.values.get(metric.name) if best else None
+        cells[f"{metric.label}, ms"] = "" if value is None else number(value)
+    failed = [family.load(point) for point in family.shown.points if not point.values]
+    return cells | {"No result at": ", ".join(failed)}
+
+
+def caption() -> str:
+    notes = []
+    if left_out:
+        notes.append(f"{left_out} more families ran before these; narrow to see them.")
+    if not yardstick.per_gpu:
+        notes.append("Not every run states its GPU count, so throughput is the whole system's.")
+    if yardstick.limits:
+        notes.append("A ring marks the best point within the limits.")
+    if any(family.overlaid for family in families):
+        notes.append(f"Dashed and open is {short(overlay)}.")
+    elif overlay:
+        notes.append(f"None of them ran at {short(overlay)}.")
+    return " ".join(notes)
+
+
+scope = narrowing.bar()
+branch = scope.branch or next(iter(narrowing.branches(scope.lanes)), "main")
+pickers = st.columns([3, 3, 3, 1.5, 1.5])
+with pickers[0]:
+    cases = pick_model()
+with session.database() as db:
+    ran = fleet.recent_commits(db, [(one.case_name, one.gpu) for one in cases], branch)
+with pickers[1]:
+    commit = pick_commit("Commit", "commit", NEWEST, "Each family's newest sweep")
+with pickers[2]:
+    overlay = pick_commit("Laid over it", "over", NOTHING, "Nothing")
+with session.database() as db:
+    families, left_out = load_families(db, cases, scope.lanes, branch, commit, overlay)
+
+measured = [point for family in families for point in family.shown.points if point.values]
+throughput = nearest_metric("output_token_throughput", measured)
+ttft, tpot = nearest_metric("ttft_p99", measured), nearest_metric("tpot_median", measured)
+latencies = {name: one for name, one in {PER_USER: tpot, FIRST_TOKEN: ttft}.items() if one}
+if not throughput or not latencies:
+    widgets.heading("Throughput against latency", "These cases have no result there with both.")
+    st.stop()
+with pickers[3]:
+    limits = pick_limit(ttft, "ttft")
+with pickers[4]:
+    limits |= pick_limit(tpot, "tpot")
+yardstick = Yardstick(throughput, all(point.gpu_count for point in measured), limits)
+
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    widgets.heading("Throughput against latency", caption())
+    against = link.switch("Against", "against", list(latencies))
+markup.show("parts.html", "legend", curves.legend(families))
+across = curves.Across(latencies[against], per_user=against == PER_USER)
+runs.chart(curves.curves(families, across, yardstick), "curves")
+rows = [best_row(family, list(latencies.values())) for family in families]
+used = [name for name in rows[0] if any(row[name] for row in rows)]
+widgets.table([{name: row[name] for name in used} for row in rows])
+
+over_time = [capacities(family.history, yardstick) for family in families]
+if max(map(len, over_time)) > 1:
+    widgets.heading(
+        "Capacity over time",
+        f"The most that a measured load served on {branch}, within the limits if you give any. "
+        "An open mark is a commit that lacks a load which served more before.",
+    )
+    markup.show("parts.html", "legend", curves.legend(families))
+    runs.chart(curves.capacity(families, over_time, yardstick), "capacity")
+runs.panel()

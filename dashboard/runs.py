@@ -1,0 +1,82 @@
+"""Charts whose points are runs, and the panel that opens for one."""
+
+from typing import Any
+
+import streamlit as st
+
+from dashboard import link, markup, saving, session, widgets
+from dashboard.figures import exact
+from data.errors import UserError
+from data.model.history import RunDetails
+from data.model.metrics import metric_named
+from data.store import browse, exclusions, history
+from data.store.selection import Selection
+from perfsanity.updating import Update
+from report.detail import commit_url
+
+
+def chart(figure: Any, name: str) -> None:
+    """Selecting a point puts its run in the link, which opens the panel."""
+    # Under a new key a chart forgets its selection, so that the same point can be opened again.
+    key = f"{name}.{st.session_state.get('panels_closed', 0)}"
+
+    def select() -> None:
+        points = st.session_state[key].selection.points
+        if chosen := [point["customdata"] for point in points if "customdata" in point]:
+            st.query_params["run"] = str(chosen[0])
+
+    figure.update_layout(dragmode="zoom", clickmode="event+select")
+    widgets.chart(figure, key, on_select=select, selection_mode="points")
+
+
+def panel() -> None:
+    """The run that the link names, if it names one."""
+    if not (wanted := st.query_params.get("run")):
+        return
+    with session.database() as db:
+        is_number = wanted.isascii() and wanted.isdigit() and len(wanted) < 18
+        run = history.run_details(db, [int(wanted)]).get(int(wanted)) if is_number else None
+        commit = browse.commit_details(db, run.commit_sha) if run else {}
+        excluded = browse.why_excluded(db, run.run_id) if run else None
+    if run is None:
+        raise link.unknown("run", [wanted])
+    title = f"Run {run.run_id}: {run.status}"
+    st.dialog(title, width=560, position="right", on_dismiss=_close)(_run)(run, commit, excluded)
+
+
+def _close() -> None:
+    link.forget("run")
+    st.session_state["panels_closed"] = st.session_state.get("panels_closed", 0) + 1
+
+
+def _run(run: RunDetails, commit: dict[str, Any], excluded: str | None) -> None:
+    url = commit_url(session.settings(), run.commit_sha, commit.get("url"))
+    values = [
+        (metric_named(name).label, f"{exact(value)} {metric_named(name).unit}")
+        for name, value in sorted(run.values.items())
+    ]
+    markup.show("runs.html", "facts", run, commit.get("subject"), url, excluded, values)
+    if run.events:
+        markup.show("parts.html", "log_lines", run.events)
+    if run.last_lines:
+        markup.show("parts.html", "log", run.last_lines)
+    if run.config:
+        markup.show("runs.html", "config", run.config)
+    _exclusion(run, excluded)
+
+
+def _exclusion(run: RunDetails, excluded: str | None) -> None:
+    widgets.heading("Exclusion", "An excluded run stays stored, and is out of every judgement.")
+    if not (who := session.signed_in("run")):
+        return
+    with st.form("exclusion", border=False):
+        reason = None if excluded else st.text_input("Reason").strip()
+
+        def store(update: Update) -> str:
+            if reason == "":
+                raise UserError("give a reason, for those who wonder later")
+            exclusions.exclude(update.db, Selection(run=run.run_id), reason, who)
+            return "It counts again." if excluded else "The run is excluded."
+
+        label = "Count this run again" if excluded else "Exclude this run"
+        saving.button(label, f"run {run.run_id}", reason, store)
