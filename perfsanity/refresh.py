@@ -1,31 +1,38 @@
 """Bring changes and incidents up to date with the runs: load, analyse, save."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, cast
 
 from analysis.findings import missing
 from analysis.findings.lanes import Analysed, analyse
+from analysis.findings.siblings import sibling_groups, to_analyse
 from analysis.incidents import attention, grouping, identity
-from data.model.findings import Finding, LaneKey
-from data.model.history import CommitOrder
+from data.model.findings import Finding, LaneKey, LaneRow
+from data.model.history import CommitOrder, Lane
 from data.model.settings import Settings
 from data.model.words import Kind, State
-from data.store import Database, commits, history, incidents, runs, series
-from perfsanity import explaining
+from data.store import Database, cases, commits, history, incidents, runs, series
+from perfsanity import describing, explaining, suspecting
+
+# Groups of lanes are loaded about this many runs at a time, which bounds memory.
+RUNS_AT_ONCE = 2_600_000
 
 
 def refresh(db: Database, settings: Settings, touched: Collection[LaneKey]) -> None:
-    """Analyse the touched lanes again, then regroup the findings of all lanes."""
+    """Analyse the touched lanes again with their siblings, then regroup all findings."""
     if shuffled := commits.put_in_order(db):
         touched = {*touched, *(lane for lane in runs.all_lanes(db) if lane.branch in shuffled)}
     order = history.commit_order(db)
     old = incidents.load_findings(db)
     is_first_import = not incidents.load_lane_rows(db)
+    sizes, known = history.lane_sizes(db), cases.load_cases(db)
+    siblings = sibling_groups({lane: known[lane[:2]].workload.model for lane in sizes})
+    groups = to_analyse(touched, siblings, series.sibling_groups(db))
+    touched = {*touched, *(lane for group in groups for lane in group)}
 
-    found = _analyse(db, settings, touched, order, old)
-    series.save_lanes(db, touched, found.lanes, found.series)
+    summaries, found = _analyse(db, settings, _batches(db, groups, sizes), order, old)
+    series.save_lanes(db, touched, summaries, found.series, siblings)
     lanes = incidents.load_lane_rows(db)
     fresh = found.findings + missing.find_missing(lanes)
 
@@ -40,42 +47,55 @@ def refresh(db: Database, settings: Settings, touched: Collection[LaneKey]) -> N
     identity.give_keys(kept + withdrawn + fresh)
     claims += [(finding.incident_id or 0, finding) for finding in kept]
     series.save_changes(db, found.changes)
-    _regroup(db, kept + fresh, withdrawn, claims, order)
+    _save_incidents(db, grouping.group(kept + fresh, order, siblings), withdrawn, claims, order)
+    suspecting.rank_suspects(db)
+
+
+def _batches(
+    db: Database, groups: Sequence[Sequence[LaneKey]], sizes: Mapping[LaneKey, int]
+) -> Iterator[list[list[Lane]]]:
+    batches, total = defaultdict(list), 0
+    for group in groups:
+        batches[total // RUNS_AT_ONCE].append(group)
+        total += sum(sizes[lane] for lane in group)
+    for batch in batches.values():
+        lanes = iter(history.load_lanes(db, [lane for group in batch for lane in group]))
+        yield [[next(lanes) for _ in group] for group in batch]
 
 
 def _analyse(
     db: Database,
     settings: Settings,
-    touched: Collection[LaneKey],
+    batches: Iterator[list[list[Lane]]],
     order: CommitOrder,
     old: Sequence[Finding],
-) -> Analysed:
+) -> tuple[list[LaneRow], Analysed]:
     silent = {one.lane: one for one in old if one.kind == Kind.MISSING and one.ongoing}
     metrics = history.metrics(db, settings)
-    found = Analysed()
-    for batch in history.lane_batches(db, touched):
-        part = analyse(batch, order, metrics, settings.detection)
-        failures = explaining.explain_lanes(db, batch, order, part.findings, cast(Any, part.series))
-        found.lanes += part.lanes
+    summaries, found = [], Analysed()
+    for groups in batches:
+        part = analyse(groups, order, metrics, settings)
+        lanes = [lane for group in groups for lane in group]
+        failures = explaining.explain_lanes(db, lanes, order, part.findings, part.series)
         found.series += part.series
         found.changes += part.changes
         found.findings += part.findings + failures
-        for lane in batch:
+        for lane in lanes:
+            summaries.append(missing.summarise(lane, order))
             if lane.key in silent:
                 missing.settle(silent[lane.key], lane, order)
-    return found
+    return summaries, found
 
 
-def _regroup(
+def _save_incidents(
     db: Database,
-    live: list[Finding],
+    groups: list[list[Finding]],
     withdrawn: list[Finding],
-    claims: list[tuple[int, Finding]],
+    claims: list[identity.Claim],
     order: CommitOrder,
 ) -> None:
-    groups = grouping.group(live, order)
-    members = [group.findings for group in groups]
-    merged = identity.number_groups(members, claims, incidents.next_incident_id(db))
+    merged = identity.number_groups(groups, claims, incidents.next_incident_id(db))
+    live = [finding for group in groups for finding in group]
     live_ids = {finding.incident_id for finding in live}
     all_withdrawn = defaultdict(list)
     for finding in withdrawn:
@@ -86,4 +106,4 @@ def _regroup(
     incidents.save_findings(db, live + withdrawn, merged)
     limits = attention.budget(series.fleet_blips(db))
     needs_attention = partial(attention.needs_attention, limits=limits)
-    explaining.describe_incidents(db, [*members, *all_withdrawn.values()], order, needs_attention)
+    describing.describe_incidents(db, [*groups, *all_withdrawn.values()], order, needs_attention)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analysis.detect.noise import Floats, median
+from analysis.detect.noise import MEDIAN_GAP, MEDIAN_SIZE, Floats, median
 from analysis.detect.partition import CAP
 
 # The first level of a series needs this many points, or they are just a bad start.
@@ -20,10 +20,10 @@ WANDER = 0.08
 WANDER_IN_NOISES = 20.0
 # A stay on the other of two levels is luck until it has lasted this long.
 MIN_STAY = 15
-# Two points agree on a drop when their distances from the old level differ by less than this.
-AGREE = 0.4
-# A run of outliers counts when spikes would meet like that in fewer than this share of series.
-CHANCE_RUNS = 0.1
+# A level of fewer points than this is as noisy as the gaps within this reach of its cut.
+SHORT = 15
+REACH = 8
+ROUGH_ERRORS = 4.5
 # In squared noises: a place for a cut that fits this much worse is 1,000 times less likely.
 DOUBT = 14.0
 
@@ -39,6 +39,11 @@ def standard_errors(before: Level, after: Level) -> float:
     return abs(after.value - before.value) / error
 
 
+def is_flip(size: float, level_gap: float) -> bool:
+    """Whether a move of this size is only a series landing on its other level."""
+    return abs(abs(size) - level_gap) < 0.2 * level_gap
+
+
 @dataclass(slots=True)
 class Levels:
     """One series on the log scale, with the level of any stretch of it on request."""
@@ -46,6 +51,8 @@ class Levels:
     logs: Floats
     noise: float
     level_gap: float
+    # Cuts that other evidence bears out. They are neither removed nor moved.
+    fixed: set[int] = field(default_factory=set)
     _known: dict[tuple[int, int], Level] = field(default_factory=dict)
 
     def of(self, start: int, end: int) -> Level:
@@ -53,7 +60,7 @@ class Levels:
             stretch, points = self.logs[start:end], end - start
             value = median(stretch)
             # A stretch can be rougher than its series.
-            own_noise = 1.4826 * median(np.abs(stretch - value)) if points > 4 else 0.0
+            own_noise = median(np.abs(stretch - value)) / MEDIAN_SIZE if points > 4 else 0.0
             level = self._known[start, end] = Level(value, max(self.noise, own_noise), points)
         return level
 
@@ -66,13 +73,9 @@ class Levels:
             levels[start:end] = self.of(start, end).value
         return levels
 
-    def is_flip(self, size: float) -> bool:
-        """Whether a move of this size is only the series landing on its other level."""
-        return abs(abs(size) - self.level_gap) < 0.2 * self.level_gap
-
     def merge(self, cuts: list[int]) -> list[int]:
         """Remove the weakest cut until every one left is a real step."""
-        edges = [0, *(cut for cut in cuts if cut >= MIN_FIRST), len(self.logs)]
+        edges = sorted({0, *(cut for cut in cuts if cut >= MIN_FIRST), *self.fixed, len(self.logs)})
         strengths = [self._strength(*edges[at : at + 3]) for at in range(len(edges) - 2)]
         while strengths and (weakest := min(strengths)) < 1:
             at = strengths.index(weakest)
@@ -83,29 +86,39 @@ class Levels:
 
     def _strength(self, start: int, cut: int, end: int) -> float:
         """The step at `cut` as a multiple of the least that counts as real."""
+        if cut in self.fixed:
+            return math.inf
         before, after = self.of(start, cut), self.of(cut, end)
         size, points = abs(after.value - before.value), min(before.points, after.points)
-        if points < 2 or (points < MIN_STAY and self.is_flip(size)):
+        if points < 2 or (points < MIN_STAY and is_flip(size, self.level_gap)):
             return 0.0
         noise = max(before.noise, after.noise)
         wander = min(WANDER, WANDER_IN_NOISES * noise) / math.sqrt(points)
         least = max(MIN_STEP, wander, noise)
-        return min(size / least, standard_errors(before, after) / MIN_ERRORS)
+        strength = min(size / least, standard_errors(before, after) / MIN_ERRORS)
+        if strength >= 1 and points < SHORT:
+            rough = self._roughness(cut) * math.sqrt(1 / before.points + 1 / after.points)
+            strength = min(strength, size / rough / ROUGH_ERRORS)
+        return strength
+
+    def _roughness(self, cut: int) -> float:
+        near = self.logs[max(cut - REACH, 0) : cut + REACH]
+        return max(median(np.abs(near[1:] - near[:-1])) / MEDIAN_GAP, self.noise)
 
     def place(self, cuts: list[int], repeats: Floats) -> list[int]:
         """Move each cut to where it fits its two levels best."""
         edges = [0, *cuts, len(self.logs)]
         for at in range(1, len(edges) - 1):
             start, cut, end = edges[at - 1 : at + 2]
-            if end - start > 4:
+            if end - start > 4 and cut not in self.fixed:
                 edges[at] = start + 2 + int(self._misfit(start, cut, end, repeats)[1:-1].argmin())
         return edges[1:-1]
 
-    def doubt(self, start: int, cut: int, end: int, repeats: Floats) -> tuple[int, int]:
-        """The earliest and the latest place for a cut that fits about as well."""
-        misfit = self._misfit(start, cut, end, repeats)
-        close = np.flatnonzero(misfit <= misfit[cut - start - 1] + DOUBT * self.noise**2)
-        return start + 1 + int(close[0]), start + 1 + int(close[-1])
+    def doubt(self, cut: int, repeats: Floats) -> tuple[int, int]:
+        """The earliest and the latest place for the one cut that fits about as well."""
+        misfit = self._misfit(0, cut, len(self.logs), repeats)
+        close = np.flatnonzero(misfit <= misfit[cut - 1] + DOUBT * self.noise**2)
+        return 1 + int(close[0]), 1 + int(close[-1])
 
     def _misfit(self, start: int, cut: int, end: int, repeats: Floats) -> Floats:
         """For a cut after each point, the error it leaves, counting every repeat."""
@@ -119,35 +132,3 @@ class Levels:
         misfit -= np.minimum(to_after * to_after, caps[1])
         misfit *= repeats[start : end - 1]
         return misfit.cumsum()
-
-
-def ongoing_excursion(residuals: Floats, limit: float) -> list[int]:
-    """A cut before the newest points, if two or more all lie beyond `limit` on one side.
-
-    The partition caps what a point can pay, so it cannot see a drop of two nights however deep.
-    """
-    if min(abs(residuals[-1]), abs(residuals[-2])) <= limit:
-        return []
-    length = int((residuals[::-1] * np.sign(residuals[-1]) > limit).argmin())
-    return [len(residuals) - length] if length > 1 else []
-
-
-def past_excursions(residuals: Floats, limit: float) -> list[int]:
-    """Cuts around such runs that are over. Where spikes meet by chance, a run must be longer."""
-    cuts: list[int] = []
-    beyond = np.abs(residuals) > limit
-    for side in (residuals, -residuals) if (beyond[1:] & beyond[:-1]).any() else ():
-        far = np.concatenate(([False], side > limit, [False]))
-        if not far.any():
-            continue
-        bounds = np.flatnonzero(far[1:] != far[:-1]).tolist()
-        peaks = np.maximum.reduceat(side, bounds[::2])
-        for start, end in zip(bounds[::2], bounds[1::2], strict=True):
-            if end - start < 2 or end == len(side):
-                continue
-            least, most = side[start:end].min(), side[start:end].max()
-            spike_rate = (np.count_nonzero(peaks > (1 - AGREE) * least) - 1) / len(side)
-            by_chance = len(side) * spike_rate ** (end - start) > CHANCE_RUNS
-            if not by_chance and (end - start > 2 or least > (1 - AGREE) * most):
-                cuts += [start, end]
-    return cuts

@@ -1,31 +1,46 @@
 """How much a series scatters when nothing has changed.
 
-Everything here works on the log scale, where a difference is a ratio: 0.01 is about 1 %.
+Everything here works on the log scale, where a difference is a ratio: 0.01 is about 1 %. A block
+holds series of one length, a row each. A row's result never depends on the other rows.
 """
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Block = NDArray[np.floating[Any]]
 
 # Nothing is measured more finely than this, and it keeps a constant series from dividing by zero.
 FLOOR = 0.0015
-# The median gap between two normal draws, in standard deviations.
+# The median gap between two normal draws, and the median size of one, in standard deviations.
 MEDIAN_GAP = 0.9539
+MEDIAN_SIZE = 0.6745
 # Gaps between neighbours alone understate noise that wanders.
 LAGS = (1, 2, 3)
+# Up to this many points, a series is young: a step disturbs too many of its longer gaps.
 YOUNG = 15
+# This many gaps of each lag settle the noise, so a longer series is sampled.
+ENOUGH_GAPS = 300
+# A residual beyond this many noises is an outlier.
+FENCE = 3.5
 WIDEST_FENCE = 12
 MIN_LEVEL_GAP = 0.03
 MIN_FLIPS = 6
-MIN_FLIP_SHARE = 0.08
+MIN_FLIP_SHARE = 0.15
 
 
-def median(values: Floats) -> float:
+def median(values: Block) -> float:
     """As `np.median`, without the overhead that dominates on a few dozen values."""
     ordered = values.copy()
     ordered.sort()
     return float(ordered.item((len(ordered) - 1) // 2) + ordered.item(len(ordered) // 2)) / 2
+
+
+def medians(block: Block) -> Block:
+    ordered, count = np.sort(block), block.shape[1]
+    return (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
 
 
 def log_scale(values: Floats) -> Floats:
@@ -35,44 +50,53 @@ def log_scale(values: Floats) -> Floats:
     return np.arcsinh(values / (float(np.abs(values).max()) / 10 or 1.0))
 
 
-def gap_noise(logs: Floats) -> float:
-    """Estimate the standard deviation from the gaps between nearby points.
+def gap_noises(logs: Block) -> Block:
+    """Estimate each standard deviation from the gaps between nearby points.
 
     A change inflates the spread of the values and so hides itself. It disturbs only a few
     gaps, which the median ignores.
     """
-    lags = LAGS if len(logs) > 15 else LAGS[:1]
-    gaps = np.abs(np.concatenate([logs[lag:] - logs[:-lag] for lag in lags]))
-    return max(median(gaps) / MEDIAN_GAP, FLOOR) if len(gaps) else FLOOR
+    count = logs.shape[1]
+    if count < 2:
+        return np.full(len(logs), FLOOR)
+    lags, stride = LAGS if count > YOUNG else LAGS[:1], max(count // ENOUGH_GAPS, 1)
+    gaps = np.hstack([logs[:, lag::stride] - logs[:, :-lag:stride] for lag in lags])
+    return (medians(np.abs(gaps)) / MEDIAN_GAP).clip(FLOOR)
 
 
-def residual_noise(residuals: Floats) -> float:
-    """Estimate the standard deviation from distances to a known level, leaving out outliers.
+def residual_noises(residuals: Block) -> Block:
+    """Estimate each standard deviation from distances to a known level, leaving out outliers.
 
     The root mean square wastes fewer points than a median does, which counts in a young series.
     """
     sizes = np.abs(residuals)
     # The median of a few points is often far too small, and would make outliers of the rest.
-    fence = 3.5 * (1 + (YOUNG / len(sizes)) ** 2)
-    usual = sizes[sizes <= min(fence, WIDEST_FENCE) * max(1.4826 * median(sizes), FLOOR)]
-    return max(float(np.sqrt(usual @ usual / max(len(usual) - 1, 1))), FLOOR)
+    fence = min(FENCE * (1 + (YOUNG / sizes.shape[1]) ** 2), WIDEST_FENCE)
+    usual = sizes <= fence * np.maximum(medians(sizes) / MEDIAN_SIZE, FLOOR)[:, None]
+    squares = np.where(usual, sizes * sizes, 0).sum(axis=1)
+    noises: Block = np.sqrt(squares / np.maximum(usual.sum(axis=1) - 1, 1))
+    return np.maximum(noises, FLOOR)
 
 
-def two_levels(logs: Floats) -> tuple[float, float]:
+def residual_noise(residuals: Floats) -> float:
+    return float(residual_noises(residuals[None])[0])
+
+
+def two_levels(logs: Block) -> tuple[Block, Block]:
     """The gap between two levels that runs land on at random, and the share of runs that flip.
 
     Both are 0 if there is one level. A two-level series jumps often, always by the same amount,
     and hardly moves between jumps. Spikes also jump often, but by any amount.
     """
-    gaps = np.abs(logs[1:] - logs[:-1])
-    gaps.sort()
-    needed = max(MIN_FLIPS, int(MIN_FLIP_SHARE * len(gaps)))
-    if len(gaps) < needed + 2 or gaps[-needed] < MIN_LEVEL_GAP / 2:
-        return 0.0, 0.0
-    split = np.searchsorted(gaps, gaps[-needed] / 2)
-    stays, flips = gaps[:split], gaps[split:]
-    size = float(flips[len(flips) // 2])
-    if len(stays) < 2 or size < max(6 * stays[len(stays) // 2], MIN_LEVEL_GAP):
-        return 0.0, 0.0
-    alike = np.count_nonzero(np.abs(flips - size) < 0.3 * size)
-    return (size, alike / len(gaps)) if alike >= max(needed, 0.7 * len(flips)) else (0.0, 0.0)
+    rows, count = np.arange(len(logs)), logs.shape[1] - 1
+    needed = max(MIN_FLIPS, int(MIN_FLIP_SHARE * count))
+    if count < needed + 2:
+        return np.zeros(len(logs)), np.zeros(len(logs))
+    gaps = np.sort(np.abs(np.diff(logs)))
+    stays = (gaps >= gaps[:, [-needed]] / 2).argmax(axis=1)
+    stay, flip = gaps[rows, stays // 2], gaps[rows, (stays + count) // 2]
+    alike = np.zeros(len(logs))
+    apart = (stays >= 2) & (flip >= np.maximum(6 * stay, MIN_LEVEL_GAP))
+    alike[apart] = (np.abs(gaps[apart] / flip[apart, None] - 1) < 0.3).sum(axis=1)
+    found = alike >= np.maximum(needed, 0.7 * (count - stays))
+    return np.where(found, flip, 0), np.where(found, alike / count, 0)

@@ -1,15 +1,16 @@
 """Which changes in a series are worth a person's time, and when they are over."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
 
-from analysis.detect.detection import Change, Detection
-from analysis.detect.levels import Levels
-from analysis.detect.noise import log_scale
-from analysis.findings.points import Points
-from data.model.findings import Evidence, Finding, LaneKey
+from msgspec.structs import replace
+
+from analysis.detect.changes import Change
+from analysis.detect.changes import distance as distance
+from analysis.detect.detection import JUMP_CHANCE, doubt
+from analysis.findings.judged import Judged
+from data.model.findings import Evidence, Finding
 from data.model.history import CommitOrder
-from data.model.metrics import Metric
 from data.model.words import Kind, State
 from data.text import change_pct
 
@@ -26,78 +27,73 @@ SETTLED_NOISES = 2.3
 # A young series cannot be that sure of its noise, but a move this large needs no statistics.
 OBVIOUS = 0.18
 OBVIOUS_NOISES = 8
+# A gain that makes up a loss is only a recovery, unless it goes this many times the least change
+# beyond the old level, or the loss had lasted so many points that its level had become normal.
+SURPASSING = 3
+LONG_LOSS = 30
+# A level is back at the old one within this many standard errors.
+BACK_ERRORS = 2.5
 # The points on each side of a change whose runs explain it.
 POINTS_BEFORE = 6
 POINTS_AFTER = 3
 
 
-@dataclass(frozen=True, slots=True)
-class Judged:
-    """One series with what detection found in it."""
-
-    lane: LaneKey
-    metric: Metric
-    points: Points
-    detection: Detection
-
-    def is_worse(self, change: Change) -> bool:
-        return (change.after < change.before) == self.metric.higher_is_better
-
-
-def distance(before: float, after: float) -> float:
-    """The size of a move as a log ratio, or infinity if it leaves, reaches or crosses zero."""
-    if before == after:
-        return 0.0
-    return abs(math.log(after / before)) if before * after > 0 else math.inf
-
-
-def find(series: Judged, order: CommitOrder, min_change_pct: float) -> list[tuple[Change, Finding]]:
+def find(
+    series: Judged, order: CommitOrder, min_change_pct: float, is_weak: Callable[[Change], bool]
+) -> list[tuple[Change, Finding]]:
     """Pair changes with the finding that each opens or ends."""
     paired: list[tuple[Change, Finding]] = []
-    unrecovered: list[Finding] = []
+    losses: list[tuple[Change, Finding]] = []
     creep: Change | None = None
     unsure: Change | None = None
-    for change in series.detection.changes:
+    for change in _telling(series):
         worse = series.is_worse(change)
-        if unrecovered and not worse:
+        if losses and not worse:
             creep = None
-            ended = [one for one in unrecovered if _is_back(series, one, change, min_change_pct)]
-            for finding in ended:
-                unrecovered.remove(finding)
-                finding.recover(
-                    order.shas[series.points.ranks[change.start]],
-                    series.points.times[change.start].item(),
-                )
-            closest = ended[0] if ended else unrecovered[-1]
-            old_level = closest.evidence.before or 0.0
-            gain = replace(change, before=old_level)
-            surpassed = not unrecovered and change.confirmed and not series.is_worse(gain)
-            if not (surpassed and _is_large(gain, 3 * min_change_pct)):
-                paired.append((change, closest))
+            ended = [one for one in losses if _is_back(series, one[0], change, min_change_pct)]
+            loss, finding = ended[0] if ended else losses[-1]
+            paired.append((change, finding))
+            losses = [one for one in losses if one not in ended]
+            for _, over in ended:
+                rank, time = series.points.ranks[change.start], series.points.times[change.start]
+                over.recover(order.shas[rank], time.item())
+            if not _is_news(series, loss, change, min_change_pct):
                 continue
-        if not _is_sure(change, series.detection.noise):
+        vouched = _is_vouched_for(change, series.detection.noise, min_change_pct)
+        if not (vouched or _is_sure(change, series.detection.noise)) or is_weak(change):
             unsure = change
+        elif unsure and unsure.end == change.start and _undoes(change, unsure):
             continue
-        if unsure and unsure.end == change.start and _undoes(change, unsure):
-            continue
-        whole = change
-        if creep and series.is_worse(creep) == worse and not _is_large(change, min_change_pct):
-            whole = _join(creep, change)
-        creep = None if _is_large(whole, min_change_pct) else whole
-        if creep is None:
-            finding = _finding(series, whole, order)
-            paired.append((whole, finding))
-            if worse:
-                unrecovered.append(finding)
+        else:
+            large = vouched or change.is_at_least(min_change_pct)
+            if creep and series.is_worse(creep) == worse and not large:
+                change = _join(creep, change)
+            creep = None if large or change.is_at_least(min_change_pct) else change
+            # A slow gain has no commit to credit, and asks nothing of anyone.
+            if creep is None and (worse or change.drift_end is None):
+                paired.append((change, _finding(series, change, order)))
+                if worse:
+                    losses.append(paired[-1])
     return paired
 
 
-def _is_large(change: Change, min_change_pct: float) -> bool:
-    return abs(change.after - change.before) >= abs(change.before) * min_change_pct / 100
+def _telling(series: Judged) -> list[Change]:
+    """One point that is no outlier is a hint for a chart. It neither opens nor ends anything."""
+    return [one for one in series.changes if one.confirmed or one.p_value < 2 * JUMP_CHANCE]
+
+
+def _is_vouched_for(change: Change, noise: float, min_change_pct: float) -> bool:
+    """Whether siblings made a large move with it, and its own is not plainly too small."""
+    if change.shared is None or abs(math.expm1(change.shared.size)) < min_change_pct / 100:
+        return False
+    error = noise * math.sqrt(1 / (change.end - change.start) + 1 / change.points_before)
+    return change.is_at_least(min_change_pct - 2 * 100 * error)
 
 
 def _is_sure(change: Change, noise: float) -> bool:
-    size, points = distance(change.before, change.after), change.end - change.start
+    size, points = change.size, change.end - change.start
+    if change.repeated:
+        return True
     if change.p_value < STEP_P_VALUE or size >= max(OBVIOUS, OBVIOUS_NOISES * noise):
         return True
     if not change.confirmed:
@@ -116,22 +112,27 @@ def _join(first: Change, last: Change) -> Change:
     return replace(first, end=last.end, after=last.after, drift_end=last.start)
 
 
-def _is_back(series: Judged, finding: Finding, change: Change, min_change_pct: float) -> bool:
-    old, bad = finding.evidence.before or 0.0, finding.evidence.after or 0.0
-    lost = (old - change.after) * (1 if series.metric.higher_is_better else -1)
-    error = series.detection.noise * math.sqrt(
-        1 / (change.end - change.start) + 1 / finding.evidence.points_before
-    )
-    return lost <= min(abs(old - bad) / 2, abs(old) * max(min_change_pct / 100, 2.5 * error))
+def _is_back(series: Judged, loss: Change, gain: Change, min_change_pct: float) -> bool:
+    lost = (loss.before - gain.after) * (1 if series.metric.higher_is_better else -1)
+    error = series.detection.noise * math.sqrt(1 / (gain.end - gain.start) + 1 / loss.points_before)
+    margin = abs(loss.before) * max(min_change_pct / 100, BACK_ERRORS * error)
+    return lost <= min(abs(loss.before - loss.after) / 2, margin)
+
+
+def _is_news(series: Judged, loss: Change, gain: Change, min_change_pct: float) -> bool:
+    """Whether a gain after a loss is an improvement in its own right."""
+    net = replace(gain, before=loss.before)
+    surpassed = not series.is_worse(net) and net.is_at_least(SURPASSING * min_change_pct)
+    return gain.confirmed and (surpassed or gain.start - loss.start >= LONG_LOSS)
 
 
 def _doubt(series: Judged, change: Change) -> tuple[int, int]:
     """Noise can hide where a small step is: it starts between these two points."""
-    if change.drift_end or not change.confirmed:
+    if change.drift_end or change.repeated or not change.confirmed:
         return change.start, change.drift_end or change.start
-    levels = Levels(log_scale(series.points.values), series.detection.noise, 0.0)
-    start = change.start - change.points_before
-    return levels.doubt(start, change.start, change.end, series.points.repeats)
+    if change.shared:
+        return change.shared.doubt
+    return doubt(series.series, change, series.detection.noise)
 
 
 def _finding(series: Judged, change: Change, order: CommitOrder) -> Finding:
@@ -143,7 +144,7 @@ def _finding(series: Judged, change: Change, order: CommitOrder) -> Finding:
     )
     first = change.start - min(change.points_before, POINTS_BEFORE)
     settled = min(change.drift_end or change.start, change.end - 1)
-    newest = series.detection.changes[-1]
+    newest = _telling(series)[-1]
     times = points.times[change.start : change.end]
     return Finding(
         **series.lane._asdict(),

@@ -1,30 +1,30 @@
-"""Analyse lanes: detect changes in every series, and explain those that matter."""
+"""Analyse groups of sibling lanes: detect changes in every series, and pick those that matter."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 
-import numpy as np
-
-from analysis.detect.detection import Change, Series, detect
-from analysis.findings import missing
-from analysis.findings.changes import Judged, find
-from analysis.findings.points import late_reruns, points_of
-from data.model.findings import Finding, LaneKey, LaneRow
+from analysis.detect.changes import Change
+from analysis.detect.detection import detect
+from analysis.detect.siblings import Sibling, share
+from analysis.findings.changes import find
+from analysis.findings.company import Company
+from analysis.findings.judged import Judged, JudgedLane
+from analysis.findings.points import series_of
+from data.model.findings import Finding
 from data.model.history import CommitOrder, Lane
 from data.model.metrics import Metric, headline
 from data.model.series import ChangeRow, SeriesRow
-from data.model.settings import Detection
+from data.model.settings import Settings
 from data.model.words import Kind, State
 from data.text import change_pct
 
-# A change in another metric within this many points supports a finding.
-NEARBY = 2
+_headline = cache(headline)
 
 
 @dataclass(slots=True)
 class Analysed:
-    lanes: list[LaneRow] = field(default_factory=list)
     series: list[SeriesRow] = field(default_factory=list)
     changes: list[ChangeRow] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -38,65 +38,95 @@ class _Opened:
 
 
 def analyse(
-    lanes: Sequence[Lane], order: CommitOrder, metrics: Mapping[str, Metric], settings: Detection
+    groups: Sequence[Sequence[Lane]],
+    order: CommitOrder,
+    metrics: Mapping[str, Metric],
+    settings: Settings,
 ) -> Analysed:
-    result = Analysed([missing.summarise(lane, order) for lane in lanes])
-    for every in _detect(lanes, metrics).values():
-        result.findings += [one.finding for one in _judge_lane(every, order, settings, result)]
+    """What is found in a lane depends on the lanes of its group, and on no others."""
+    detected = iter(_detect([lane for group in groups for lane in group], metrics, settings))
+    judged = [[next(detected) for _ in group] for group in groups]
+    _share(judged)
+    result = Analysed()
+    for group in judged:
+        company = Company(group)
+        for lane in group:
+            leading = [one.metric.name for one in lane.leading]
+            result.series += [_series_row(one, one.metric.name in leading) for one in lane.every]
+            if any(one.changes for one in lane.directed):
+                policy = settings.policy(lane.key.case_name, lane.key.gpu)
+                _judge(lane, company, order, policy.min_change_pct, result)
     return result
 
 
-def _detect(lanes: Sequence[Lane], metrics: Mapping[str, Metric]) -> dict[LaneKey, list[Judged]]:
-    parts = []
-    for lane in lanes:
-        for name in lane.values:
-            if points := points_of(lane, name):
-                late = late_reruns(points.ranks, points.times)
-                parts.append((lane.key, metrics[name], points[~late] if late.any() else points))
-    by_lane = defaultdict(list)
-    detections = detect([Series(points.values, points.repeats) for _, _, points in parts])
-    for part, detection in zip(parts, detections, strict=True):
-        by_lane[part[0]].append(Judged(*part, detection))
-    return by_lane
+def _detect(
+    lanes: Sequence[Lane], metrics: Mapping[str, Metric], settings: Settings
+) -> list[JudgedLane]:
+    parts = [list(series_of(lane)) for lane in lanes]
+    detections = iter(detect([series for part in parts for _, _, series, _ in part]))
+    judged = []
+    for lane, part in zip(lanes, parts, strict=True):
+        every = [
+            Judged(lane.key, metrics[name], points, series, nights, found, found.changes)
+            for (name, points, series, nights), found in zip(part, detections, strict=False)
+        ]
+        directed = {
+            one.metric.name: one for one in every if one.metric.higher_is_better is not None
+        }
+        leading = [directed[name] for name in _headline(settings.detection.metrics, (*directed,))]
+        judged.append(JudgedLane(lane.key, every, list(directed.values()), leading))
+    return judged
 
 
-def _judge_lane(
-    every: list[Judged], order: CommitOrder, settings: Detection, result: Analysed
-) -> list[_Opened]:
-    directed = {one.metric.name: one for one in every if one.metric.higher_is_better is not None}
-    leading = headline(settings.metrics, directed)
-    result.series += [_series_row(one, one.metric.name in leading) for one in every]
+def _share(groups: Sequence[Sequence[JudgedLane]]) -> None:
+    """Revise the changes of the series that open incidents, each among those of its metric."""
+    alike = defaultdict(list)
+    for number, group in enumerate(groups):
+        for series in (one for lane in group for one in lane.leading):
+            alike[number, series.metric.name].append(series)
+    revised = share([list(map(_sibling, same)) for same in alike.values()])
+    for same, changes in zip(alike.values(), revised, strict=True):
+        for series, own in zip(same, changes, strict=True):
+            series.changes = own
 
-    opened: list[_Opened] = []
+
+def _sibling(series: Judged) -> Sibling:
+    return Sibling(series.series, series.detection, series.nights)
+
+
+def _judge(
+    lane: JudgedLane, company: Company, order: CommitOrder, min_change_pct: float, result: Analysed
+) -> None:
+    opened: dict[int, _Opened] = {}
     linked: dict[tuple[str, int], Finding] = {}
-    for precedence, name in enumerate(leading):
-        for change, finding in find(directed[name], order, settings.min_change_pct):
-            linked[name, change.start] = finding
-            if not any(one.finding is finding for one in opened):
+    for precedence, series in enumerate(lane.leading):
+        is_weak = partial(company.is_weak, lane, series, min_change_pct)
+        for change, finding in find(series, order, min_change_pct, is_weak):
+            linked[series.metric.name, change.start] = finding
+            if id(finding) not in opened:
+                opened[id(finding)] = _Opened(series, change, finding)
                 finding.evidence.precedence = precedence
-                opened.append(_Opened(directed[name], change, finding))
-    for name, series in directed.items():
-        for change in series.detection.changes:
+                finding.evidence.lone = company.is_lone(lane, series, change)
+    result.findings += [one.finding for one in opened.values()]
+    for series in lane.directed:
+        for change in series.changes:
+            supported = (
+                one.finding
+                for one in opened.values()
+                if one.series is not series and series.goes_with(change, one.series, one.change)
+            )
             row = _change_row(series, change, order)
-            row.finding = linked.get((name, change.start)) or _supported(series, change, opened)
+            row.finding = linked.get((series.metric.name, change.start)) or next(supported, None)
             result.changes.append(row)
-    return opened
-
-
-def _supported(series: Judged, change: Change, opened: list[_Opened]) -> Finding | None:
-    for one in opened:
-        place = np.searchsorted(series.points.ranks, one.series.points.ranks[one.change.start])
-        alike = series.is_worse(change) == one.series.is_worse(one.change)
-        if alike and one.series is not series and abs(place - change.start) <= NEARBY:
-            return one.finding
-    return None
 
 
 def _series_row(series: Judged, opens_incidents: bool) -> SeriesRow:
     detection = series.detection
-    worse = detection.blips * (-1 if series.metric.higher_is_better else 1)
+    sign = -1 if series.metric.higher_is_better else 1
     return SeriesRow(
-        **series.lane._asdict(),
+        case_name=series.lane.case_name,
+        gpu=series.lane.gpu,
+        branch=series.lane.branch,
         metric=series.metric.name,
         higher_is_better=series.metric.higher_is_better,
         opens_incidents=opens_incidents,
@@ -104,7 +134,7 @@ def _series_row(series: Judged, opens_incidents: bool) -> SeriesRow:
         noise=detection.noise,
         two_level=detection.two_level,
         smallest_jump=detection.smallest_jump,
-        blips=worse[worse > 0].tolist(),
+        blips=[sign * blip for blip in detection.blips if sign * blip > 0],
     )
 
 

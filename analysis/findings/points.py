@@ -1,19 +1,27 @@
 """From the runs of a lane to the points of one of its series."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
+from analysis.detect.changes import Series, Version
 from analysis.detect.noise import Floats
 from data.model.history import NEVER, Integers, Lane, Times
 
 # Runs of one commit that are further apart than this are reruns, not repeats.
 BACK_TO_BACK = np.timedelta64(90, "m")
+# Up to this commit a series has too little history, and its repeats are compared instead.
+FIRST_VERSIONS = 4
+# More than the days from 1970 to any run, so that a night holds both a rank and a day.
+DAYS = np.int64(2**32)
+
+Mask = NDArray[np.bool_]
 
 
-@dataclass(frozen=True, slots=True)
-class Points:
+class Points(Struct, frozen=True, gc=False):
     values: Floats
     repeats: Floats
     ranks: Integers
@@ -24,29 +32,91 @@ class Points:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, which: slice | NDArray[np.bool_]) -> "Points":
+    def __getitem__(self, which: slice | Mask) -> "Points":
         parts = (self.repeats[which], self.ranks[which], self.times[which], self.run_ids[which])
         return Points(self.values[which], *parts)
 
 
+class _Layout:
+    """Which runs make which points. The metrics that the same runs measured share one."""
+
+    def __init__(self, lane: Lane, measured: Mask) -> None:
+        usable = lane.is_ok & measured
+        # A slice copies nothing.
+        self._runs = slice(None) if usable.all() else usable
+        ranks, times = lane.ranks[self._runs], lane.times[self._runs]
+        knobs, run_ids = lane.knobs[self._runs], lane.run_ids[self._runs]
+        self._columns: tuple[Floats, Integers, Times, Integers]
+        self._run_ranks = ranks
+        self._opens = np.ones(len(ranks), dtype=bool)
+        self._opens[1:] = ranks[1:] != ranks[:-1]
+        self._one_run_each = bool(self._opens.all())
+        if self._one_run_each:
+            self._columns = np.ones(len(ranks)), ranks, times, run_ids
+            return
+        self._opens[1:] |= (knobs[1:] != knobs[:-1]) | (times[1:] - times[:-1] > BACK_TO_BACK)
+        self._starts = starts = np.flatnonzero(self._opens)
+        self._sizes = sizes = np.diff(starts, append=len(ranks))
+        self._columns = (
+            sizes.astype(float),
+            ranks[starts],
+            times[starts],
+            run_ids[starts + sizes - 1],
+        )
+
+    def points(self, values: Floats) -> Points:
+        values = values[self._runs]
+        if not self._one_run_each:
+            ordered = values[np.lexsort((values, self._opens.cumsum()))]
+            middle = (self._starts + (self._sizes - 1) // 2, self._starts + self._sizes // 2)
+            values = (ordered[middle[0]] + ordered[middle[1]]) / 2
+        return Points(values, *self._columns)
+
+    def series(self, values: Floats) -> tuple[Points, Series]:
+        """The points without late reruns, and what detection takes of them."""
+        points = self.points(values)
+        if self._one_run_each:
+            return points, Series(points.values, points.repeats)
+        points = points[self._on_time]
+        runs = values[self._runs]
+        versions = [
+            Version(int(points.ranks.searchsorted(rank)), runs[self._run_ranks == rank])
+            for rank in np.unique(points.ranks)[:FIRST_VERSIONS]
+        ]
+        is_repeated = sum(len(one.runs) > 1 for one in versions) > 1
+        return points, Series(points.values, points.repeats, versions if is_repeated else ())
+
+    @cached_property
+    def _on_time(self) -> Mask:
+        return ~late_reruns(*self._columns[1:3])
+
+    @cached_property
+    def nights(self) -> Integers:
+        """A number for each point: its commit's, and for a later run of that commit, its day's."""
+        _, ranks, times, _ = self._columns
+        if self._one_run_each:
+            return ranks * DAYS
+        ranks, times = ranks[self._on_time], times[self._on_time]
+        days = times.astype("datetime64[D]").astype(np.int64).clip(0)
+        days[np.diff(ranks, prepend=-1) > 0] = 0
+        return np.asarray(ranks * DAYS + days)
+
+
 def points_of(lane: Lane, metric: str) -> Points:
-    usable = np.flatnonzero(lane.is_ok & ~np.isnan(lane.values[metric]))
-    values, ranks, times = lane.values[metric][usable], lane.ranks[usable], lane.times[usable]
-    knobs = lane.knobs[usable]
-    opens = np.ones(len(usable), dtype=bool)
-    opens[1:] = (
-        (ranks[1:] != ranks[:-1])
-        | (knobs[1:] != knobs[:-1])
-        | (times[1:] - times[:-1] > BACK_TO_BACK)
-    )
-    if opens.all():
-        return Points(values, np.ones(len(values)), ranks, times, lane.run_ids[usable])
-    starts = np.flatnonzero(opens)
-    sizes = np.diff(starts, append=len(usable))
-    ordered = values[np.lexsort((values, opens.cumsum()))]
-    medians = (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
-    run_ids = lane.run_ids[usable[starts + sizes - 1]]
-    return Points(medians, sizes.astype(float), ranks[starts], times[starts], run_ids)
+    values = lane.values[metric]
+    return _Layout(lane, ~np.isnan(values)).points(values)
+
+
+def series_of(lane: Lane) -> Iterator[tuple[str, Points, Series, Integers]]:
+    """Each metric that has points: its name, its points, its series and their nights."""
+    layouts: dict[bytes, _Layout] = {}
+    for name, values in lane.values.items():
+        lacking = np.isnan(values)
+        if (pattern := lacking.tobytes()) not in layouts:
+            layouts[pattern] = _Layout(lane, ~lacking)
+        points, series = layouts[pattern].series(values)
+        if points:
+            yield name, points, series, layouts[pattern].nights
 
 
 def overtaken(ranks: Integers, times: Times) -> NDArray[np.bool_]:

@@ -3,15 +3,22 @@
 import heapq
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from statistics import median
 
-from data.model.findings import Finding
+from analysis.detect.changes import distance
+from data.model.findings import Finding, LaneKey
 from data.model.history import CommitOrder
 from data.model.words import Kind
 
 NO_CLUE = ""
+# Latecomers join an event that hit this many cases, if their run came this soon
+MIN_HOST = 3
+LATEST = timedelta(days=4)
+# and their move is at most this many times as large.
+TIMES_LARGER = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,40 +32,43 @@ class Span:
         return self.start < place <= self.end
 
 
-@dataclass(frozen=True, slots=True)
-class Group:
-    findings: list[Finding]
-    # The rank of a commit that lies in every member's range, if they were grouped by one.
-    rank: int | None = None
-
-
-def group(findings: Sequence[Finding], order: CommitOrder) -> list[Group]:
+def group(
+    findings: Sequence[Finding], order: CommitOrder, siblings: Mapping[LaneKey, str]
+) -> list[list[Finding]]:
+    """`siblings` names the group of sibling lanes that each lane is in."""
     pools = defaultdict(list)
-    for finding in findings:
+    for finding in sorted(findings, key=_place):
         if finding.kind == Kind.FAILURE and finding.evidence.labels:
             way = "signature"
         else:
-            way = "commit" if commit_span(finding, order) else "time"
-        pools[way, finding.branch, finding.kind, finding.signature, finding.evidence.drift].append(
-            finding
-        )
-    groups = []
+            way = "commit" if _commit_span(finding, order) else "time"
+        pools[way, finding.branch, finding.kind, finding.signature].append(finding)
+    groups: list[list[Finding]] = []
     for (way, *_), pool in pools.items():
         if way == "signature":
-            groups.append(Group(pool))
+            groups.append(pool)
         elif way == "commit":
-            likely = [commit_span(one, order) or Span(0, 0) for one in pool]
-            widest = [commit_span(one, order, widest=True) or Span(0, 0) for one in pool]
-            groups += [Group(found, int(rank)) for found, rank in _cover(pool, likely, widest)]
+            steps = _by_commit([one for one in pool if not one.evidence.drift], order)
+            drifts = [one for one in pool if one.evidence.drift]
+            steps = _join_latecomers(steps, siblings)
+            groups += steps + _by_commit(_join_last_straws(drifts, steps), order)
         else:
             spans = list(map(_time_span, pool))
-            groups += [Group(found) for found, _ in _cover(pool, spans, spans)]
-    return sorted(
-        groups, key=lambda one: min((member.since, member.lane) for member in one.findings)
-    )
+            groups += _cover(pool, spans, spans)
+    return sorted(groups, key=lambda members: min(map(_place, members)))
 
 
-def commit_span(finding: Finding, order: CommitOrder, *, widest: bool = False) -> Span | None:
+def _place(finding: Finding) -> tuple[datetime, LaneKey, str, str, str]:
+    return finding.since, finding.lane, finding.kind, finding.metric, finding.signature
+
+
+def _by_commit(pool: list[Finding], order: CommitOrder) -> list[list[Finding]]:
+    likely = [_commit_span(one, order) or Span(0, 0) for one in pool]
+    widest = [_commit_span(one, order, widest=True) or Span(0, 0) for one in pool]
+    return _cover(pool, likely, widest)
+
+
+def _commit_span(finding: Finding, order: CommitOrder, *, widest: bool = False) -> Span | None:
     """None where the commit did not change, or there is no good one to start from."""
     commits = (widest and finding.evidence.widest) or (finding.good_commit, finding.bad_commit)
     good, bad = (order.ranks.get((finding.branch, commit or "")) for commit in commits)
@@ -75,9 +85,7 @@ def _time_span(finding: Finding) -> Span:
     return Span(min(seconds[0], seconds[1] - 1), seconds[1])
 
 
-def _cover(
-    pool: list[Finding], likely: list[Span], widest: list[Span]
-) -> list[tuple[list[Finding], float]]:
+def _cover(pool: list[Finding], likely: list[Span], widest: list[Span]) -> list[list[Finding]]:
     """Again and again, take the place and clue that account for the most findings left."""
     places = sorted({span.end for span in likely})
     covered = defaultdict(list)
@@ -109,5 +117,61 @@ def _cover(
             continue
         taken = sorted(left.intersection(covered[place, clue]))
         left.difference_update(taken)
-        found += [([pool[index] for index in taken], place)] * bool(taken)
+        if taken:
+            found.append([pool[index] for index in taken])
     return found
+
+
+def _join_latecomers(
+    groups: list[list[Finding]], siblings: Mapping[LaneKey, str]
+) -> list[list[Finding]]:
+    """Cases that move one run after several of their siblings saw the same event late.
+
+    A job that started on an older image does that, and so does a lucky first night.
+    """
+    hosts: dict[tuple[str | None, str | None], list[list[Finding]]] = defaultdict(list)
+    kept = []
+    for members in sorted(groups, key=_cases, reverse=True):
+        earlier = (
+            host
+            for one in members
+            if one.good_time and one.since - one.good_time <= LATEST
+            for host in hosts.get((siblings.get(one.lane), one.good_commit), ())
+        )
+        if host := next((host for host in earlier if _is_like(members, host)), None):
+            host += members
+            continue
+        kept.append(members)
+        if _cases(members) >= MIN_HOST:
+            for key in {(siblings.get(one.lane), one.bad_commit) for one in members}:
+                hosts[key].append(members)
+    return kept
+
+
+def _join_last_straws(drifts: list[Finding], events: list[list[Finding]]) -> list[Finding]:
+    """A drift of small steps whose last is at an event belongs to it. Returns the other drifts."""
+    hosts = {one.bad_commit: members for members in sorted(events, key=len) for one in members}
+    left: list[Finding] = []
+    for drift in drifts:
+        host = hosts.get(drift.bad_commit)
+        (host if host and _is_like([drift], host) else left).append(drift)
+    return left
+
+
+def _cases(findings: Sequence[Finding]) -> int:
+    return len({finding.lane for finding in findings})
+
+
+def _is_like(late: Sequence[Finding], host: Sequence[Finding]) -> bool:
+    """Other series, no clue of their own, and no far larger move."""
+    series = {(one.lane, one.metric) for one in host}
+    labels = {label for one in host for label in one.evidence.labels}
+    if any((one.lane, one.metric) in series for one in late):
+        return False
+    if any(one.evidence.labels and labels.isdisjoint(one.evidence.labels) for one in late):
+        return False
+    return _size(late) <= TIMES_LARGER * _size(host)
+
+
+def _size(findings: Sequence[Finding]) -> float:
+    return median(distance(one.evidence.before or 0, one.evidence.after or 0) for one in findings)

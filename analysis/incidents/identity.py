@@ -22,7 +22,7 @@ def inherit(
     """
     left = list(old)
     claims: list[Claim] = []
-    for likeness in (_subject, _start, _first_run):
+    for likeness in (_subject, _start):
         left = _pass_on([one for one in fresh if not one.keys], left, likeness, claims)
     for finding in fresh:
         finding.noticed = finding.noticed or arrival or finding.since
@@ -36,12 +36,6 @@ def _subject(finding: Finding) -> tuple[object, ...]:
 def _start(finding: Finding) -> Hashable:
     """A late log gives a failure its signature, and a late metric takes over from its stand-in."""
     return finding.lane, finding.kind, finding.since
-
-
-def _first_run(finding: Finding) -> Hashable:
-    """When an alias is taken back, the runs of one lane go to two."""
-    runs = finding.evidence.bad_runs
-    return (finding.kind, finding.metric, runs[0]) if runs else _subject(finding)
 
 
 def _pass_on(

@@ -1,7 +1,7 @@
 """Load stored runs for `analysis`."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -10,13 +10,10 @@ import numpy as np
 
 from data.model.findings import LaneKey
 from data.model.history import NEVER, CommitOrder, Lane, RunDetails
-from data.model.metrics import CATALOGUE, Metric
+from data.model.metrics import Metric, metric_named
 from data.model.records import STATUSES, Config, Event
 from data.model.settings import Settings
 from data.store import Database, column, records, select_lanes
-
-# Lanes are loaded in groups of about this many runs, which bounds memory.
-RUNS_AT_ONCE = 600_000
 
 
 def commit_order(db: Database) -> CommitOrder:
@@ -38,26 +35,22 @@ def metrics(db: Database, settings: Settings) -> dict[str, Metric]:
     """Every stored metric. The settings have the last word on its direction."""
     found = {}
     for name, unit, higher in db.execute("FROM stored.metric ORDER BY name").fetchall():
-        known = CATALOGUE.get(name, Metric(name, name, unit, higher))
-        higher = known.higher_is_better
+        known = metric_named(name)
+        if known.higher_is_better is not None:
+            higher = known.higher_is_better
         if name in settings.metrics:
             higher = settings.metrics[name].better == "higher"
         found[name] = Metric(name, known.label, unit, higher)
     return found
 
 
-def lane_batches(db: Database, keys: Collection[LaneKey]) -> Iterator[list[Lane]]:
-    select_lanes(db, keys)
-    sizes = db.execute("""
-        SELECT case_name, gpu, branch, count(*) FROM stored.run
-        JOIN chosen USING (case_name, gpu, branch) WHERE pr IS NULL GROUP BY ALL ORDER BY ALL
-    """).fetchall()
-    batches, runs = defaultdict(list), 0
-    for *key, size in sizes:
-        batches[runs // RUNS_AT_ONCE].append(LaneKey(*key))
-        runs += size
-    for batch in batches.values():
-        yield load_lanes(db, batch)
+def lane_sizes(db: Database) -> dict[LaneKey, int]:
+    """Every lane that has runs to judge, with their number."""
+    rows = db.execute("""
+        SELECT case_name, gpu, branch, sum(runs) FROM stored.case JOIN (
+            SELECT case_id, branch, count(*) AS runs FROM stored.run WHERE pr IS NULL GROUP BY ALL
+        ) USING (case_id) GROUP BY ALL ORDER BY ALL""")
+    return {LaneKey(*row[:3]): row[3] for row in rows.fetchall()}
 
 
 def load_lanes(
@@ -112,7 +105,7 @@ def _arrays(db: Database, query: str, *parameters: object) -> dict[str, Any]:
 def run_details(db: Database, run_ids: Collection[int]) -> dict[int, RunDetails]:
     # As one text: DuckDB is slow to take a long list as a parameter.
     db.execute(
-        "CREATE OR REPLACE TEMP TABLE wanted AS FROM stored.run "
+        "CREATE OR REPLACE TEMP TABLE wanted AS FROM stored.any_run "
         "WHERE run_id IN (SELECT unnest(?::VARCHAR::BIGINT[]))",
         [str([int(run_id) for run_id in run_ids])],
     )

@@ -1,6 +1,6 @@
 """Save the series and changes that detection found, and read them back."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec.structs import asdict
 
@@ -15,8 +15,18 @@ def fleet_blips(db: Database) -> list[tuple[str, int, int, list[float]]]:
         WHERE opens_incidents GROUP BY metric""").fetchall()
 
 
+def sibling_groups(db: Database) -> dict[LaneKey, str]:
+    """The group that each lane with a series was last analysed in."""
+    rows = db.execute("SELECT DISTINCT case_name, gpu, branch, siblings FROM stored.series")
+    return {LaneKey(*row[:3]): row[3] for row in rows.fetchall()}
+
+
 def save_lanes(
-    db: Database, keys: Collection[LaneKey], lanes: Sequence[LaneRow], series: Sequence[SeriesRow]
+    db: Database,
+    keys: Collection[LaneKey],
+    lanes: Sequence[LaneRow],
+    series: Sequence[SeriesRow],
+    siblings: Mapping[LaneKey, str],
 ) -> None:
     """Replace all that is derived for these lanes. `save_changes` completes it."""
     select_lanes(db, keys)
@@ -24,7 +34,11 @@ def save_lanes(
         db.execute(f"""DELETE FROM stored.{table} t USING chosen c
             WHERE t.case_name = c.case_name AND t.gpu = c.gpu AND t.branch = c.branch""")
     insert(db, "stored.lane", list(map(asdict, lanes)))
-    insert(db, "stored.series", list(map(asdict, series)))
+    rows = [
+        asdict(row) | {"siblings": siblings[LaneKey(row.case_name, row.gpu, row.branch)]}
+        for row in series
+    ]
+    insert(db, "stored.series", rows)
 
 
 def save_changes(db: Database, changes: Iterable[ChangeRow]) -> None:

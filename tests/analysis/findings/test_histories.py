@@ -221,7 +221,8 @@ def test_an_old_commit_that_is_slow_too_points_to_the_environment(project, old):
 
 
 @pytest.mark.parametrize(
-    ("today", "words", "incidents"), [(900, "10 % below", 1), (600, "40 % below", 2)]
+    ("today", "words", "incidents"),
+    [(900, "still 10 % down on 15 February (1,000 to 900 tokens/s)", 1), (600, "it to 600", 2)],
 )
 def test_a_partial_recovery_or_second_drop_leaves_it_open(project, today, words, incidents):
     project.series(around(1000, 21) + around(800, 14) + around(today, 7))
@@ -229,7 +230,7 @@ def test_a_partial_recovery_or_second_drop_leaves_it_open(project, today, words,
 
     found = project.incidents("is_open")
     assert len(found) == len(project.incidents()) == incidents
-    assert f"Today it is at {today}, {words} the old level" in found[0]["summary"]
+    assert words in found[0]["summary"]
 
 
 def test_a_lone_blip_waits_in_a_fleet_that_blips_and_a_shared_drop_does_not(project):

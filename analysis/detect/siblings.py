@@ -1,0 +1,256 @@
+"""Changes that sibling series make together, which are too small or too new to show in each.
+
+The mean of the siblings' scores is a series like any other, with noise of its own, so a night
+that is slow for every case counts once. Its steps say where to look, and each sibling is then
+asked whether it moved there.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+from scipy.special import ndtr
+
+from analysis.detect.changes import Change, Cut, Detection, Series, Shared, describe
+from analysis.detect.detection import MIN_HISTORY, detect, doubt
+from analysis.detect.noise import Block, Floats, median
+from analysis.detect.partition import CAP
+
+MIN_SIBLINGS = 3
+# One point, or one step, of one series counts for this many of its noises at most.
+MOST_NOISES = 4.0
+# A series that is quieter than this gets no more say for it.
+LEAST_NOISE = 0.01
+# The mean is scaled to this noise, that of an ordinary series, for which detection is made.
+MEAN_NOISE = 0.02
+MEAN_P_VALUE = 5e-5
+# The points on each side that say whether a series moved.
+REACH = 20
+# The share of the series said to have moved that may not have (Benjamini and Hochberg, 1995).
+FALSE_SHARE = 0.05
+MIN_SIZE = 0.01
+# In squared noises: how much worse than its own change a step of the siblings may fit a series.
+DOUBT = 25.0
+
+Nights = NDArray[np.int64]
+
+
+class Sibling(Struct, frozen=True, gc=False):
+    series: Series
+    detection: Detection
+    # A number for each point, which never falls and is the same where siblings ran together.
+    nights: Nights
+
+
+@dataclass(frozen=True, slots=True)
+class _Calendar:
+    """Siblings that ran on the same nights. Their residuals are capped, and in their noises."""
+
+    nights: Nights
+    places: list[int]
+    noises: Block
+    scores: Block
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    """A step of the mean, in nights: its own, its doubt, and the stretch up to its neighbours."""
+
+    sign: float
+    night: int
+    earliest: int
+    latest: int
+    first: int
+    last: int
+
+
+def share(groups: Sequence[Sequence[Sibling]]) -> list[list[list[Change]]]:
+    """For each series of each group, its changes in the light of the others."""
+    calendars = list(map(_calendars, groups))
+    means = {at: mean for at, group in enumerate(groups) if (mean := _mean(group, calendars[at]))}
+    found = [[one.detection.changes for one in group] for group in groups]
+    detections = detect([series for _, series in means.values()])
+    for (at, (nights, series)), detection in zip(means.items(), detections, strict=True):
+        if steps := _steps(nights, series, detection):
+            for place, changes in _ask(groups[at], calendars[at], steps).items():
+                found[at][place] = changes
+    return found
+
+
+def _calendars(group: Sequence[Sibling]) -> list[_Calendar]:
+    by_nights = defaultdict(list)
+    for place, one in enumerate(group if len(group) >= MIN_SIBLINGS else ()):
+        has_level = len(one.nights) > MIN_HISTORY and not one.detection.two_level
+        if has_level and one.series.values.min() > 0:
+            by_nights[one.nights.tobytes()].append(place)
+    calendars = []
+    for places in by_nights.values():
+        noises = np.array([group[place].detection.noise for place in places], dtype=np.float32)
+        scores = np.array([group[place].detection.residuals for place in places]) / noises[:, None]
+        capped = scores.clip(-MOST_NOISES, MOST_NOISES)
+        calendars.append(_Calendar(group[places[0]].nights, places, noises, capped))
+    return calendars
+
+
+def _mean(group: Sequence[Sibling], calendars: list[_Calendar]) -> tuple[Nights, Series] | None:
+    """Steps are summed apart from residuals, so a series that comes or goes moves nothing."""
+    if not calendars:
+        return None
+    scores, steps, counts = [], [], []
+    for calendar in calendars:
+        weights = np.minimum(calendar.noises / LEAST_NOISE, 1)
+        scores.append((calendar.scores * weights[:, None]).sum(axis=0))
+        counts.append(np.full(len(calendar.nights), len(calendar.places)))
+        steps.append(np.zeros(len(calendar.nights)))
+        for detection in (group[place].detection for place in calendar.places):
+            for change in filter(_is_step, detection.changes):
+                size = min(change.size / max(detection.noise, LEAST_NOISE), MOST_NOISES)
+                steps[-1][change.start] += math.copysign(size, change.after - change.before)
+    nights, at = np.unique(np.concatenate([one.nights for one in calendars]), return_inverse=True)
+    score, step, count = (np.bincount(at, np.concatenate(one)) for one in (scores, steps, counts))
+    enough = count >= MIN_SIBLINGS
+    if not enough.any():
+        return None
+    usual = float(np.median(count[enough]))
+    mean = score / count + (step / np.maximum(count, usual)).cumsum()
+    # Many steps in one direction must not overflow.
+    logs = (mean[enough] * math.sqrt(usual) * MEAN_NOISE).clip(-300, 300)
+    return nights[enough], Series(np.exp(logs), np.ones(len(logs)))
+
+
+def _is_step(change: Change) -> bool:
+    return change.confirmed and change.drift_end is None
+
+
+def _steps(nights: Nights, mean: Series, detection: Detection) -> list[_Step]:
+    steps = []
+    for change in detection.changes:
+        if _is_step(change) and change.p_value < MEAN_P_VALUE:
+            earliest, latest = doubt(mean, change, detection.noise)
+            first, last = change.start - change.points_before, change.end - 1
+            places = [change.start, earliest, latest, first, last]
+            sign = math.copysign(1, change.after - change.before)
+            steps.append(_Step(sign, *nights[places].tolist()))
+    return steps
+
+
+def _ask(
+    group: Sequence[Sibling], calendars: list[_Calendar], steps: list[_Step]
+) -> dict[int, list[Change]]:
+    """The changes of those siblings that took part in a step."""
+    places = np.array([place for calendar in calendars for place in calendar.places])
+    moves, errors = map(np.vstack, zip(*(_moves(one, steps) for one in calendars), strict=True))
+    seen: list[dict[int, Change]] = [{} for _ in steps]
+    for place in places.tolist():
+        for change in group[place].detection.changes:
+            if (number := _step_of(group[place], change, steps)) is not None:
+                seen[number][place] = change
+
+    taken: dict[int, list[Change]] = defaultdict(list)
+    added: dict[int, list[Cut]] = defaultdict(list)
+    for step, own, move, error in zip(steps, seen, moves.T, errors.T, strict=True):
+        asked = np.isfinite(error) & ~np.isin(places, list(own))
+        move, error, sizes = move[asked], error[asked], [one.size for one in own.values()]
+        chances = ndtr(-move / error)
+        moved = _discoveries(chances)
+        if not (own or moved.any()):
+            continue
+        size = min(median(np.append(move[moved], sizes)), _unbiased_size(move, error, sizes))
+        moved &= move >= size / 2
+        p_values = {place: change.p_value for place, change in own.items()}
+        p_values.update(zip(places[asked][moved].tolist(), chances[moved].tolist(), strict=True))
+        if len(p_values) < MIN_SIBLINGS or size < MIN_SIZE:
+            continue
+        for place, change in own.items():
+            taken[place].append(change)
+        for place, p_value in p_values.items():
+            nights = group[place].nights
+            start, *bounds = nights.searchsorted([step.night, step.earliest, step.latest]).tolist()
+            shared = Shared(size * step.sign, (max(bounds[0], 1), min(bounds[1], len(nights) - 1)))
+            added[place].append(Cut(start, p_value, shared=shared))
+    return {place: _revise(group[place], taken[place], cuts) for place, cuts in added.items()}
+
+
+def _moves(calendar: _Calendar, steps: list[_Step]) -> tuple[Floats, Floats]:
+    """How far each series moved with each step, beyond its own changes, and the standard error.
+
+    The error is infinite where a series has too few points on one side.
+    """
+    at = calendar.nights.searchsorted([step.night for step in steps])
+    first = np.maximum(calendar.nights.searchsorted([step.first for step in steps]), at - REACH)
+    end = np.minimum(calendar.nights.searchsorted([step.last + 1 for step in steps]), at + REACH)
+    sums = np.zeros((len(calendar.places), len(calendar.nights) + 1))
+    calendar.scores.cumsum(axis=1, out=sums[:, 1:])
+    before, after = np.maximum(at - first, 1), np.maximum(end - at, 1)
+    moves = (sums[:, end] - sums[:, at]) / after - (sums[:, at] - sums[:, first]) / before
+    errors = np.where(np.minimum(before, after) > 1, np.sqrt(1 / before + 1 / after), np.inf)
+    noises = calendar.noises[:, None]
+    return moves * noises * [step.sign for step in steps], errors * noises
+
+
+def _step_of(sibling: Sibling, change: Change, steps: list[_Step]) -> int | None:
+    """The nearest step that a series' own change could be, as far as its noise can tell."""
+    if change.repeated:
+        return None
+    first, middle = change.start - change.points_before, (change.drift_end or change.start)
+    starts = sibling.nights.searchsorted([step.night for step in steps]).tolist()
+    alike = [
+        (abs(start - (change.start + middle) / 2), number)
+        for number, (start, step) in enumerate(zip(starts, steps, strict=True))
+        if (change.after - change.before) * step.sign > 0
+        and max(first, change.start - REACH) < start < min(change.end - 1, middle + REACH)
+    ]
+    if not alike:
+        return None
+    gap, number = min(alike)
+    is_there = gap == 0 and change.drift_end is None
+    return number if is_there or _misfit(sibling, change, starts[number]) <= DOUBT else None
+
+
+def _misfit(sibling: Sibling, change: Change, start: int) -> float:
+    """In squared noises, how much worse than a series' own change a step at `start` fits it."""
+    first, noise = change.start - change.points_before, sibling.detection.noise
+    sides = np.split(np.log(sibling.series.values[first : change.end]), [start - first])
+    moved = np.concatenate([side - median(side) for side in sides])
+    # A suspected change fits its one point exactly, though the residuals do not know of it.
+    own = sibling.detection.residuals[first : change.end if change.confirmed else -1]
+    cap = max(CAP * noise**2, change.size**2 / 2)
+    return float(np.minimum(moved**2, cap).sum() - np.minimum(own**2, cap).sum()) / noise**2
+
+
+def _discoveries(chances: Floats) -> NDArray[np.bool_]:
+    ordered = np.sort(chances)
+    passed = ordered[ordered * len(ordered) <= FALSE_SHARE * np.arange(1, len(ordered) + 1)]
+    return chances <= float(passed.max(initial=-1))
+
+
+def _unbiased_size(moves: Floats, errors: Floats, own: list[float]) -> float:
+    """The size of a move that some series made and the rest did not, by the method of moments.
+
+    Those that stand out owe it partly to luck, so their own median overstates a faint move.
+    """
+    total = float(moves.sum()) + sum(own)
+    squares = float((moves**2 - errors**2).sum()) + sum(size**2 for size in own)
+    return squares / total if total > 0 else math.inf
+
+
+def _revise(sibling: Sibling, taken: list[Change], added: list[Cut]) -> list[Change]:
+    """Put the shared cuts in, as far as the levels that result bear them out."""
+    values, own = sibling.series.values, sibling.detection.changes
+    cuts: list[Cut] = [one for one in own if one not in taken]
+    spoken_for = [range(one.start - 1, (one.drift_end or one.start) + 2) for one in cuts]
+    apart = {cut.start: cut for cut in added if not any(cut.start in one for one in spoken_for)}
+    cuts += apart.values()
+    changes = describe(values, cuts)
+    return describe(values, [one for one in changes if _is_borne_out(one)])
+
+
+def _is_borne_out(change: Change) -> bool:
+    if change.shared is None:
+        return True
+    move = math.log(change.after / change.before)
+    return move / change.shared.size >= 0.5 or change.p_value < MEAN_P_VALUE
