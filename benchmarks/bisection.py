@@ -1,71 +1,107 @@
 """How often a noisy search is right, beside plain bisection: python -m benchmarks.bisection"""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.bisect.bisection import Observation, decide, search_noise, weigh
+from analysis.bisect.bisection import Observation, Verdict, decide, search_noise, weigh
 
-# 64 untested commits, with the good and the bad one at the ends.
-COMMITS = 66
+# Untested commits, and the bad one that follows them.
+COMMITS = 65
 NOISE = 0.01
 MAX_RUNS = 40
 
 
 @dataclass(frozen=True)
+class Trial:
+    is_right: bool
+    is_wrong: bool
+    runs: int
+
+
+@dataclass(frozen=True)
 class Rates:
+    """What is neither right nor wrong was still undecided after `MAX_RUNS`."""
+
     right: float
     wrong: float
-    median_runs: float
+    mean_runs: float
     most_runs: int
-    plain_right: float
+
+    @classmethod
+    def of(cls, trials: Sequence[Trial]) -> "Rates":
+        return cls(
+            round(float(np.mean([one.is_right for one in trials])), 4),
+            round(float(np.mean([one.is_wrong for one in trials])), 4),
+            round(float(np.mean([one.runs for one in trials])), 1),
+            max(one.runs for one in trials),
+        )
+
+
+class Machine:
+    """Both levels and the noise are estimated from 30 good and 10 bad nights, as in real use."""
+
+    def __init__(self, random: np.random.Generator, culprit: int, drop: float) -> None:
+        self._random, self.culprit, self._drop = random, culprit, drop
+        self.before = [self.measure(culprit - 1) for _ in range(30)]
+        self.after = [self.measure(culprit) for _ in range(10)]
+        self.levels = float(np.median(self.before)), float(np.median(self.after))
+        noise = float(np.std(self.before, ddof=1))
+        self._noise = search_noise(noise, len(self.before), len(self.after))
+
+    def measure(self, position: int) -> float:
+        level = 1 - self._drop if position >= self.culprit else 1
+        return level * self._random.normal(1, NOISE)
+
+    def evidence(self, value: float) -> float:
+        return weigh(value, *self.levels, self._noise)
+
+
+def search(machine: Machine, weights: Sequence[float], broken: Collection[int] = ()) -> Trial:
+    seen = [
+        Observation(0, machine.evidence(machine.before[-1]), False, False),
+        Observation(len(weights), machine.evidence(machine.after[0]), True, False),
+    ]
+    skipped: set[int] = set()
+    for runs in range(MAX_RUNS + 1):
+        outcome = decide(weights, seen, skipped, may_be_blip=False)
+        if outcome.verdict != Verdict.RUN or runs == MAX_RUNS:
+            break
+        if outcome.position in broken:
+            skipped.add(outcome.position)
+        else:
+            evidence = machine.evidence(machine.measure(outcome.position))
+            seen.append(Observation(outcome.position, evidence, True, True))
+    is_right = outcome.verdict == Verdict.COMMIT and outcome.position == machine.culprit
+    is_undecided = outcome.verdict in (Verdict.RUN, Verdict.STUCK)
+    return Trial(is_right, not (is_right or is_undecided), runs)
+
+
+def plain_search(machine: Machine) -> Trial:
+    good, bad, runs = 0, COMMITS, 0
+    while bad - good > 1:
+        middle, runs = (good + bad) // 2, runs + 1
+        is_bad = machine.measure(middle) < np.mean(machine.levels)
+        good, bad = (good, middle) if is_bad else (middle, bad)
+    return Trial(bad == machine.culprit, bad != machine.culprit, runs)
 
 
 def simulate_bisection(
     trials: int, drop: float = 3 * NOISE, broken: int = 0, seed: int = 0
-) -> Rates:
-    """Both levels and the noise are estimated from 30 good and 10 bad nights, as in real use."""
+) -> tuple[Rates, Rates]:
+    """Ours with no ranking, and plain bisection, for which every commit builds."""
     random = np.random.default_rng(seed)
-    outcomes = np.array([_trial(random, drop, broken) for _ in range(trials)])
-    right, wrong, runs, plain = outcomes.T
-    rounded = (round(float(one.mean()), 3) for one in (right, wrong))
-    return Rates(*rounded, float(np.median(runs)), int(runs.max()), round(float(plain.mean()), 3))
-
-
-def _trial(random: np.random.Generator, drop: float, broken: int) -> tuple[bool, bool, int, bool]:
-    culprit = int(random.integers(1, COMMITS))
-    others = [at for at in range(1, COMMITS - 1) if at not in (culprit - 1, culprit)]
-    unbuildable = set(random.choice(others, broken, replace=False).tolist())
-
-    def measure(position: int) -> float:
-        return (1 - drop * (position >= culprit)) * random.normal(1, NOISE)
-
-    before, after = [measure(0) for _ in range(30)], [measure(COMMITS) for _ in range(10)]
-    levels = float(np.median(before)), float(np.median(after))
-    noise = search_noise(float(np.std(before, ddof=1)), len(before), len(after))
-    seen = [
-        Observation(0, weigh(before[-1], *levels, noise), False, False),
-        Observation(COMMITS - 1, weigh(after[0], *levels, noise), True, False),
-    ]
-    skipped: set[int] = set()
-    for runs in range(MAX_RUNS + 1):
-        outcome = decide(COMMITS, seen, skipped, may_be_blip=False)
-        if outcome.verdict != "run" or runs == MAX_RUNS:
-            break
-        if outcome.position in unbuildable:
-            skipped.add(outcome.position)
-        else:
-            evidence = weigh(measure(outcome.position), *levels, noise)
-            seen.append(Observation(outcome.position, evidence, True, True))
-
-    good, bad = 0, COMMITS - 1
-    while bad - good > 1:
-        middle = (good + bad) // 2
-        good, bad = (good, middle) if measure(middle) < np.mean(levels) else (middle, bad)
-    right = outcome.verdict == "commit" and outcome.position == culprit
-    return right, not right and outcome.verdict not in ("run", "stuck"), runs, bad == culprit
+    ours, plain = [], []
+    for _ in range(trials):
+        machine = Machine(random, int(random.integers(1, COMMITS + 1)), drop)
+        others = [at for at in range(1, COMMITS) if machine.culprit not in (at, at + 1)]
+        unbuildable = random.choice(others, broken, replace=False).tolist()
+        ours.append(search(machine, [1] * COMMITS, unbuildable))
+        plain.append(plain_search(machine))
+    return Rates.of(ours), Rates.of(plain)
 
 
 if __name__ == "__main__":
-    print("14 % drop, 2 commits broken:", simulate_bisection(2000, 0.14, 2, seed=1))
-    print("3 % drop:", simulate_bisection(2000, seed=1))
+    print("14 % drop, 2 commits broken:", *simulate_bisection(4000, 0.14, 2, seed=1), sep="\n  ")
+    print("3 % drop:", *simulate_bisection(4000, seed=1), sep="\n  ")

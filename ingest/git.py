@@ -19,6 +19,7 @@ _REMOTE = re.compile(
 )
 # Git takes as few as four digits for the start of a hash, but these are build numbers.
 _BUILD_NUMBER = re.compile(r"\d{1,6}")
+_REVERTS = re.compile(r"This reverts commit ([0-9a-f]{7,64})")
 _OTHER_OWNER = re.compile(r"(?:dubious ownership in repository at|unsafe repository) \(?'(.*)'")
 
 
@@ -101,36 +102,59 @@ class Repository:
         if not shas:
             return []
         options = ("--no-walk=unsorted", "--no-show-signature", "--encoding=UTF-8", "--stdin", "-z")
-        log = self.ask("log", *options, "--format=%H%n%P%n%ct%n%an%n%s", lines=shas)
+        log = self.ask("log", *options, "--format=%H%n%P%n%ct%n%an%n%s%n%b", lines=shas)
         origin = self.run("remote", "get-url", "origin").stdout.decode(errors="replace")
         remote = _REMOTE.fullmatch(origin.strip())
         commits = []
         for entry in log.split("\0")[:-1]:
-            sha, parents, seconds, author, subject = entry.split("\n", 4)
+            sha, parents, seconds, author, subject, body = entry.split("\n", 5)
             time = datetime.fromtimestamp(int(seconds or 0), UTC).replace(tzinfo=None)
             url = f"https://{remote[1]}/{remote[2]}/commit/{sha}" if remote else None
             parent = parents.partition(" ")[0] or None
             subject, author = redact(one_line(subject)), one_line(author)
-            commits.append(Commit(sha, parent, time, subject, author, url, True))
+            reverts = " ".join(_REVERTS.findall(body)) or None
+            commits.append(Commit(sha, parent, time, subject, author, url, True, reverts))
         return commits
 
-    def first_parents(self, oldest: str, newest: str) -> list[Commit]:
-        """The commits from one to the other, both included."""
-        ends = self.resolve([oldest, newest])
-        if lacking := [short(commit) for commit in (oldest, newest) if commit not in ends]:
+    def first_parents(self, good: str, bad: str) -> list[Commit]:
+        """The commits up to `bad`, from `good` or, if a merge brought one in, from their fork."""
+        ends = self.resolve([good, bad])
+        if lacking := [short(commit) for commit in (good, bad) if commit not in ends]:
             raise UserError(f"{self.folder} lacks {some(lacking)}; {self.remedy}")
-        shas = self.lineage([ends[newest]])
-        if ends[oldest] not in shas:
-            raise UserError(
-                f"{self.folder} shows no way from {short(oldest)} to {short(newest)}; {self.remedy}"
-            )
-        return self.commits(shas[shas.index(ends[oldest]) :: -1])
+        shas, behind_good = self.lineage([ends[bad]]), set(self.lineage([ends[good]]))
+        for steps, sha in enumerate(shas):
+            if sha in behind_good:
+                return self.commits(shas[steps::-1])
+        raise UserError(
+            f"{self.folder} shows no way from {short(good)} to {short(bad)}; {self.remedy}"
+        )
+
+    def tags(self, names: Collection[str]) -> dict[str, str]:
+        """The commit of each name that is a tag."""
+        found = self.resolve([f"refs/tags/{name}" for name in names])
+        return {ref.removeprefix("refs/tags/"): sha for ref, sha in found.items()}
 
     def tips(self, branch: str) -> list[str]:
         """Where a branch stands, here and on the remotes. A CI clone may have only the latter."""
-        names = [f"refs/remotes/{remote}/{branch}" for remote in self.ask("remote").split()]
-        names += [f"refs/heads/{branch}", f"refs/remotes/origin/{branch}", f"refs/remotes/{branch}"]
-        return sorted(set(self.resolve(names).values()))
+        places = ["heads", "remotes", *(f"remotes/{remote}" for remote in self._remotes)]
+        return sorted(set(self.resolve([f"refs/{place}/{branch}" for place in places]).values()))
+
+    @cached_property
+    def _remotes(self) -> set[str]:
+        return {"origin", *self.ask("remote").split()}
+
+    def reach(self, branch: str, shas: Collection[str]) -> tuple[set[str], set[str]]:
+        """The commits that a branch is seen to reach, and those that it is seen not to."""
+        tips, present = self.tips(branch), set(self.resolve(shas))
+        if not (tips and present):
+            return set(), set()
+        # Listing all is slower than `rev-list --not`, which errs where commit times go backwards.
+        reached = present.intersection(self.ask("rev-list", *tips).split())
+        beyond = present - reached
+        if self.is_shallow:
+            # Where the history is cut before the two meet, the commit may be the branch's own.
+            beyond = {sha for sha in beyond if self.fork_point(branch, sha)}
+        return reached, beyond
 
     def fork_point(self, branch: str, head: str) -> str | None:
         """Where `head` left a branch, if the clone shows it."""

@@ -3,11 +3,10 @@
 import re
 import subprocess
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import IO
 
 from data.model.commits import Diff, names_in
-from data.model.records import Commit
 from data.secrets import redact
 from data.text import one_line
 from ingest.git import Repository
@@ -25,17 +24,17 @@ _DIFF_TREE = ("-c", "core.bigFileThreshold=1m", "diff-tree", "--stdin", "-r", "-
 _RANDOM = re.compile(r"(?:\d+[A-Za-z]+){3}|\d{5}")
 
 
-def read_diffs(repo: Repository, commits: Collection[Commit]) -> dict[str, Diff]:
-    """The diffs of those commits that the clone has, with their first parents.
+def readable(repo: Repository, parents: Mapping[str, str]) -> dict[str, str]:
+    """Of these commits with their first parents, those for which the clone has both."""
+    present = repo.resolve({*parents, *parents.values()})
+    return {sha: parent for sha, parent in parents.items() if {sha, parent} <= present.keys()}
 
-    A partial clone may lack the content of files. It then gives only paths.
-    """
-    present = repo.resolve({name for one in commits for name in (one.sha, one.parent) if name})
-    pairs = {
-        one.sha: f"{one.sha} {one.parent}"
-        for one in commits
-        if one.sha in present and one.parent in present
-    }
+
+def read_diffs(repo: Repository, parents: Mapping[str, str]) -> dict[str, Diff]:
+    """A partial clone may lack the content of files. It then gives only paths."""
+    pairs = {sha: f"{sha} {parent}" for sha, parent in readable(repo, parents).items()}
+    if not pairs:
+        return {}
     paths = _paths(repo, pairs)
     names = dict(_names(repo, {sha: pairs[sha] for sha in paths}))
     return {sha: Diff(changed, names.get(sha, [])) for sha, changed in paths.items()}

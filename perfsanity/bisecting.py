@@ -1,47 +1,40 @@
-"""Drive a bisection: choose the case, make each run, store it, and ask `analysis` what is next."""
+"""Drive a bisection: choose the case, make each run, and ask `analysis` what is next."""
 
-import os
-import shlex
-import signal
-import subprocess
-import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from analysis.bisect import bisection, search
-from analysis.bisect.bisection import Outcome
-from analysis.gate.compare import CANNOT_TELL
+from analysis.bisect import search
+from analysis.bisect.bisection import Outcome, Verdict, decide
+from analysis.gate.results import CANNOT_TELL
+from analysis.suspects.ranking import Ranked
 from data.errors import UserError
-from data.model.findings import Finding
+from data.model.findings import Finding, Incident
 from data.model.history import RunDetails
-from data.model.records import Commit, Facts, now
+from data.model.records import Commit
 from data.model.settings import Settings
 from data.model.words import State, Status
-from data.store import Database, commits, history, incidents, reading, updating
+from data.store import Database, bisection, history, incidents, reading
+from data.store.cases import load_cases
 from data.text import count, short, some
-from ingest.folders.sorting import Options
 from ingest.git import Repository
-from perfsanity import ingestion
+from perfsanity.benchmarking import CANNOT_TEST, Benchmark
+from perfsanity.suspecting import rank_in_clone
 from perfsanity.terminal import note, say
-
-CANNOT_TEST = 125
-# What the command prints is progress, not our result.
-STDERR = 2
 
 
 @dataclass(frozen=True, slots=True)
 class Search:
     """All that a search has learnt is in the stored runs, so it can stop and resume at any time."""
 
-    path: Path
-    settings: Settings
-    repo: Repository
+    benchmark: Benchmark
     finding: Finding
+    # The incident's other cases, whose runs inside the range narrow it too.
+    others: list[Finding]
     # From the last good commit to the first bad one.
     candidates: list[Commit]
+    ranked: dict[str, Ranked]
     shown_at: datetime
     good_runs: list[RunDetails]
 
@@ -50,129 +43,99 @@ class Search:
         cls, path: Path, settings: Settings, name: str, repo: Repository, case: str | None
     ) -> "Search":
         with reading(path) as db:
-            finding = _choose_case(db, name, case)
+            incident = incidents.get_incident(db, name)
+            members, sweeps = _searchable(db, incident), bisection.sweeps(db)
+            asked = [
+                one for one in members if case in (None, one.case_name, sweeps.get(one.lane[:2]))
+            ]
+            if not asked:
+                which = f"case {case}" if case else "case"
+                raise UserError(
+                    f"incident {name} has no {which} with a good and a bad commit; "
+                    f"`perfsanity show {name}` lists its cases"
+                )
+            asked = [one for one in asked if one.ongoing] or asked
+            durations = bisection.usual_durations(db, [one.lane for one in asked])
+            finding = search.clearest(asked, durations)
             [lane] = history.load_lanes(db, [finding.lane])
             known = search.nightly_range(finding, lane, history.commit_order(db))
             good_runs = list(history.run_details(db, known.good_run_ids).values())
-        candidates = repo.first_parents(known.good, known.bad)
-        return cls(path, settings, repo, finding, candidates, known.shown_at, good_runs)
+            candidates = repo.first_parents(known.good, known.bad)
+            ranked = {one.sha: one for one in rank_in_clone(db, repo, incident, candidates[:0:-1])}
+            workload = load_cases(db)[lane.key[:2]].workload
+        benchmark = Benchmark(path, settings, repo, lane.key, workload, sweeps.get(lane.key[:2]))
+        others = search.witnesses(finding, members, incident.frame.outliers)
+        return cls(benchmark, finding, others, candidates, ranked, known.shown_at, good_runs)
 
     def go(self, command: Sequence[str], max_runs: int, timeout: float | None) -> int:
         if len(self.candidates) == 1:
             say("The commit did not change, so the cause is not in the code.")
             return 0
-        for made in range(max_runs + 1):
+        made = 0
+        outcome, known = self._decide()
+        while command and outcome.verdict == Verdict.RUN and made < max_runs:
+            commit, made, known_before = self.candidates[outcome.position].sha, made + 1, known
+            note(f"Run {made}: {short(commit)}. {_left(outcome)}")
+            self.benchmark.run(commit, command, timeout)
             outcome, known = self._decide()
-            if outcome.verdict != "run" or not command or made == max_runs:
-                break
-            commit = self.candidates[outcome.position]
-            note(f"Run {made + 1}: {short(commit.sha)}. {_left(outcome)}")
-            self._run(commit.sha, command, timeout)
-            if self._decide()[1] == known:
+            if known == known_before:
                 raise UserError(
-                    f"the command gave nothing for {self.finding.lane} at {short(commit.sha)}; "
+                    f"the command gave nothing for {self.finding.lane} at {short(commit)}; "
                     f"it must write its result into PERFSANITY_OUT, or exit with {CANNOT_TEST}"
                 )
-        return self._conclude(outcome, made if command else None)
+        if outcome.verdict == Verdict.RUN and not command:
+            return self._suggest(outcome)
+        return self._conclude(outcome, f", after {count(made, 'run')}" if command else "")
 
     def _decide(self) -> tuple[Outcome, int]:
-        """What to do next, and how many runs and untestable commits that rests on."""
+        """What to do next, and on how many runs and untestable commits of the case that rests."""
         finding, shas = self.finding, [commit.sha for commit in self.candidates]
-        with reading(self.path) as db:
-            runs = history.runs_at(db, finding.lane, shas)
-            skipped = commits.untestable(db, finding.case_name, finding.gpu)
-        observations, untestable = search.observe(finding, self.shown_at, runs, self.good_runs)
+        with reading(self.benchmark.path) as db:
+            runs = bisection.runs_at(db, {one.lane for one in [finding, *self.others]}, shas)
+            skipped = bisection.untestable(db, finding.lane)
+        own, untestable = search.observe(finding, self.shown_at, runs[finding.lane], self.good_runs)
         untestable |= {shas.index(sha) for sha in skipped if sha in shas}
-        seen_once = finding.evidence.points_after == 1
-        outcome = bisection.decide(len(shas), observations, untestable, may_be_blip=seen_once)
-        return outcome, len(observations) + len(untestable)
-
-    def _run(self, commit: str, command: Sequence[str], timeout: float | None) -> None:
-        case, gpu, branch = self.finding.lane
-        # The folder is kept: the run's source and its log lines point into it.
-        kept = self.path.resolve().with_suffix(".bisect")
-        try:
-            kept.mkdir(exist_ok=True)
-            out = Path(tempfile.mkdtemp(prefix=f"{short(commit)}-", dir=kept))
-            names = {"COMMIT": commit, "CASE": case, "GPU": gpu, "OUT": str(out)}
-            code = _execute(
-                command, {f"PERFSANITY_{name}": text for name, text in names.items()}, timeout
-            )
-        except OSError as error:
-            raise UserError(f"cannot run {command[0]} ({error}); check the command") from error
-        if code is None:
-            (out / "perfsanity.log").write_text(f"perfsanity: time limit of {timeout} s reached\n")
-        if code == CANNOT_TEST:
-            with updating(self.path) as db:
-                commits.mark_untestable(db, commit, case, gpu)
-            return
-        facts = Facts(commit, gpu, case, branch, time=now())
-        result = ingestion.read(
-            self.path, [out], facts, Options(log_rules=self.settings.log_rules), None, self.repo
+        outcome = decide(
+            [self.ranked[sha].weight for sha in shas[1:]],
+            own + search.witnessed(self.others, runs, self.good_runs, shas),
+            untestable,
+            may_be_blip=finding.evidence.points_after == 1,
         )
-        if result.loaded.errors:
-            raise UserError(result.loaded.errors[0])
-        # The client's own clock may be in another zone, and the order of runs matters here.
-        result.loaded.runs[:] = [replace(run, keeps_own_time=False) for run in result.loaded.runs]
-        ingestion.store(self.path, self.settings, result)
+        return outcome, len(own) + len(untestable)
 
-    def _conclude(self, outcome: Outcome, made: int | None) -> int:
-        commit, lane = self.candidates[outcome.position], self.finding.lane
-        good = short(self.candidates[0].sha)
+    def _suggest(self, outcome: Outcome) -> int:
+        commit = self.candidates[outcome.position].sha
+        say(f"Next: run {self.finding.lane} at {commit}. {_left(outcome)}", bold=True)
+        say(f"Then: {self.benchmark.ingest_command(commit)}")
+        return 0
+
+    def _conclude(self, outcome: Outcome, effort: str) -> int:
+        commit, good = self.candidates[outcome.position], short(self.candidates[0].sha)
         answers = {
-            "commit": f"First bad commit: {commit.sha} {commit.subject} ({commit.author})",
-            "environment": f"The good commit {good} now shows it too, so the cause is not in the "
-            "code: look at the environment",
-            "blip": "The bad commit no longer shows it, so the cause is not in the code",
+            Verdict.COMMIT: f"First bad commit: {commit.sha} {commit.subject} ({commit.author})",
+            Verdict.ENVIRONMENT: f"The good commit {good} now shows it too, so the cause is not in "
+            "the code: look at the environment",
+            Verdict.BLIP: "The bad commit no longer shows it, so the cause is not in the code",
         }
         if outcome.verdict in answers:
             sure = f"{min(100 * outcome.probability, 99.9):.1f} % sure"
-            runs = "" if made is None else f", after {count(made, 'run')}"
-            say(f"{answers[outcome.verdict]}. {sure}{runs}.", bold=True)
+            say(f"{answers[outcome.verdict]}. {sure}{effort}.", bold=True)
             return 0
-        if outcome.verdict == "run" and made is None:
-            facts = (commit.sha, *lane, self.repo.folder)
-            names = ("commit", "case", "gpu", "branch", "repo")
-            options = [f"--{name}={fact}" for name, fact in zip(names, facts, strict=True)]
-            say(f"Next: run {lane} at {commit.sha}. {_left(outcome)}", bold=True)
-            say(f"Then: perfsanity ingest RESULT {shlex.join(options)}")
-            return 0
-        why = "run it again" if outcome.verdict == "run" else "the commits between cannot be tested"
+        is_stuck = outcome.verdict == Verdict.STUCK
+        why = "the commits between cannot be tested" if is_stuck else "run it again"
         suspects = some([short(self.candidates[at].sha) for at in outcome.suspects], 10)
         say(f"Cannot tell which of {suspects} it is: {why}.", bold=True)
         return CANNOT_TELL
 
 
-def _choose_case(db: Database, name: str, case: str | None) -> Finding:
-    usable = [
+def _searchable(db: Database, incident: Incident) -> list[Finding]:
+    return [
         member
-        for member in incidents.members_of(db, incidents.get_incident(db, name))
-        if case in (None, member.case_name) and member.good_commit and member.bad_commit
+        for member in incidents.members_of(db, incident)
+        if member.good_commit and member.bad_commit
         if member.state != State.WITHDRAWN and member.evidence.status != Status.INFRA
     ]
-    if not usable:
-        raise UserError(f"incident {name} has no such case with a good and a bad commit")
-    usable = [member for member in usable if member.ongoing] or usable
-    return search.clearest(usable, history.usual_durations(db, [member.lane for member in usable]))
 
 
 def _left(outcome: Outcome) -> str:
     return f"{count(len(outcome.suspects), 'suspect')} left."
-
-
-def _execute(
-    command: Sequence[str], variables: dict[str, str], timeout: float | None
-) -> int | None:
-    """The exit code, or None if it ran out of time. Servers it started end with it."""
-    process = subprocess.Popen(
-        command, env=os.environ | variables, stdout=STDERR, start_new_session=True
-    )
-    try:
-        return process.wait(timeout)
-    except subprocess.TimeoutExpired:
-        return None
-    finally:
-        if process.poll() is None:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()

@@ -1,19 +1,20 @@
 """Rank each incident's suspects: load its evidence and its commits, weigh them, and save."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from analysis.suspects import hints
-from analysis.suspects.hints import Hint
+from analysis.suspects.evidence import from_evidence
 from analysis.suspects.ranking import Candidate, Ranked, Undone, rank, stands_out
 from analysis.suspects.reverts import Reverts
-from data.model.commits import Diff, Range
+from data.model.commits import Diff, Graph, Range
 from data.model.findings import Finding, Incident, LaneKey
+from data.model.records import Commit
 from data.model.words import Cause, State
 from data.store import Database, commits, history, incidents, suspects
 from ingest.git import Repository
-from ingest.git_diffs import read_diffs
+from ingest.git_diffs import read_diffs, readable
 
 # Their diffs are kept too, for an incident that opens among them when no clone is at hand.
 NEWEST_COMMITS = 300
@@ -27,7 +28,7 @@ def rank_suspects(db: Database) -> None:
     ranged = incidents.list_incidents(
         db, "i.state <> 'withdrawn' AND i.last_good_commit <> i.first_bad_commit"
     )
-    ranker = Ranker(db)
+    ranker = _Ranker(db, commits.graph(db))
     ranges = [ranker.between(one, one.last_good_commit, one.first_bad_commit) for one in ranged]
     diffs = suspects.load_diffs(db, {sha for one in ranges for sha in one.shas})
     rows = []
@@ -56,23 +57,34 @@ def _first(ranked: Sequence[Ranked], commit_range: Range, cause: Cause) -> tuple
     return False, first.reason
 
 
-def keep_diffs(db: Database, repo: Repository) -> bool:
-    """Store the diffs that the suspects lack, and rank again. Returns whether there were any."""
-    wanted = suspects.without_diff(db, NEWEST_COMMITS)
-    known = commits.graph(db).commits if wanted else {}
-    diffs = read_diffs(repo, [known[sha] for sha in wanted if sha in known])
-    if diffs:
+def keep_diffs(db: Database, repo: Repository) -> None:
+    """Store the diffs that the suspects lack, and rank them again."""
+    if diffs := read_diffs(repo, suspects.without_diff(db, NEWEST_COMMITS)):
         suspects.add_diffs(db, diffs)
         rank_suspects(db)
-    return bool(diffs)
 
 
-class Ranker:
+def lacks_diffs(db: Database, repo: Repository) -> bool:
+    return bool(readable(repo, suspects.without_diff(db, NEWEST_COMMITS)))
+
+
+def rank_in_clone(
+    db: Database, repo: Repository, incident: Incident, candidates: Sequence[Commit]
+) -> list[Ranked]:
+    """Rank commits that a clone has shown, newest first, though they may never have been stored."""
+    stored = commits.graph(db)
+    graph = Graph(stored.commits | {one.sha: one for one in candidates}, stored.ran)
+    shas = [one.sha for one in candidates]
+    diffs = suspects.load_diffs(db, shas)
+    unread = {one.sha: one.parent for one in candidates if one.parent and one.sha not in diffs}
+    return _Ranker(db, graph).rank(incident, shas, diffs | read_diffs(repo, unread))
+
+
+class _Ranker:
     """Holds what all incidents share, and loads each part of it when it is first needed."""
 
-    def __init__(self, db: Database) -> None:
-        self._db = db
-        self._graph = commits.graph(db)
+    def __init__(self, db: Database, graph: Graph) -> None:
+        self._db, self._graph = db, graph
         self._reverts = Reverts(self._graph.commits.values())
 
     def between(self, incident: Incident, good: str | None, bad: str | None) -> Range:
@@ -93,7 +105,8 @@ class Ranker:
             return rank(candidates, [])
         members = self._members[incident.incident_id]
         hit, spared = self._hit_and_spared(incident, members)
-        found = [*hints.from_cases(hit, spared), *_hints(incident, members)]
+        evidence = [member.evidence for member in members]
+        found = [*hints.from_cases(hit, spared), *from_evidence(incident.frame.clues, evidence)]
         return rank(candidates, found, hints.spared_words(hit, spared))
 
     def _undone(
@@ -134,7 +147,7 @@ class Ranker:
     @cached_property
     def _members(self) -> dict[int | None, list[Finding]]:
         members = defaultdict(list)
-        for finding in incidents.load_findings(self._db):
+        for finding in sorted(incidents.load_findings(self._db), key=lambda one: one.lane):
             if finding.state != State.WITHDRAWN:
                 members[finding.incident_id].append(finding)
         return members
@@ -146,15 +159,3 @@ class Ranker:
     @cached_property
     def _ranks(self) -> dict[tuple[str, str], int]:
         return history.commit_order(self._db).ranks
-
-
-def _hints(incident: Incident, members: Sequence[Finding]) -> Iterator[Hint]:
-    for trait in getattr(incident, "traits", ()):
-        yield from hints.from_trait(trait)
-    evidence = [member.evidence for member in sorted(members, key=lambda one: one.lane)]
-    for change in {change.key: change for one in evidence for change in one.config}.values():
-        yield from hints.from_config(change)
-    for lines in dict.fromkeys(one.last_lines for one in evidence if one.last_lines):
-        yield from hints.from_traceback(lines)
-    for event in {event.signature: event for one in evidence for event in one.events}.values():
-        yield from hints.from_event(event)

@@ -8,16 +8,20 @@ updates their probabilities, and the next run is the one that splits them most e
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from enum import StrEnum, auto
 
 import numpy as np
 
 from analysis.detect.noise import Floats
 
-CERTAINTY = 0.985
+CERTAINTY = 0.995
 # Any run may mislead this often, however clear it looks: real noise has heavy tails.
 OUTLIER = 0.002
 ENVIRONMENT_PRIOR = 0.05
 BLIP_PRIOR = 0.05
+# The share of the prior that follows the ranking of suspects. The rest is spread evenly.
+TRUST_TO_CHOOSE = 0.8
+TRUST_TO_CONCLUDE = 0.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,15 +34,35 @@ class Observation:
     since_search: bool
 
 
+class Verdict(StrEnum):
+    # Make another run, at the outcome's position.
+    RUN = auto()
+    # The outcome's position is the first bad commit.
+    COMMIT = auto()
+    # The good commit shows the change too.
+    ENVIRONMENT = auto()
+    # The bad commit no longer shows it.
+    BLIP = auto()
+    # No commit that can be tested would tell the suspects apart.
+    STUCK = auto()
+
+
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """`verdict` is "run" or "commit" with a position, or "environment", "blip" or "stuck"."""
-
-    verdict: str
+    verdict: Verdict
     probability: float
     position: int = 0
     # The positions that could still be the first bad one.
     suspects: Sequence[int] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class _Beliefs:
+    """The probability of each hypothesis."""
+
+    first_bad: Floats
+    environment: float
+    blip: float
 
 
 def search_noise(noise: float, points_before: int, points_after: int) -> float:
@@ -61,48 +85,58 @@ def weigh_odds(log_odds: float) -> float:
 
 
 def decide(
-    commits: int,
+    weights: Sequence[float],
     observations: Sequence[Observation],
     untestable: Collection[int],
     *,
     may_be_blip: bool,
 ) -> Outcome:
-    """Position 0 is the last good commit, and `commits - 1` the first one known to be bad."""
-    first_bad, environment, blip = _probabilities(commits, observations, may_be_blip)
-    if environment >= CERTAINTY or blip >= CERTAINTY:
-        return Outcome("environment" if environment > blip else "blip", max(environment, blip))
-    best = int(first_bad.argmax())
+    """Position 0 is the last good commit. `weights` rank the others, up to the first bad one."""
+    ranking = np.array(weights) / sum(weights)
+    # The ranking is a guess. It may choose where to run, but a verdict has to rest on the runs.
+    verdict = _beliefs(_hedged(ranking, TRUST_TO_CONCLUDE), observations, may_be_blip)
+    first_bad, best = verdict.first_bad, int(verdict.first_bad.argmax())
+    if verdict.environment >= CERTAINTY:
+        return Outcome(Verdict.ENVIRONMENT, verdict.environment)
+    if verdict.blip >= CERTAINTY:
+        return Outcome(Verdict.BLIP, verdict.blip)
     if first_bad[best] >= CERTAINTY:
-        return Outcome("commit", float(first_bad[best]), best, [best])
+        return Outcome(Verdict.COMMIT, float(first_bad[best]), best, [best])
     likeliest = np.argsort(-first_bad)
     enough = int(np.searchsorted(first_bad[likeliest].cumsum(), CERTAINTY * first_bad.sum())) + 1
     suspects = sorted(likeliest[:enough].tolist())
-    # The chance that a run of each commit comes out bad, nearest to even first.
-    evenness = np.abs(first_bad.cumsum() + environment - 0.5)
+    guess = _beliefs(_hedged(ranking, TRUST_TO_CHOOSE), observations, may_be_blip)
+    for beliefs in (guess, verdict):
+        if (position := _most_telling(beliefs, untestable)) is not None:
+            return Outcome(Verdict.RUN, float(first_bad[best]), position, suspects)
+    return Outcome(Verdict.STUCK, float(first_bad[suspects].sum()), best, suspects)
+
+
+def _hedged(ranking: Floats, trust: float) -> Floats:
+    return trust * ranking + (1 - trust) / len(ranking)
+
+
+def _most_telling(beliefs: _Beliefs, untestable: Collection[int]) -> int | None:
+    """The commit whose run is nearest to an even chance of coming out bad, if any could tell."""
+    evenness = np.abs(beliefs.first_bad.cumsum() + beliefs.environment - 0.5)
     evenness[list(untestable)] = 0.5
     position = int(evenness.argmin())
-    if evenness[position] > 0.5 - (1 - CERTAINTY) / 4:
-        return Outcome("stuck", float(first_bad[suspects].sum()), best, suspects)
-    return Outcome("run", float(first_bad[best]), position, suspects)
+    return position if evenness[position] <= 0.5 - (1 - CERTAINTY) / 4 else None
 
 
-def _probabilities(
-    commits: int, observations: Sequence[Observation], may_be_blip: bool
-) -> tuple[Floats, float, float]:
+def _beliefs(prior: Floats, observations: Sequence[Observation], may_be_blip: bool) -> _Beliefs:
     """Each hypothesis is scored by the evidence of the runs that it says are bad."""
-    evidence = np.zeros(commits)
-    environment = blip = 0.0
+    evidence = np.zeros(len(prior) + 1)
+    environment = math.log(ENVIRONMENT_PRIOR)
+    blip = math.log(BLIP_PRIOR if may_be_blip else OUTLIER)
     for run in observations:
         evidence[run.position] += run.evidence
-        environment += run.evidence * run.since_change
-        blip += run.evidence * (run.since_change and not run.since_search)
-    first_bad = evidence[::-1].cumsum()[::-1] - math.log(commits - 1)
-    first_bad[0] = -np.inf
-    others = [
-        environment + math.log(ENVIRONMENT_PRIOR),
-        blip + math.log(BLIP_PRIOR if may_be_blip else OUTLIER),
-    ]
-    scores = np.append(first_bad, others)
+        if run.since_change:
+            environment += run.evidence
+            if not run.since_search:
+                blip += run.evidence
+    first_bad = evidence[::-1].cumsum()[::-1] + np.append(-np.inf, np.log(prior))
+    scores = np.append(first_bad, [environment, blip])
     chances = np.exp(scores - scores.max())
     chances /= chances.sum()
-    return chances[:-2], float(chances[-2]), float(chances[-1])
+    return _Beliefs(chances[:-2], float(chances[-2]), float(chances[-1]))

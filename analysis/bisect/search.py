@@ -1,7 +1,8 @@
 """Set a bisection up from an incident, and read stored runs as its observations."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -12,6 +13,7 @@ from analysis.bisect.bisection import Observation
 from analysis.findings import failures
 from analysis.findings.changes import distance
 from analysis.findings.points import overtaken
+from data.model.clues import LostRequests
 from data.model.findings import Finding, LaneKey
 from data.model.history import CommitOrder, Lane, RunDetails
 from data.model.words import Kind, Status
@@ -74,14 +76,57 @@ def observe(
     return observations, unclear
 
 
+def witnesses(
+    searched: Finding, members: Sequence[Finding], outliers: Collection[str]
+) -> list[Finding]:
+    """One finding for each other case that shares the incident's range."""
+    sharing = [one for one in members if one.lane != searched.lane and one.keys[0] not in outliers]
+    leading_last = sorted(sharing, key=lambda one: -one.evidence.precedence)
+    return list({one.lane: one for one in leading_last}.values())
+
+
+def witnessed(
+    others: Sequence[Finding],
+    runs: Mapping[LaneKey, Sequence[tuple[int, RunDetails]]],
+    good_runs: Sequence[RunDetails],
+    shas: Sequence[str],
+) -> list[Observation]:
+    """What the incident's other cases showed inside the range, before they recovered.
+
+    Together they count as one run of each commit. They may have another cause after all, and then
+    the case that is searched has to be able to outvote them.
+    """
+    total: dict[int, float] = defaultdict(float)
+    for finding in others:
+        recovered = finding.recovered_commit
+        end = shas.index(recovered) if recovered in shas else len(shas) - 1
+        for position, run in runs.get(finding.lane, ()):
+            if 0 < position < end:
+                total[position] += _evidence(finding, run, good_runs) or 0
+    # Whenever they ran, the change had begun if they show it.
+    return [
+        Observation(position, bisection.weigh_odds(evidence), evidence > 0, since_search=False)
+        for position, evidence in total.items()
+    ]
+
+
 def _evidence(finding: Finding, run: RunDetails, good_runs: Sequence[RunDetails]) -> float | None:
+    """None for a run that broke in another way, and so tells nothing."""
     if finding.kind == Kind.FAILURE:
-        if run.status == Status.OK:
-            return bisection.weigh_odds(-math.inf)
-        is_same = failures.signature(run, good_runs) == finding.signature
-        return bisection.weigh_odds(math.inf) if is_same else None
+        is_bad = _fails_alike(finding, run, good_runs)
+        return None if is_bad is None else bisection.weigh_odds(math.inf if is_bad else -math.inf)
     if run.status != Status.OK or finding.metric not in run.values:
         return None
     known = finding.evidence
     noise = bisection.search_noise(known.noise, known.points_before, known.points_after)
     return bisection.weigh(run.values[finding.metric], known.before or 0, known.after or 0, noise)
+
+
+def _fails_alike(finding: Finding, run: RunDetails, good_runs: Sequence[RunDetails]) -> bool | None:
+    if run.status != Status.OK:
+        return True if failures.signature(run, good_runs) == finding.signature else None
+    # Where no file says how many requests were sent, a run that lost some is ok.
+    for clue in finding.evidence.clues:
+        if isinstance(clue, LostRequests) and not clue.is_stated and run.requests_completed:
+            return run.requests_completed < (clue.completed + clue.expected) / 2
+    return False

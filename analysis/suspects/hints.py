@@ -11,6 +11,7 @@ from itertools import chain, pairwise
 from pathlib import Path, PurePosixPath
 
 from analysis.suspects.words import Texts, split, term
+from data.model.clues import Aspect, Commonality
 from data.model.commits import names_in
 from data.model.findings import ConfigChange
 from data.model.profiles import KernelChange
@@ -32,6 +33,14 @@ _PLAIN = frozenset(
     offline only osl out perf random rate serve serving sglang test throughput latency trtllm vllm
     with""".split()  # noqa: SIM905
 )
+SPECULATION = "speculative decoding"
+# The topic that a workload stresses when it is large.
+_AT_SCALE = {
+    Aspect.CONCURRENCY: ("scheduling", "high concurrency"),
+    Aspect.INPUT_LEN: ("long prompts", "long prompts"),
+    Aspect.OUTPUT_LEN: ("the KV cache", "long outputs"),
+    Aspect.GPU_COUNT: ("communication between GPUs", "many GPUs"),
+}
 _NAMED_VALUE = re.compile(r"(?i)(?!true|false|none|null|auto|default)[a-z][\w-]{3,40}")
 _FRAME = re.compile(r'File "([^"]+)", line \d+, in (\S+)|([\w./+-]+\.(?:cu|cuh|cpp|cc|h|hpp)):\d')
 
@@ -41,6 +50,7 @@ class Source(Enum):
 
     CASES = auto()
     CONFIG = auto()
+    FRAMES = auto()
     LOG = auto()
     KERNEL = auto()
 
@@ -127,24 +137,35 @@ def spared_words(hit: Sequence[str], spared: Sequence[str]) -> frozenset[str]:
     return frozenset().union(*map(case_words, spared)).difference(*map(case_words, hit))
 
 
-def from_trait(trait: str) -> Iterator[Hint]:
-    """From what sets the cases hit apart, in their workload or config as well as their names."""
-    why = f"the cases hit are set apart by “{trait}”"
-    for word in [*names_in(trait), *([] if names_in(trait) else sorted(case_words(trait)))]:
-        yield Hint(Source.CASES, term(word), PARTIAL, why)
-    yield from _related(Source.CASES, trait, 1, why)
+def from_commonality(clue: Commonality) -> Iterator[Hint]:
+    """From a workload or setting that sets the cases hit apart. `from_cases` covers their names."""
+    if clue.aspect == Aspect.SETTING:
+        why = f"only the cases hit have {clue.key}={clip(clue.value, 60)}"
+        yield from _setting(Source.CASES, clue.key, [clue.value], why)
+    elif clue.aspect == Aspect.SPECULATION:
+        yield from _topic(Source.CASES, SPECULATION, 1, f"only the cases hit use {SPECULATION}")
+    elif clue.aspect in _AT_SCALE and clue.side == "above":
+        topic, what = _AT_SCALE[clue.aspect]
+        yield from _topic(Source.CASES, topic, 1, f"only cases with {what} were hit")
+
+
+def from_acceptance() -> Iterator[Hint]:
+    return _topic(Source.LOG, SPECULATION, 1, f"{SPECULATION} accepts another number of tokens")
 
 
 def from_config(change: ConfigChange) -> Iterator[Hint]:
-    """From a key that differs between the good runs and the bad, and from its values."""
     why = f"{change.key} differs between the good runs and the bad"
-    parts = change.key.split(".")
-    # `moe_config.backend` is known by both parts, and `versions.torch` by the last.
-    is_generic = not names_in(parts[-1]) and len(parts) > 1 and bool(names_in(parts[-2]))
-    yield from _name(Source.CONFIG, parts[-2] if is_generic else parts[-1], 1, why)
-    for setting in (change.before, change.after):
-        if setting and _NAMED_VALUE.fullmatch(setting):
-            yield Hint(Source.CONFIG, term(setting), PARTIAL, why)
+    return _setting(Source.CONFIG, change.key, [change.before or "", change.after or ""], why)
+
+
+def _setting(source: Source, key: str, values: Sequence[str], why: str) -> Iterator[Hint]:
+    *parents, name = key.split(".")
+    # In `moe_config.backend` the parent is what tells, and in `versions.torch` it is not.
+    if parents and names_in(parents[-1]) and not names_in(name):
+        name = parents[-1]
+    yield from _name(source, name, 1, why)
+    for text in filter(_NAMED_VALUE.fullmatch, values):
+        yield Hint(source, term(text), PARTIAL, why)
 
 
 def from_traceback(lines: str) -> Iterator[Hint]:
@@ -153,10 +174,10 @@ def from_traceback(lines: str) -> Iterator[Hint]:
     for depth, (script, function, native) in enumerate(frames):
         path, strength = PurePosixPath(script or native), OUTER_FRAME**depth
         why = f"the traceback passes through {path.name}"
-        yield Hint(Source.LOG, term("/".join(path.parts[-2:])), strength, why)
-        yield Hint(Source.LOG, term(path.name), PARTIAL * strength, why)
+        yield Hint(Source.FRAMES, term("/".join(path.parts[-2:])), strength, why)
+        yield Hint(Source.FRAMES, term(path.name), PARTIAL * strength, why)
         if names_in(function):
-            yield Hint(Source.LOG, term(function), strength, f"the traceback names {function}")
+            yield Hint(Source.LOG, term(function), strength, "the traceback passes through it")
 
 
 def from_event(event: Event) -> Iterator[Hint]:

@@ -18,7 +18,7 @@ from data.model.commits import Diff
 from data.text import clip, short
 
 # The odds that the culprit matches a full-strength hint.
-ODDS = {Source.CASES: 4, Source.CONFIG: 6, Source.LOG: 8, Source.KERNEL: 8}
+ODDS = {Source.CASES: 4, Source.CONFIG: 6, Source.FRAMES: 8, Source.LOG: 8, Source.KERNEL: 8}
 # How much a match counts, by where it is. A diff mentions common words in passing, but not a
 # term of this many letters.
 IN_SUBJECT, IN_DIFF, RARE_IN_DIFF, RARE_LETTERS = 0.7, 0.25, 0.8, 12

@@ -17,7 +17,7 @@ class Reverts:
     def __init__(self, commits: Collection[Commit]) -> None:
         self._reverts: dict[str, list[str]] = defaultdict(list)
         self._undone: dict[str, list[str]] = defaultdict(list)
-        reverts = [one for one in commits if _REVERT.search(one.subject)]
+        reverts = [one for one in commits if one.reverts or _REVERT.search(one.subject)]
         by_name = defaultdict(list)
         for commit in sorted(commits if reverts else (), key=lambda one: one.commit_time):
             for name in _names(commit):
@@ -25,7 +25,7 @@ class Reverts:
         for revert in sorted(reverts, key=lambda one: (one.commit_time, one.sha)):
             named = [
                 one.sha
-                for start in (getattr(revert, "reverts", None) or "").split()
+                for start in (revert.reverts or "").split()
                 for one in by_name[start[:7]]
                 if one.sha.startswith(start)
             ]

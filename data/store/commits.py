@@ -1,6 +1,6 @@
-"""Commits, and the order that series follow."""
+"""Commits, as a repository or an imported history has shown them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields
 from datetime import datetime
 from typing import Any
@@ -57,6 +57,55 @@ def _set_positions(rows: dict[str, dict[str, Any]]) -> None:
             position = link["position"] = max(stated, position + 1)
 
 
+def known_commits(db: Database) -> set[str]:
+    """Those that a repository or an imported history has given a time."""
+    return set(column(db, "SELECT sha FROM stored.git_commit"))
+
+
+def known_with_parents(db: Database) -> set[str]:
+    return set(column(db, "SELECT sha FROM stored.git_commit WHERE parent IS NOT NULL"))
+
+
+def labels(db: Database) -> dict[str, str]:
+    return dict(db.execute("FROM stored.label").fetchall())
+
+
+def add_labels(db: Database, tags: Mapping[str, str]) -> bool:
+    """A label keeps the commit that it first stood for. Returns whether any was new."""
+    new = sorted(tags.keys() - labels(db).keys())
+    insert(db, "stored.label", [{"label": label, "sha": tags[label]} for label in new])
+    return bool(new)
+
+
+def ancestors(db: Database, commit: str) -> list[str]:
+    """A commit and its stored first parents, newest first."""
+    return list(graph(db).lineage(commit))
+
+
+def graph(db: Database) -> Graph:
+    known = db.execute(f"SELECT {_COLUMNS} FROM stored.git_commit").fetchall()
+    ran = "SELECT branch, list(commit_sha ORDER BY rank) FROM stored.commit_order GROUP BY ALL"
+    return Graph({row[0]: Commit(*row) for row in known}, dict(db.execute(ran).fetchall()))
+
+
+def find_commit(db: Database, name: str) -> str | None:
+    """The commit or label that a name stands for, among those that ran."""
+    name = labels(db).get(name, name)
+    lower = name.lower()
+    if not HASH.fullmatch(lower):
+        lower = ""
+    found = column(
+        db,
+        """FROM (SELECT DISTINCT commit_sha FROM stored.run) WHERE commit_sha = $1 OR $2 <> '' AND
+        (starts_with(commit_sha, $2) OR length(commit_sha) >= 7 AND starts_with($2, commit_sha))""",
+        name,
+        lower,
+    )
+    if len(found) > 1 and name not in found:
+        raise UserError(f"{name} could be {' or '.join(sorted(found)[:3])}; give more of the hash")
+    return name if name in found else next(iter(found), None)
+
+
 def put_in_order(db: Database) -> list[str]:
     """Rank the commits that ran. Returns the branches on which known commits changed places."""
     db.execute("""
@@ -82,67 +131,3 @@ def put_in_order(db: Database) -> list[str]:
     )
     db.execute("DELETE FROM stored.commit_order; INSERT INTO stored.commit_order FROM ordered")
     return shuffled
-
-
-def between(db: Database, branch: str, good: str, bad: str) -> tuple[list[dict[str, Any]], bool]:
-    """The commits after `good` up to `bad`, newest first, and whether they are all of them.
-
-    Where no repository has shown the whole range, only those that ran are known.
-    """
-    query = """FROM stored.git_commit WHERE position
-        BETWEEN (SELECT position + 1 FROM stored.git_commit WHERE sha = ?)
-        AND (SELECT position FROM stored.git_commit WHERE sha = ?)"""
-    known = {row["sha"]: row for row in records(db, query, good, bad)}
-    chain, commit = [], bad
-    while commit in known:
-        chain.append(known.pop(commit))
-        commit = chain[-1]["parent"]
-    if commit == good:
-        return chain, True
-    query = """WITH ran AS (FROM stored.commit_order WHERE branch = ?)
-        SELECT commit_sha AS sha, subject, author, url
-        FROM ran LEFT JOIN stored.git_commit ON sha = commit_sha
-        WHERE rank BETWEEN (SELECT rank + 1 FROM ran WHERE commit_sha = ?)
-            AND (SELECT rank FROM ran WHERE commit_sha = ?) ORDER BY rank DESC"""
-    return records(db, query, branch, good, bad), False
-
-
-def ancestors(db: Database, commit: str) -> list[str]:
-    """A commit and its stored first parents, newest first."""
-    parents = dict(db.execute("SELECT sha, parent FROM stored.git_commit").fetchall())
-    chain = [commit]
-    while parent := parents.pop(chain[-1], None):
-        chain.append(parent)
-    return chain
-
-
-def graph(db: Database) -> Graph:
-    known = db.execute(f"SELECT {_COLUMNS} FROM stored.git_commit").fetchall()
-    ran = "SELECT branch, list(commit_sha ORDER BY rank) FROM stored.commit_order GROUP BY ALL"
-    return Graph({row[0]: Commit(*row) for row in known}, dict(db.execute(ran).fetchall()))
-
-
-def find_commit(db: Database, name: str) -> str | None:
-    """The commit or label that a name stands for, among those that ran."""
-    lower = name.lower()
-    if not HASH.fullmatch(lower):
-        lower = ""
-    found = column(
-        db,
-        """FROM (SELECT DISTINCT commit_sha FROM stored.run) WHERE commit_sha = $1 OR $2 <> '' AND
-        (starts_with(commit_sha, $2) OR length(commit_sha) >= 7 AND starts_with($2, commit_sha))""",
-        name,
-        lower,
-    )
-    if len(found) > 1 and name not in found:
-        raise UserError(f"{name} could be {' or '.join(sorted(found)[:3])}; give more of the hash")
-    return name if name in found else next(iter(found), None)
-
-
-def untestable(db: Database, case_name: str, gpu: str) -> list[str]:
-    query = "SELECT commit_sha FROM stored.untestable WHERE case_name = ? AND gpu = ?"
-    return column(db, query, case_name, gpu)
-
-
-def mark_untestable(db: Database, commit: str, case_name: str, gpu: str) -> None:
-    db.execute("INSERT INTO stored.untestable VALUES (?, ?, ?)", [commit, case_name, gpu])

@@ -8,7 +8,7 @@ from typing import Any
 from data.model.commits import Diff, Range
 from data.model.findings import Finding, LaneKey
 from data.model.suspects import Suspect
-from data.store import Database, column, commits, insert, value
+from data.store import Database, commits, insert, value
 
 NOT_RANKED = "Not ranked yet: run `perfsanity analyze`."
 _SUSPECTS = """
@@ -54,15 +54,13 @@ def save_suspects(db: Database, rows: list[dict[str, Any]]) -> None:
     insert(db, "stored.suspect", rows)
 
 
-def without_diff(db: Database, newest: int) -> list[str]:
-    """Of the suspects and of this many of the newest commits, those whose diff is not stored."""
-    return column(
-        db,
-        """(SELECT commit_sha FROM stored.suspect UNION
-            (SELECT sha FROM stored.git_commit WHERE in_repository ORDER BY position DESC LIMIT ?))
-        EXCEPT SELECT sha FROM stored.commit_diff""",
-        newest,
-    )
+def without_diff(db: Database, newest: int) -> dict[str, str]:
+    """The suspects and this many of the newest commits, with their parents, that have no diff."""
+    query = """SELECT sha, parent FROM stored.git_commit WHERE parent IS NOT NULL
+        QUALIFY (row_number() OVER (ORDER BY position DESC, sha) <= ?
+            OR sha IN (SELECT commit_sha FROM stored.suspect))
+            AND sha NOT IN (SELECT sha FROM stored.commit_diff)"""
+    return dict(db.execute(query, [newest]).fetchall())
 
 
 def add_diffs(db: Database, diffs: Mapping[str, Diff]) -> None:

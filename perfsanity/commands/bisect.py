@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.argument("incident")
 @click.argument("command", nargs=-1)
 @click.option("--repo", type=FOLDER, required=True, help="Clone of the engine. It is only read.")
-@click.option("--case", help="Run this case.  [default: the clearest for its time]")
+@click.option("--case", help="Run this case, or one of this sweep.  [default: the clearest]")
 @click.option(
     "--max-runs",
     type=click.IntRange(1),
@@ -45,8 +45,9 @@ def bisect(
 ) -> None:
     """Name the next run that narrows an incident, or make the runs and find its commit.
 
-    COMMAND gets PERFSANITY_COMMIT, PERFSANITY_CASE, PERFSANITY_GPU, and an empty folder
-    PERFSANITY_OUT for its results and logs. Its exit code 125 means "cannot test this commit".
+    COMMAND gets PERFSANITY_COMMIT, PERFSANITY_CASE, PERFSANITY_GPU, the workload (such as
+    PERFSANITY_CONCURRENCY), and an empty folder PERFSANITY_OUT for its results and logs. Its exit
+    code 125 means "cannot test this commit".
 
     Example: perfsanity bisect 3 --repo ../engine -- ./run-benchmark.sh
     """

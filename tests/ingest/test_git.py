@@ -20,7 +20,7 @@ def clone(engine, *options):
 
 
 def diffs(repo):
-    return read_diffs(repo, repo.history(["main"]))
+    return read_diffs(repo, {one.sha: one.parent for one in repo.history(["main"]) if one.parent})
 
 
 def test_a_clone_of_another_user_gets_the_command_that_trusts_it(engine, tmp_path, monkeypatch):

@@ -4,8 +4,12 @@ CREATE OR REPLACE VIEW commits AS SELECT
     parent AS parent_sha, -- First parent.
     commit_time, -- When it was committed, UTC.
     subject, -- First line of the message.
-    author -- Name of the author.
-FROM stored.git_commit;
+    author, -- Name of the author.
+    off_branches -- Branches that it ran on, and is left out of since they do not reach it, or NULL.
+FROM stored.git_commit LEFT JOIN (
+    SELECT commit_sha AS sha, list(branch ORDER BY branch) AS off_branches
+    FROM stored.off_branch GROUP BY ALL
+) USING (sha);
 
 -- The commits that could have caused each incident. Their order is a guess.
 CREATE OR REPLACE VIEW suspects AS SELECT

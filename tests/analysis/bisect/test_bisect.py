@@ -1,12 +1,15 @@
 """`bisect`, with a real repository and a real command."""
 
+import json
+import subprocess
 import sys
 
 import pytest
 
 from benchmarks.bisection import simulate_bisection
-from tests.project import noisy
-from tests.samples import READY, crash, livelock
+from tests.project import around, noisy
+from tests.repositories import add_commits, chores
+from tests.samples import READY, crash, livelock, serving
 
 BENCHMARK = """
 import json, os, pathlib, random, sys, time
@@ -162,11 +165,10 @@ def test_a_command_that_leaves_nothing_stops_the_search(project, history):
 
 
 def test_a_drop_of_three_times_the_noise_is_found_and_rarely_misplaced():
-    rates = simulate_bisection(trials=300)
+    rates, plain = simulate_bisection(trials=300)
 
-    assert rates.right >= 0.9
-    assert rates.wrong <= 0.03
-    assert rates.median_runs <= 20
+    assert rates.right >= 0.98 > 0.8 > plain.right
+    assert rates.mean_runs <= 12
 
 
 def test_a_good_commit_that_now_crashes_too_clears_the_code(project, history):
@@ -178,3 +180,58 @@ def test_a_good_commit_that_now_crashes_too_clears_the_code(project, history):
     )
     [incident] = project.incidents()
     assert (incident["cause"], incident["first_bad_commit"]) == ("environment", None)
+
+
+SWEEP = """
+import json, os, pathlib, sys
+from tests.samples import crash, serving
+out, asked = pathlib.Path(os.environ["PERFSANITY_OUT"]), int(os.environ["PERFSANITY_CONCURRENCY"])
+assert os.environ["PERFSANITY_SWEEP"] == "chat"
+position = json.load(open("plan.json")).index(os.environ["PERFSANITY_COMMIT"])
+if position == int(sys.argv[2]):
+    (out / "server.log").write_text("\\n".join(crash("ValueError: no")))
+    sys.exit(1)
+for load in (4, 64) if sys.argv[1] == "whole" else [asked]:
+    speed = 700 if load == 64 and position >= 29 else 1000
+    (out / f"{load}.json").write_text(json.dumps(serving(speed, max_concurrency=load)))
+"""
+
+
+@pytest.mark.parametrize(("extent", "crashing"), [("whole", -1), ("one", -1), ("one", 27)])
+def test_it_works_on_one_case_of_a_named_sweep(
+    project, pytestconfig, monkeypatch, extent, crashing
+):
+    history = project.repository(4 * 9, every=4)
+    project.commits = [*history[::4][:7], history[31], history[35]]
+    for night, value in enumerate(around(1000, 7) + around(700, 2)):
+        folder = project.night(night, "chat", 1000 + night % 2)
+        project.write(folder / "64.json", serving(value, max_concurrency=64))
+    project.ingest()
+    cases = project.column("SELECT case_name FROM cases ORDER BY concurrency")
+    project.write("plan.json", json.dumps(history))
+    monkeypatch.setenv("PYTHONPATH", str(pytestconfig.rootpath))
+    command = [sys.executable, project.write("sweep.py", SWEEP), extent, crashing]
+
+    assert "--case=chat " in project.run("bisect", 1, "--repo", "engine", "--case", "chat").stdout
+    assert history[29] in project.run("bisect", 1, "--repo", "engine", "--", *command).stdout
+    assert project.column("SELECT case_name FROM cases ORDER BY concurrency") == cases
+    assert project.column("SELECT case_name FROM runs WHERE status <> 'ok'") == (
+        cases[1:] if crashing > 0 else []
+    )
+    assert project.incidents()[0]["first_bad_commit"] == history[29]
+
+
+def test_a_strong_suspect_is_tried_first_and_a_server_left_behind_is_ended(project):
+    changes = chores(40)
+    changes[12] = ("Tidy", {"engine/lora.py": "rank = 8\n"})
+    history = add_commits(project.folder / "engine", changes)
+    project.commits = history[:8] + history[-2:]
+    project.series(around(1000, 8) + around(700, 2), "lora")
+    project.series(around(1000, 10), "plain")
+    project.run("ingest", "results")
+    script = "exec 9>held; flock 9; sleep 600 & exit 125"
+
+    said = project.run("bisect", 1, "--repo", "engine").stdout
+    assert history[11] in said or history[12] in said
+    project.run("bisect", 1, "--repo", "engine", "--max-runs", 1, "--", "sh", "-c", script, code=3)
+    subprocess.run(["flock", "--timeout", "60", "held", "true"], check=True)

@@ -8,6 +8,7 @@ from analysis.suspects import hints
 from analysis.suspects.ranking import Candidate, Undone, rank, stands_out
 from analysis.suspects.reverts import Reverts
 from analysis.suspects.words import Texts, term
+from data.model.clues import Aspect, Commonality
 from data.model.commits import Diff
 from data.model.findings import ConfigChange
 from data.model.profiles import KernelChange, Shift
@@ -71,7 +72,11 @@ def test_a_term_is_found_in_any_spelling_but_only_as_whole_words(sought, text, i
             commit("x", "x.py", subject="Tune for SM100"),
             "Blackwell",
         ),
-        (hints.from_trait("concurrency 64 and above"), commit("x", "scheduler.py"), "concurrency"),
+        (
+            hints.from_commonality(Commonality(Aspect.CONCURRENCY, "64", "above")),
+            commit("x", "scheduler.py"),
+            "concurrency",
+        ),
         (
             hints.from_config(ConfigChange("server.max_num_batched_tokens", "1", "2")),
             commit("x", "args.py", names=["maxNumBatchedTokens"]),
@@ -87,6 +92,17 @@ def test_a_term_is_found_in_any_spelling_but_only_as_whole_words(sought, text, i
             commit("x", "quartz.py"),
             "chosen.backend differs",
         ),
+        (
+            hints.from_commonality(Commonality(Aspect.SETTING, "4", key="side_pool")),
+            commit("x", "side_pool.py"),
+            "=4",
+        ),
+        (
+            hints.from_commonality(Commonality(Aspect.SPECULATION, "MTP")),
+            commit("x", "drafter.py"),
+            "decoding",
+        ),
+        (hints.from_acceptance(), commit("x", "drafter.py"), "accepts"),
         (hints.from_traceback(TRACEBACK), commit("x", "engine/tables/utils.py"), "utils.py"),
         (hints.from_traceback(TRACEBACK), commit("x", "x.py", names=["grow_table"]), "grow_table"),
         (hints.from_traceback("failed (/src/pool.cpp:12)"), commit("x", "c/pool.cpp"), "pool.cpp"),

@@ -1,0 +1,34 @@
+"""Turn all the evidence of an incident into hints."""
+
+from collections.abc import Iterator, Sequence
+
+from analysis.suspects import hints
+from analysis.suspects.hints import Hint
+from data.model.clues import Acceptance, AnyClue, Commonality, Difference
+from data.model.commits import names_in
+from data.model.findings import Evidence
+from data.model.records import INCIDENTAL_KEY
+
+
+def from_evidence(shared: Sequence[AnyClue], cases: Sequence[Evidence]) -> Iterator[Hint]:
+    """`shared` are the clues that only the whole incident shows. Each fact counts once."""
+    clues = [*shared, *(clue for one in cases for clue in one.clues)]
+    for clue in clues:
+        if isinstance(clue, Commonality):
+            yield from hints.from_commonality(clue)
+    if any(isinstance(clue, Acceptance) for clue in clues):
+        yield from hints.from_acceptance()
+
+    # An option that the engine only starts to print is no cause, but some commit brought it in.
+    blamed = {key for clue in clues if isinstance(clue, Difference) for key in clue.keys}
+    for change in {change.key: change for one in cases for change in one.config}.values():
+        if change.key in blamed or (names_in(change.key) and not INCIDENTAL_KEY.search(change.key)):
+            yield from hints.from_config(change)
+
+    for lines in dict.fromkeys(one.last_lines for one in cases if one.last_lines):
+        yield from hints.from_traceback(lines)
+    for event in {event.signature: event for one in cases for event in one.events}.values():
+        yield from hints.from_event(event)
+    for diff in filter(None, (one.kernels for one in cases)):
+        for kernel in diff.blamed:
+            yield from hints.from_kernel(kernel)
