@@ -77,7 +77,7 @@ def profile_hint(finding: Finding, run: RunDetails) -> str | None:
     """Which two runs to profile, and how. `run` is one of the finding's, and tells the engine."""
     if not finding.good_commit or finding.bad_commit in (None, finding.good_commit):
         return None
-    stated = [run.config.get(key, "") for key in ("engine", "result.backend")]
+    stated = [run.config.get(key, "") for key in ("chosen.engine", "result.backend")]
     how = _how([*stated, run.case_name, " ".join(run.config), run.source])
     place = f"--case {shlex.quote(finding.case_name)} --gpu {shlex.quote(finding.gpu)}"
     if finding.branch != "main":
