@@ -74,6 +74,8 @@ def read_side_file(path: Path, completed: Mapping[Path, int | None]) -> dict[Pat
     """
     stem, ending, *_ = _ENDING.split(path.name)
     results = {one: count for one, count in completed.items() if one.name.startswith(stem)}
+    if not results:
+        return {}
     with blaming(path):
         try:
             owned = _by_result(list(_READERS[ending](path)), results)
