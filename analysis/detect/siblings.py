@@ -28,6 +28,8 @@ LEAST_NOISE = 0.01
 # The mean is scaled to this noise, that of an ordinary series, for which detection is made.
 MEAN_NOISE = 0.02
 MEAN_P_VALUE = 5e-5
+# A step of the mean is placed to within this many nights, or a larger one nearby would absorb it.
+MOST_DOUBT = 2
 # The points on each side that say whether a series moved.
 REACH = 20
 # The share of the series said to have moved that may not have (Benjamini and Hochberg, 1995).
@@ -131,6 +133,8 @@ def _steps(nights: Nights, mean: Series, detection: Detection) -> list[_Step]:
     for change in detection.changes:
         if _is_step(change) and change.p_value < MEAN_P_VALUE:
             earliest, latest = doubt(mean, change, detection.noise)
+            earliest = max(earliest, change.start - MOST_DOUBT)
+            latest = min(latest, change.start + MOST_DOUBT)
             first, last = change.start - change.points_before, change.end - 1
             places = [change.start, earliest, latest, first, last]
             sign = math.copysign(1, change.after - change.before)
@@ -208,18 +212,20 @@ def _step_of(sibling: Sibling, change: Change, steps: list[_Step]) -> int | None
         return None
     gap, number = min(alike)
     is_there = gap == 0 and change.drift_end is None
-    return number if is_there or _misfit(sibling, change, starts[number]) <= DOUBT else None
+    return number if is_there or _fits(sibling, change, starts[number]) else None
 
 
-def _misfit(sibling: Sibling, change: Change, start: int) -> float:
-    """In squared noises, how much worse than a series' own change a step at `start` fits it."""
+def _fits(sibling: Sibling, change: Change, start: int) -> bool:
+    """Whether a step at `start` fits a series about as well as its own change does."""
     first, noise = change.start - change.points_before, sibling.detection.noise
     sides = np.split(np.log(sibling.series.values[first : change.end]), [start - first])
     moved = np.concatenate([side - median(side) for side in sides])
     # A suspected change fits its one point exactly, though the residuals do not know of it.
     own = sibling.detection.residuals[first : change.end if change.confirmed else -1]
     cap = max(CAP * noise**2, change.size**2 / 2)
-    return float(np.minimum(moved**2, cap).sum() - np.minimum(own**2, cap).sum()) / noise**2
+    misfit = float(np.minimum(moved**2, cap).sum() - np.minimum(own**2, cap).sum())
+    # Beside a large step, a blip leaves two places that each cost one outlier.
+    return misfit <= max(DOUBT * noise**2, cap / 2)
 
 
 def _discoveries(chances: Floats) -> NDArray[np.bool_]:

@@ -49,19 +49,26 @@ class Company:
         if series is lane.leading[0] or change.shared or _moved_too(lane.leading, series, change):
             return False
         blips = 0.0 if change.confirmed else len(self._lanes) * self._spike_rate(series, 0)
-        return self._others(self._moves, series, change) < MIN_COMPANY + TIMES_BLIPS * blips
+        alike = self._others(self._moves[series.is_worse(change)], series, change)
+        return alike < MIN_COMPANY + TIMES_BLIPS * blips
 
     def is_weak(
         self, lane: JudgedLane, series: Judged, min_change_pct: float, change: Change
     ) -> bool:
-        if self.is_lone(lane, series, change):
-            spike_rate = self._spike_rate(series, change.size / 2)
-            if spike_rate ** (change.end - change.start) > SPIKE_CHANCE:
-                return True
+        if self.is_lone(lane, series, change) and self._could_be_spikes(series, change):
+            return True
         if change.is_at_least(min(WANDER_PCT, 2 * min_change_pct)) or not self._wanders:
             return False
-        moved, ran = (self._others(spans, series, change) for spans in (self._moves, self._lives))
-        return moved < MANY * ran and not _moved_too(lane.directed, series, change)
+        # One commit often speeds some cases up as it slows others down.
+        moved = sum(spans.overlapping(*series.span(change)) for spans in self._moves.values()) - 1
+        is_among_many = moved >= MANY * self._others(self._lives, series, change)
+        return not (is_among_many or _moved_too(lane.directed, series, change))
+
+    def _could_be_spikes(self, series: Judged, change: Change) -> bool:
+        least = change.size / 2
+        own = sum(abs(blip) >= least for blip in series.detection.blips) / len(series.points)
+        chance = max(own, self._spike_rate(series, least)) ** (change.end - change.start)
+        return not change.confirmed or chance > SPIKE_CHANCE
 
     @staticmethod
     def _others(spans: _Spans, series: Judged, change: Change) -> int:
@@ -72,13 +79,18 @@ class Company:
         return float(len(blips) - blips.searchsorted(size)) / points
 
     @cached_property
-    def _moves(self) -> _Spans:
-        """Where each lane changed. Several metrics at one place count once."""
-        return _Spans(
-            span
+    def _moves(self) -> dict[bool, _Spans]:
+        """Where lanes got worse, and where better. Several metrics at one place count once."""
+        moves = {
+            (series.lane, series.is_worse(change), series.span(change))
             for lane in self._lanes
-            for span in {one.span(change) for one in lane.leading for change in one.changes}
-        )
+            for series in lane.leading
+            for change in series.changes
+        }
+        return {
+            worse: _Spans(span for _, is_worse, span in moves if is_worse == worse)
+            for worse in (True, False)
+        }
 
     @cached_property
     def _lives(self) -> _Spans:
