@@ -12,8 +12,8 @@ from data.model.findings import Finding, LaneKey, LaneRow
 from data.model.history import CommitOrder, Lane
 from data.model.settings import Settings
 from data.model.words import Kind, State
-from data.store import Database, cases, commits, history, incidents, runs, series
-from perfsanity import describing, explaining, suspecting
+from data.store import Database, cases, history, incidents, runs, series
+from perfsanity import describing, explaining, ordering, suspecting
 
 # Groups of lanes are loaded about this many runs at a time, which bounds memory.
 RUNS_AT_ONCE = 2_600_000
@@ -21,7 +21,7 @@ RUNS_AT_ONCE = 2_600_000
 
 def refresh(db: Database, settings: Settings, touched: Collection[LaneKey]) -> None:
     """Analyse the touched lanes again with their siblings, then regroup all findings."""
-    if shuffled := commits.put_in_order(db):
+    if shuffled := ordering.put_in_order(db):
         touched = {*touched, *(lane for lane in runs.all_lanes(db) if lane.branch in shuffled)}
     order = history.commit_order(db)
     old = incidents.load_findings(db)

@@ -1,7 +1,7 @@
 """Load stored runs for `analysis`."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from itertools import pairwise
 from typing import Any
 
@@ -132,24 +132,3 @@ def run_details(db: Database, run_ids: Collection[int]) -> dict[int, RunDetails]
     for row in records(db, "FROM stored.event SEMI JOIN wanted USING (run_id) ORDER BY rowid"):
         details[row.pop("run_id")].events.append(msgspec.convert(row, Event))
     return details
-
-
-def runs_at(db: Database, lane: LaneKey, commits: Sequence[str]) -> list[tuple[int, RunDetails]]:
-    """The runs of a lane at these full hashes, however abbreviated, each with its hash's index."""
-    rows = db.execute(
-        """SELECT place, run_id
-        FROM stored.run, (SELECT unnest($1) AS sha, unnest(range(len($1))) AS place)
-        WHERE (case_name, gpu, branch) = ($2, $3, $4) AND pr IS NULL
-            AND left(sha, 7) = left(commit_sha, 7) AND starts_with(sha, commit_sha)""",
-        [list(commits), *lane],
-    ).fetchall()
-    details = run_details(db, [run_id for _, run_id in rows])
-    return [(place, details[run_id]) for place, run_id in rows]
-
-
-def usual_durations(db: Database, lanes: Collection[LaneKey]) -> dict[LaneKey, float]:
-    select_lanes(db, lanes)
-    rows = db.execute("""
-        SELECT case_name, gpu, branch, median(duration_seconds) FROM stored.run
-        SEMI JOIN chosen USING (case_name, gpu, branch) WHERE duration_seconds > 0 GROUP BY ALL""")
-    return {LaneKey(*row[:3]): row[3] for row in rows.fetchall()}
