@@ -20,7 +20,7 @@ _MACHINE_KEY = re.compile(
     r"|node(?:list|name)?|gpu(?:_name|_type|_model)?|device_name|vram)$|^versions?\."
 )
 _GPU_KEY = re.compile(r"(?i)(?:^|[._])(?:gpus?|device|accelerator)(?:_name|_type|_model)?$")
-_MODEL_KEY = re.compile(r"(?i)model|tokenizer|checkpoint")
+_MODEL_KEY = re.compile(r"(?i)(?:model|tokenizer|checkpoint)(?:_?(?:id|name|path|dir))*$")
 # More `versions.*` keys than this are a whole environment, of which few packages do any work.
 MAX_CHOSEN_LIBRARIES = 20
 _ON_THE_HOT_PATH = re.compile(
@@ -100,11 +100,11 @@ def _is_respelled(change: ConfigChange) -> bool:
         # A variable that is empty, and a key that is null, are as good as unset.
         return (change.before or change.after or "null") == "null"
     both = change.before, change.after
-    if _GPU_KEY.search(change.key) and all(" " in text or text[:1].isupper() for text in both):
-        # A driver that does not know the card gives a name with no number: "AMD Radeon Graphics".
-        is_generic = not all(re.search(r"\d", text) for text in both)
+    if _GPU_KEY.search(change.key) and all(text[:1].isalpha() for text in both):
+        # A driver that does not know the card says "AMD Radeon Graphics" or the like.
+        is_generic = any("graphics" in text.casefold() for text in both)
         return is_generic or gpu_type(change.before) == gpu_type(change.after)
-    if _MODEL_KEY.search(change.key.rpartition(".")[2]):
+    if _MODEL_KEY.search(change.key):
         return model_name(change.before) == model_name(change.after)
     return _plain(change.before) == _plain(change.after)
 

@@ -1,0 +1,70 @@
+"""Runs that gave no result, or completed fewer requests than usual."""
+
+import pytest
+
+from analysis.explain.precedence import deciding
+from analysis.findings.failures import find_failures
+from analysis.findings.shortfall import find_shortfalls, usual_counts
+from data.model.words import Status
+from tests.analysis.explain.made import ORDER, event, lane, run
+
+CRASH = event("crash", "KeyError: rope", fatal=True)
+HICCUP = event("infra", "429 from the hub", fatal=True)
+
+
+def failures(*runs):
+    """Each run is its status and its events."""
+    details = {n: run(n, events=events, status=status) for n, (status, *events) in enumerate(runs)}
+    found = find_failures(lane([1] * len(runs), statuses=[one[0] for one in runs]), details)
+    return [
+        (one.signature, one.state, one.bad_commit, deciding(one.evidence.clues).cause)
+        for one in found
+    ]
+
+
+def test_a_night_lost_to_the_machines_neither_ends_a_crash_nor_blames_a_commit():
+    found = failures(
+        [Status.OK], [Status.FAILED, CRASH], [Status.INFRA, HICCUP], [Status.FAILED, CRASH]
+    )
+    assert found == [
+        (CRASH.signature, "confirmed", "c1", "code"),
+        (HICCUP.signature, "recovered", "c2", "infrastructure"),
+    ]
+
+
+def test_a_hiccup_that_good_runs_get_past_does_not_excuse_the_crash_after_it():
+    found = failures([Status.OK, HICCUP], [Status.INFRA, HICCUP, CRASH])
+    assert found == [(CRASH.signature, "confirmed", "c1", "code")]
+
+
+def test_a_case_that_never_ran_well_blames_no_code():
+    assert failures([Status.FAILED, CRASH]) == [(CRASH.signature, "confirmed", "c0", "unknown")]
+
+
+@pytest.mark.parametrize(
+    ("counts", "short"),
+    [
+        ([1000, 1000, 1000, 560], [3]),
+        ([1000, 1000, 1000, 992], []),
+        ([1000, 998, 1000, 560, 610, 1000], [3, 4]),
+        ([1000, 1000, 500, 500, 500], []),
+        ([1000, 1000, 500, 500, 500, 300], [5]),
+        ([1000, 1000, 2000, 2000, 1500], [4]),
+        ([1000, 560], []),
+        ([100, 104, 97, 102, 99, 90], []),
+        ([100, 104, 97, 102, 99, 50], [5]),
+        ([700, 1000, 1000, 1000, 1000, 1000, 900], [6]),
+    ],
+)
+def test_a_sudden_shortfall_is_told_and_a_count_that_repeats_becomes_the_usual_one(counts, short):
+    assert [place for place, usual in enumerate(usual_counts(counts)) if usual] == short
+
+
+def test_a_shortfall_lasts_until_the_usual_count_is_back():
+    counts = [1000, 1000, 560, 610, 1000, 700]
+
+    over, ongoing = find_shortfalls(lane([1] * 6, completed=counts), ORDER)
+
+    assert (over.good_commit, over.bad_commit, over.recovered_commit) == ("c1", "c2", "c4")
+    [clue] = ongoing.evidence.clues
+    assert (ongoing.ongoing, clue.completed, clue.expected) == (True, 700, 1000)
