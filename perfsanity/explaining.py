@@ -16,9 +16,6 @@ from data.model.history import CommitOrder, Lane, RunDetails
 from data.model.series import SeriesRow
 from data.model.words import Kind
 from data.store import Database, evidence, history, profiles, requests
-from perfsanity.describing import describe_incidents
-
-__all__ = ["describe_incidents", "explain_lanes"]
 
 
 def explain_lanes(

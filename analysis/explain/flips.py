@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import groupby, pairwise
 from statistics import median
 
+from analysis.detect.changes import distance
 from analysis.explain.past import PastRun
-from analysis.findings.changes import distance
 from data.model.clues import Difference
 from data.model.findings import Finding
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from analysis.detect.changes import distance
 from analysis.explain.past import PastRun
-from analysis.findings.changes import distance
 from data.model.clues import SlowHost
 from data.model.findings import Finding
 from data.model.records import Config

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+from analysis.detect.changes import distance
 from analysis.explain.sides import Sides
-from analysis.findings.changes import distance
 from data.model.clues import Latencies
 
 # A latency has moved when it is this many noises, and this much, from where it was.

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import numpy as np
 
-from analysis.findings.changes import distance
+from analysis.detect.changes import distance
 from data.model.clues import Rerun, SameCommit
 from data.model.findings import Finding
 from data.model.history import CommitOrder, Lane

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from statistics import median
 
+from analysis.detect.changes import distance
 from analysis.explain.config_diff import differ, origin
-from analysis.findings.changes import distance
 from data.model.clues import Coincidence, Difference
 from data.model.findings import Finding
 from data.model.history import CommitOrder
