@@ -271,6 +271,50 @@ FORMATS = {
         ),
         _BOTH,
     ),
+    "perf_data.yaml": (
+        "- new_data:\n    s_test_case_name: r1\n    b_is_valid: true\n"
+        "    d_token_throughput: 992.0\n"
+        "    d_p99_ttft: 400.0\n    d_baseline_token_throughput: 5.0\n    d_al: 2.5\n    l_osl: 8\n"
+        "- {s_test_case_name: r1, b_is_baseline: true, d_token_throughput: 992.0}\n",
+        _BOTH | {"acceptance_length": 2.5},
+    ),
+    "benchmark_results.json": (
+        '[{"Test name": "r1", "GPU": "8xB200", "Output Tput (tok/s)": 992.0,'
+        ' "P99 TTFT (ms)": 400.0, "Median": 4.0}]',
+        _BOTH | {"tpot_median": 4.0},
+    ),
+    "summary.csv": (
+        ",completed,output_throughput,p99_ttft_ms,request_goodput,run_number\n0,32,992.0,400.0,0.5,0\n",
+        _BOTH | {"request_goodput": 0.5},
+    ),
+    "one_batch.jsonl": (
+        '{"batch_size": 4, "input_len": 8, "output_len": 8, "overall_throughput": 8928.0,'
+        ' "median_decode_throughput": 992.0, "median_decode_latency": 0.004}\n',
+        {"output_token_throughput": 992.0, "total_token_throughput": 8928.0, "tpot_median": 4.0},
+    ),
+    "stage_0_lifecycle_metrics.json": (
+        '{"load_summary": {"send_duration": 60}, "failures": {"count": 0},'
+        ' "successes": {"count": 9, "throughput": {"output_tokens_per_sec": 992.0},'
+        ' "latency": {"time_to_first_token": {"p99": 0.4, "p99.9": 0.5}}}}',
+        _BOTH | {"ttft_p99.9": 500.0},
+    ),
+    "genai-bench.json": (
+        '{"aggregated_metrics": {"num_completed_requests": 9, "requests_per_minute": 30,'
+        ' "mean_output_throughput_tokens_per_s": 992.0, "stats": {"ttft": {"p99": 0.4}}}}',
+        _BOTH | {"request_throughput": 0.5},
+    ),
+    "llmperf.json": (
+        '{"model": "m", "results_num_requests_started": 9, "results_ttft_s_quantiles_p99": 0.4,'
+        ' "results_mean_output_throughput_token_per_s": 992.0}',
+        _BOTH,
+    ),
+    "aiperf-console.txt": (
+        " NVIDIA AIPerf | LLM Metrics \n┃ Metric ┃ avg ┃ p99 ┃\n"
+        "│ Time to First Token │ 210.00 │ 400.00 │\n│ (ms) │ │ │\n"
+        "│ Output Token Throughput (tokens/sec) │ 992.00 │ N/A │\n"
+        "│ Request Throughput (requests/sec) │ 0.97 │ N/A │\n└─┴─┴─┘\n",
+        _BOTH,
+    ),
     "wide.csv": (
         "case,commit,output_token_throughput,ttft_p99,note\nr1,abc1234,992.0,400.0,end\n",
         _BOTH,

@@ -37,12 +37,12 @@ _COMMIT = _same("gpu", "branch", "pull", "commit_sha")
 _PLACE = f"{_COMMIT} AND {_same('case_name')}"
 _ROLE = f"(new.role = '{Role.REST}') = (old.role = '{Role.REST}')"
 # An earlier release may have named the case otherwise, and have read UTC+9 as UTC-9.
+_TWICE_A_ZONE = tuple(3600 * hours for hours in range(2, 24))
 _READ_BEFORE = f"""{_COMMIT} AND (new.is_stale OR old.is_stale)
     AND (new.source = old.source OR new.case_name = old.case_name
     OR new.given_case = old.given_case)
-    AND (new.stated_time = old.stated_time OR new.source = old.source AND new.time_zoned
-        AND old.stated_time BETWEEN new.stated_time - INTERVAL 28 HOUR
-            AND new.stated_time + INTERVAL 28 HOUR)"""
+    AND (new.stated_time = old.stated_time OR new.time_zoned
+        AND abs(epoch(new.stated_time) - epoch(old.stated_time)) IN {_TWICE_A_ZONE})"""
 _SAME_FACTS = """new.gpu = old.gpu AND new.commit_sha = old.commit_sha
     AND (new.case_name = old.case_name OR coalesce(new.given_case = old.given_case, true))"""
 

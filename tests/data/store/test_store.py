@@ -13,10 +13,12 @@ from pathlib import Path
 
 import duckdb
 import pytest
+from click.testing import CliRunner
 from playwright.sync_api import expect
 
 from data import store
 from data.store.transfer import state_tables
+from perfsanity.cli import main
 from tests.browsing import visit
 from tests.project import PERFSANITY, around, serving_dashboard
 from tests.samples import READY, crash, disaggregated, jit_miss
@@ -238,3 +240,24 @@ def test_a_damaged_export_changes_nothing(project, stored):
 
     assert "damaged" in project.run("ingest", "backup", code=2).stderr
     assert project.db.read_bytes() == stored
+
+
+def test_a_shell_that_holds_the_file_for_writing_blocks_neither_reader_nor_writer(project, stored):
+    """Root's shell opens it so whatever its mode, and may leave a log of its own changes."""
+    project.db.chmod(0o644)
+    project.series([1], "new")
+    with duckdb.connect(project.db) as shell:
+        shell.execute("CREATE TABLE scribble AS SELECT 1")
+        assert [start(*command).wait() for command in (["status"], ["ingest", "results"])] == [0, 0]
+
+    assert runs_by_case(project) == {"r1": 12, "new": 1}
+
+
+def test_damage_or_a_fault_is_never_taken_for_a_verdict(project, stored, monkeypatch):
+    project.db.chmod(0o644)
+    at = len(stored) - 2**18 + 100
+    project.db.write_bytes(stored[:at] + b"garbage!" + stored[at + 8 :])
+    assert "restore it from an export" in project.run("compare", "main", "main", code=2).stderr
+
+    monkeypatch.setattr(store.file, "_require", lambda path: 1 / 0)
+    assert CliRunner().invoke(main, ["compare", "main", "main"]).exit_code == 2

@@ -8,7 +8,6 @@ import shutil
 
 import pytest
 
-from data.model.gpus import gpu_type
 from tests.project import around, at, noisy, sha
 from tests.samples import FORMATS, READY, block, crash, disaggregated, serving
 
@@ -198,24 +197,6 @@ def test_the_case_given_is_a_prefix_only_for_several_workloads(project):
     first, second, *rest = project.column("SELECT case_name FROM runs ORDER BY 1")
     assert (first[:2], first[-4:], second[-4:], rest) == ("a_", "con1", "con2", ["b", "b"])
     assert "disagree widely (400 to 900" in result.stderr
-
-
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        ("NVIDIA H100 80GB HBM3", "H100"),
-        ("h100", "H100"),
-        ("H100-SXM5", "H100"),
-        ("NVIDIA H100 PCIe", "H100 PCIe"),
-        ("h100_nvl", "H100 NVL"),
-        ("NVIDIA A100-SXM4-40GB", "A100 40GB"),
-        ("NVIDIA A100-SXM4-80GB", "A100"),
-        ("AMD Instinct MI355X", "MI355X"),
-        ("NVIDIA GB200", "GB200"),
-    ],
-)
-def test_gpu_names(name, expected):
-    assert gpu_type(name) == expected
 
 
 def test_an_alias_joins_a_renamed_case_keeps_its_incident_and_can_be_taken_back(project):
@@ -448,19 +429,6 @@ def test_crashed_nights_of_one_label_with_no_stated_time_are_all_kept(project):
     statuses = project.column("SELECT status FROM runs ORDER BY run_time")
     assert statuses == ["ok", "failed", "ok", "failed", "failed"]
     assert len(project.incidents("is_open")) == 1
-
-
-def test_a_sweep_keeps_its_cases_on_nights_when_some_or_all_of_it_crashes(project):
-    for night, loads in enumerate([(8, 64), (8,), (), (8, 64)]):
-        folder = project.night(night, "sweep", None, [READY] if loads else crash("ValueError: no"))
-        for load in loads:
-            project.write(folder / f"{load}.json", serving(900 + load, max_concurrency=load))
-        project.ingest()
-
-    assert project.column("SELECT count(*) FROM runs GROUP BY case_name ORDER BY 1") == [2, 4]
-    assert [(one["kind"], one["state"]) for one in project.incidents()] == [
-        ("failure", "recovered")
-    ]
 
 
 def test_what_a_client_measured_is_not_taken_for_config(project):

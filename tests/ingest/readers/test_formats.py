@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import shutil
 
 import pytest
 from hypothesis import given
@@ -27,14 +28,22 @@ def values_in(path):
     return found
 
 
-@pytest.mark.parametrize("name", FORMATS)
-def test_each_format_gives_its_values_in_our_names_and_units(project, name):
-    text, expected = FORMATS[name]
-    project.run("ingest", project.write(name, text), *FACTS)
+def test_each_format_gives_its_values_in_our_names_and_units(project):
+    for name, (text, _) in FORMATS.items():
+        project.write(f"results/{name}/{name}", text)
+        project.write(f"results/{name}/run-info.json", {"branch": name})
+    project.ingest(*FACTS)
 
-    stored = {row["metric"]: row["value"] for row in project.sql("FROM measurements")}
-    assert {metric: stored.get(metric) for metric in expected} == pytest.approx(expected)
-    assert project.column("SELECT status FROM runs") == ["ok"]
+    stored = {
+        (row["branch"], row["metric"]): row["value"] for row in project.sql("FROM measurements")
+    }
+    expected = {
+        (name, metric): value
+        for name, (_, values) in FORMATS.items()
+        for metric, value in values.items()
+    }
+    assert {key: stored.get(key) for key in expected} == pytest.approx(expected)
+    assert project.column("SELECT status FROM runs") == ["ok"] * len(FORMATS)
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -49,7 +58,9 @@ def test_each_format_gives_its_values_in_our_names_and_units(project, name):
 )
 def test_a_format_is_known_by_its_content_however_it_was_saved(project, name, save):
     text, _ = FORMATS[name]
-    assert values_in(project.write("other", save(text))) == values_in(project.write(name, text))
+    assert values_in(
+        project.write("other.yaml" if "yaml" in name else "other", save(text))
+    ) == values_in(project.write(name, text))
 
 
 def assert_right_or_refused(project, name, damaged):
@@ -154,20 +165,29 @@ def test_every_real_sample_gives_what_is_expected(project, shared):
     with (shared / "samples/EXPECTED.tsv").open() as file:
         expectations = list(csv.DictReader(file, delimiter="\t"))
     assert expectations
+    # Each on a branch of its own, through one database. A file with no run is refused by name.
     for expected in expectations:
-        project.db.unlink(missing_ok=True)
-        path, refused = shared / "samples" / expected.pop("path"), expected["runs"] == "0"
-        result = project.run("ingest", path, *FACTS, code=2 if refused else 0)
-        if refused:
-            assert path.name in result.stderr
-            continue
-        [found] = project.sql("""
-            SELECT count(*), count(*) FILTER (status = 'ok'),
-                round(sum(output_token_throughput) FILTER (status = 'ok'), 2),
-                round(sum(ttft_p99) FILTER (status = 'ok'), 2) FROM runs""")
-        assert list(found.values()) == [float(one) if one else None for one in expected.values()], (
-            path
-        )
+        path = shared / "samples" / expected["path"]
+        folder = project.write(
+            f"results/{expected['path']}/run-info.json", {"branch": expected["path"]}
+        ).parent
+        if expected["runs"] == "0":
+            assert path.name in project.run("ingest", path, *FACTS, code=2).stderr
+        elif path.is_dir():
+            shutil.copytree(path, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        else:
+            shutil.copyfile(path, folder / path.name)
+    project.ingest(*FACTS)
+
+    found = project.sql("""
+        SELECT branch, count(*), count(*) FILTER (status = 'ok'),
+            round(sum(output_token_throughput) FILTER (status = 'ok'), 2),
+            round(sum(ttft_p99) FILTER (status = 'ok'), 2) FROM runs GROUP BY 1""")
+    assert {row.pop("branch"): list(row.values()) for row in found} == {
+        row.pop("path"): [float(one) if one else None for one in row.values()]
+        for row in expectations
+        if row["runs"] != "0"
+    }
 
 
 def test_the_atom_history_loads_whole_and_only_once(project, shared):

@@ -27,37 +27,42 @@ def stored(project):
     query = (
         "SELECT case_name, gpu, commit_sha, run_time, output_token_throughput, ttft_p99 FROM runs"
     )
-    return [list(row.values()) for row in project.sql(f"{query} ORDER BY run_time")]
+    return [list(row.values()) for row in project.sql(f"{query} ORDER BY branch, run_time")]
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        CLEAN,
-        CLEAN.rstrip("\n"),
-        CLEAN.replace("\n", "\r"),
-        CLEAN.replace(",", "\t"),
-        CLEAN.replace(",", ", "),
-        CLEAN.replace(",", ";").replace(".", ","),
-        CLEAN.replace(",", ";").replace(".", ",").replace("1992", "1.992"),
-        CLEAN.replace("1992.5", '"1,992.5"'),
-        CLEAN.replace("\n", ",,\n"),
-        CLEAN.replace("case,gpu,commit", " Case , GPU,Commit SHA").replace(
-            "ttft_p99", "P99 TTFT (ms)"
-        ),
-        CLEAN.replace("ttft_p99", "ttft_p99_s").replace(",400", ",0.4"),
-        "Nightly results, June\n\n" + CLEAN.replace("400\n", "400\n\n,,,,,\n"),
-        "sep=,\n" + CLEAN + CLEAN.partition("\n")[0] + "\n",
-        dated("13/06/2026 02:00", "14/06/2026 02:00"),
-        dated("6/13/26 2:00 AM", "6/14/26 2:00 AM"),
-        dated("13 Jun 2026 04:00 CEST", "2026-06-14 04:00:00+02:00"),
-        dated("1781316000", "20260614-020000"),
-        ("Résumé\n" + CLEAN).encode("cp1252"),
-    ],
-)
-def test_an_ordinary_table_gives_the_same_as_a_clean_one(project, text):
-    project.run("ingest", project.write("table.csv", text))
-    assert stored(project) == EXPECTED
+ORDINARY = [
+    CLEAN,
+    CLEAN.rstrip("\n"),
+    CLEAN.replace("\n", "\r"),
+    CLEAN.replace(",", "\t"),
+    CLEAN.replace(",", ", "),
+    CLEAN.replace(",", ";").replace(".", ","),
+    CLEAN.replace(",", ";").replace(".", ",").replace("1992", "1.992"),
+    CLEAN.replace("1992.5", '"1,992.5"'),
+    CLEAN.replace("\n", ",,\n"),
+    CLEAN.replace("case,gpu,commit", " Case , GPU,Commit SHA").replace("ttft_p99", "P99 TTFT (ms)"),
+    CLEAN.replace("ttft_p99", "ttft_p99_s").replace(",400", ",0.4"),
+    "Nightly results, June\n\n" + CLEAN.replace("400\n", "400\n\n,,,,,\n"),
+    "sep=,\n" + CLEAN + CLEAN.partition("\n")[0] + "\n",
+    dated("13/06/2026 02:00", "14/06/2026 02:00"),
+    dated("6/13/26 2:00 AM", "6/14/26 2:00 AM"),
+    dated("13 Jun 2026 04:00 CEST", "2026-06-14 04:00:00+02:00"),
+    dated("1781316000", "20260614-020000"),
+    CLEAN + "Total,,,,2607.8,400\n",
+    CLEAN + ",,,,1303.9,400\n",
+    CLEAN.replace("400\n", "400\nr1,B200,Average,,1992.5,400\n"),
+    CLEAN.replace("615.3,", "615.3,NaN") + "r1,B200,abcdef1,2026-06-15,#DIV/0!,inf\n",
+    ("Résumé\n" + CLEAN).encode("cp1252"),
+]
+
+
+def test_an_ordinary_table_gives_the_same_as_a_clean_one(project):
+    for number, text in enumerate(ORDINARY):
+        project.write(f"results/{number}/table.csv", text)
+        project.write(f"results/{number}/run-info.json", {"branch": number + 1})
+    project.ingest()
+
+    assert stored(project) == EXPECTED * len(ORDINARY)
 
 
 def test_a_workbook_and_parquet_give_the_same_as_csv(project):
@@ -141,3 +146,47 @@ def test_with_no_times_commits_follow_the_order_of_the_rows(project):
     project.run("ingest", project.write("table.csv", ["case,gpu,commit,throughput", *rows]))
 
     assert [(one["commit_sha"], one["change_pct"]) for one in project.changes()] == [(sha(12), -30)]
+
+
+def test_workload_columns_split_a_case_and_a_build_number_does_not(project):
+    rows = [
+        f"chat,B200,v1,{load},1024,{build},{10 * load + build}"
+        for load in (4, 32)
+        for build in (1, 2)
+    ]
+    header = "case,gpu,commit,Concurrency,ISL,build,output_token_throughput"
+    project.run("ingest", project.write("t.csv", [header, *rows]))
+
+    cases = project.sql("SELECT case_name, family, input_len, concurrency FROM cases ORDER BY 4")
+    assert [tuple(case.values()) for case in cases] == [
+        ("chat_con4", "chat", 1024, 4),
+        ("chat_con32", "chat", 1024, 32),
+    ]
+
+
+def test_a_metric_of_ones_own_is_kept_in_the_unit_that_it_first_came_in(project):
+    def load(name, *values, code=0):
+        rows = [f"a,B200,{name}{at},load_time,{value}" for at, value in enumerate(values)]
+        table = project.write(f"{name}.csv", ["case,gpu,commit,metric,value,unit", *rows])
+        return project.run("ingest", table, code=code)
+
+    load("first", "990,ms", "0.99,s")
+    load("second", "0.0165,min")
+    assert "'GB', which cannot be converted" in load("third", "5,GB", code=2).stderr
+    assert project.column("SELECT round(value) || unit FROM measurements") == ["990.0ms"] * 3
+
+
+def test_merged_cells_are_read_as_shown_and_a_formula_with_no_result_is_refused(project):
+    book = openpyxl.Workbook()
+    for row in (CLEAN.partition("\n")[0].split(","), EXPECTED[0], [None, None, *EXPECTED[1][2:]]):
+        book.active.append(row)
+    book.active.append(["Total", None, None, None, "=SUM(E2:E3)"])
+    for cells in ("A2:A3", "B2:B3"):
+        book.active.merge_cells(cells)
+    book.save("table.xlsx")
+    project.run("ingest", "table.xlsx")
+    assert stored(project) == EXPECTED
+
+    book.active["F3"] = "=F2*2"
+    book.save("table.xlsx")
+    assert "cell F3 holds a formula" in project.run("ingest", "table.xlsx", code=2).stderr

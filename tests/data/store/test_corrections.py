@@ -1,0 +1,180 @@
+"""Putting right what was loaded: another label, a corrected cell, a night to leave out."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.project import around, at, sha
+from tests.samples import READY, crash, serving
+
+HEADER = "case,gpu,commit,time,output_token_throughput,ttft_p99"
+
+
+def facts(night=0, case="chat", gpu="B200"):
+    return "--commit", sha(night), "--time", at(night), "--gpu", gpu, "--case", case
+
+
+def places(project):
+    return [
+        tuple(row.values())
+        for row in project.sql("SELECT run_id, case_name, gpu, commit_sha FROM runs")
+    ]
+
+
+def test_the_very_same_file_with_other_facts_is_refused_until_it_is_replaced(project):
+    result = project.write("result.json", serving())
+    project.run("ingest", result, *facts())
+
+    for other in (facts(night=1), facts(case="other"), facts(gpu="H200")):
+        assert "result.json: this very file" in project.run("ingest", result, *other, code=2).stderr
+    assert "1 given the facts" in project.run("ingest", result, *facts(1, "b"), "--replace").stdout
+    assert places(project) == [(1, "b", "B200", sha(1))]
+    project.run("ingest", result, *facts(), code=2)
+
+
+def test_a_name_for_an_unnamed_run_or_a_longer_hash_is_not_another_fact(project):
+    result = project.write("result.json", serving())
+    project.run("ingest", result, "--commit", sha(0)[:7], "--gpu", "b200")
+    project.run("ingest", result, *facts())
+    project.run("ingest", result, "--commit", sha(0)[:9], "--gpu", "B200")
+
+    assert places(project) == [(1, "chat", "B200", sha(0))]
+    assert project.column("SELECT run_time FROM runs") == ["2026-01-05 02:00:00"]
+
+
+def test_replacing_the_runs_of_several_commits_asks_first_and_keeps_their_incident(project):
+    rows = [f"a,{sha(n)},{at(n)},{value}" for n, value in enumerate(around(1000, 9) + [700] * 3)]
+    table = project.write("t.csv", ["case,commit,time,output_token_throughput", *rows])
+    project.run("ingest", table, "--gpu", "B200")
+    project.run("triage", 1, "--as", "acknowledged")
+    replace = ("ingest", table, "--gpu", "H200", "--replace")
+
+    assert "12 runs of 12 commits" in project.run(*replace, input="n\n", code=2).stderr
+    project.run(*replace, input="y\n")
+    assert project.sql("SELECT incident_id, gpu, triage FROM incident_cases") == [
+        {"incident_id": 1, "gpu": "H200", "triage": "acknowledged"}
+    ]
+
+
+def test_a_table_loaded_again_replaces_the_rows_that_match_and_deletes_none(project):
+    def load(name, *rows):
+        lines = [f"a,B200,{sha(night)},{at(night)},{cells}" for night, cells in rows]
+        return project.run("ingest", project.write(name, [HEADER, *lines])).stdout
+
+    load("t.csv", (0, "1000,400"), (1, "70,400"), (1, "990,400"), (2, "995,400"))
+    assert "1 row replaced" in load("t.csv", (1, "990,400"), (1, "1001,"))
+    assert "Stored 1 new run" in load("other.csv", (2, "996,400"))
+
+    stored = project.sql("SELECT run_id, output_token_throughput, ttft_p99 FROM runs ORDER BY 1")
+    assert [tuple(row.values()) for row in stored] == [
+        (1, 1000, 400),
+        (2, 1001, None),
+        (3, 990, 400),
+        (4, 995, 400),
+        (5, 996, 400),
+    ]
+
+
+def test_an_exclusion_covers_late_data_and_lasts_through_forget_but_spares_a_later_rerun(project):
+    project.series(around(1000, 10) + [600, 601])
+    project.ingest()
+    assert (
+        "2 runs"
+        in project.run("exclude", "--gpu", "b200", "--from", at(10), "--reason", "fan").stdout
+    )
+    project.run("forget", "--commit", sha(10), "--yes")
+    project.series([602], "late", start=11)
+    project.series([1000], start=11, time=at(12))
+    project.ingest()
+
+    excluded = "SELECT output_token_throughput FROM runs WHERE excluded = 'fan' ORDER BY 1"
+    assert project.column(excluded) == [600, 601, 602]
+    assert project.incidents() == []
+    project.run("exclude", "--run", 12, "--undo")
+    project.run("exclude", "--case", "late", "--to", at(11)[:10], "--undo")
+    assert project.column(excluded) == [600]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [(["--reason", "x"], "Give --run"), (["--run", "1"], "--reason or --undo")],
+)
+def test_an_exclusion_needs_runs_and_a_reason(project, options, words):
+    assert words in project.run("exclude", *options, code=2).stderr
+
+
+def test_what_forget_removes_is_gone_from_incidents_exports_and_bytes_and_its_id_stays_unused(
+    project,
+):
+    project.night(0)
+    leak = project.night(
+        1, throughput=None, log=crash("ValueError: purple monkey"), config="a: dishwasher"
+    )
+    project.ingest()
+    project.run("export", "backup")
+    project.run("forget", leak, "--yes")
+    project.run("export", "backup")
+    shutil.rmtree(leak)
+    project.night(2)
+    project.ingest()
+
+    for path in [project.db, *Path("backup").iterdir()]:
+        assert b"monkey" not in path.read_bytes() and b"dishwasher" not in path.read_bytes(), path
+    assert "monkey" not in str(project.incidents("true"))
+    assert project.column("SELECT run_id FROM runs ORDER BY 1") == [1, 3]
+
+
+def test_settings_stay_until_the_file_that_set_them_drops_them(project, monkeypatch):
+    project.series(around(1000, 10), "old")
+    project.series(around(1000, 14), "live")
+    project.ingest()
+    [case_id] = project.column("SELECT case_id FROM cases WHERE case_name = 'old'")
+    project.run("retire", "--case", "old")
+    project.settings('[aliases.cases]\nold = "new"')
+    project.ingest()
+
+    project.write("elsewhere/perfsanity.toml", "[detection]\nmin_change_pct = 5")
+    monkeypatch.chdir("elsewhere")
+    project.run("analyze", "--db", project.db)
+    monkeypatch.chdir(project.folder)
+    query = f"SELECT case_name || ' ' || state FROM cases WHERE case_id = {case_id}"
+    assert project.column(query) == ["new retired"]
+    project.settings("")
+    project.run("analyze")
+    assert project.column(query) == ["old retired"]
+
+
+def test_folders_are_read_again_when_the_rules_change(project):
+    project.night(0, throughput=None, log=[READY, "license server unreachable"])
+    project.ingest()
+    project.settings("[[log_rules]]\nkind = 'infra'\npattern = 'license server'")
+    project.ingest()
+
+    assert project.sql("SELECT run_id, status FROM runs") == [{"run_id": 1, "status": "infra"}]
+
+
+def test_an_export_replaces_only_its_own_backup_and_is_as_private_as_its_database(project):
+    project.series(around(1000, 3))
+    project.ingest()
+    project.db.chmod(0o440)
+    if os.geteuid() == 0:
+        os.chown(project.db, 1234, 5678)
+    before = project.db.stat()
+    project.run("analyze")
+    project.run("export", "backup")
+
+    for path in [project.db, *Path("backup").iterdir()]:
+        now = path.stat()
+        assert (now.st_mode, now.st_uid, now.st_gid) == (
+            before.st_mode,
+            before.st_uid,
+            before.st_gid,
+        )
+    project.db.unlink()
+    project.ingest()
+    assert "another database" in project.run("export", "backup", code=2).stderr
+    project.run("ingest", "backup")
+    project.run("export", "backup")
+    assert project.column("SELECT count(*) FROM runs") == [3]
