@@ -202,5 +202,7 @@ class _Record:
         }
         tool = self.layout.tool.partition(",")[0]
         traits = describe(tool, label, model=model, minor=minor, untitled=None, **figures)
-        # A layout that says nothing of the workload has no name to offer.
-        return traits if len(traits.defining) > 1 else Traits(minor=traits.minor)
+        # A user's layout that says nothing of the workload has no name to offer.
+        return (
+            traits if self.layout.needs or len(traits.defining) > 1 else Traits(minor=traits.minor)
+        )

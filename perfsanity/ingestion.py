@@ -1,26 +1,27 @@
 """The way of a run into the store: find files, read them, store them, analyse what they touch."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from data.errors import UserError
-from data.model.records import Commit, Facts, Run
+from data.model.records import Facts, Run
 from data.model.settings import Settings
-from data.store import Discard, commits, formats, history, reading, runs
+from data.store import Discard, commits, formats, hashes, history, reading, runs
 from data.store.forgetting import drop_unused
 from data.store.matching import Again
 from data.store.restoring import restore
 from data.store.settings import differs, over_stored
 from data.store.staging import stage
-from data.text import HASH, some
+from data.text import some
 from ingest.folders.assemble import assemble
 from ingest.folders.discovery import discover, fingerprint, readers_version
 from ingest.folders.patterns import PathPattern
 from ingest.folders.sorting import Loaded, Options
 from ingest.git import Repository
 from ingest.logs.rules import load_rules
-from perfsanity import terminal
+from perfsanity import ordering, suspecting, terminal
+from perfsanity.admitting import admit
 from perfsanity.updating import Update, updating
 
 # Staged at one time, which bounds DuckDB's memory on a large import.
@@ -36,8 +37,8 @@ class Ingested:
     exports: list[Path] = field(default_factory=list)
     unchanged_files: int = 0
     signatures: list[str] = field(default_factory=list)
-    commits: list[Commit] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    repo: Repository | None = None
 
     @property
     def errors(self) -> list[str]:
@@ -63,9 +64,9 @@ def read(
         with reading(path) as db:
             seen = runs.seen(db)
     found = discover(sources, facts, options.fact_places, pattern)
-    result = Ingested(Loaded(errors=found.errors), exports=found.exports)
+    result = Ingested(Loaded(errors=found.errors), exports=found.exports, repo=repo)
     extras = list(map(fingerprint, options.logs + options.configs))
-    context = (readers_version(), options, extras, repo and repo.folder.resolve())
+    context = (readers_version(), options, extras)
     files = sum(len(bundle.files) for bundle in found.bundles)
     steps = terminal.progress(files, "Reading")
     result.loaded.tick = lambda: next(steps, None)
@@ -79,35 +80,7 @@ def read(
         if len(result.loaded.errors) == errors and len(result.loaded.runs) > before:
             result.signatures.append(signature)
     list(steps)
-    result.commits = [run.result.commit for run in result.loaded.runs if run.result.commit]
-    if repo:
-        _ask_git(repo, result)
     return result
-
-
-def _ask_git(repo: Repository, result: Ingested) -> None:
-    names: set[str] = set()
-    for run in result.loaded.runs:
-        names.update(filter(None, run.result.rows.commit_names if run.result.rows else ()))
-        names.update(filter(None, [run.facts.commit]))
-    known = repo.resolve(names)
-    result.commits += repo.history(set(known.values()))
-    # The store expands short hashes itself. A name such as HEAD will mean another commit tomorrow.
-    refs = {name: sha for name, sha in known.items() if not HASH.fullmatch(name)}
-    for index, run in enumerate(result.loaded.runs if refs else ()):
-        read = run.result
-        if read.rows:
-            resolved = [refs.get(name or "", name) for name in read.rows.commit_names]
-            read = replace(read, rows=replace(read.rows, commit_names=resolved))
-        facts = replace(run.facts, commit=refs.get(run.facts.commit or "", run.facts.commit))
-        result.loaded.runs[index] = replace(run, result=read, facts=facts)
-    if lacking := sorted(names - known.keys()):
-        # They are looked up again next time, after a fetch.
-        result.signatures.clear()
-        result.notes.append(
-            f"{repo.folder} lacks {some(lacking)}; such a commit is placed by the time of its "
-            "first run until you fetch it and ingest again."
-        )
 
 
 def store(
@@ -118,29 +91,46 @@ def store(
     dry_run: bool = False,
     again: Again = Again.REVISE,
 ) -> None:
-    if not (
-        result.loaded.runs or result.exports or (result.unchanged_files and _is_outdated(path))
-    ):
+    # With nothing new to store, a clone may still show that a commit has been merged.
+    looks_again = result.unchanged_files and (result.repo or _is_outdated(path))
+    if not (result.loaded.runs or result.exports or looks_again):
         return
     stored = result.stored = runs.Stored()
+    result.notes.clear()
     with updating(path, settings, create=True) as update:
         db = update.db
         unjudged = _unjudged(update)
-        has_changed = commits.add_commits(db, result.commits)
+        read, repo = result.loaded.runs, result.repo
+        has_changed = commits.add_commits(db, filter(None, (run.result.commit for run in read)))
         for folder in result.exports:
             try:
                 restore(db, folder, settings, stored)
                 has_changed, update.settings = True, over_stored(db, settings)
             except UserError as error:
                 result.loaded.errors.append(str(error))
-        for batch in _batches(result.loaded.runs):
+        if repo:
+            asked = ordering.ask_git(db, repo, read)
+            read, has_changed = asked.runs, has_changed or asked.has_news
+            result.notes += asked.notes
+        read, refusal = admit(db, read)
+        if refusal:
+            result.loaded.errors.append(refusal)
+        for batch in _batches(read):
             stage(db, batch)
             runs.store_staged(db, update.settings, stored, again)
+        if repo:
+            stored.lanes |= hashes.expand(db)
+            lanes, notes = ordering.keep_to_branches(db, repo)
+            stored.lanes |= lanes
+            result.notes += notes
+            has_changed = has_changed or suspecting.lacks_diffs(db, repo)
+            update.repo = repo
         if dry_run:
             raise Discard
         result.loaded.runs.clear()
+        read.clear()
         update.touched |= stored.lanes
-        signatures = [] if stored.refused else result.signatures
+        signatures = [] if stored.refused or refusal else result.signatures
         changes = (stored.added, stored.updated, stored.corrected, stored.moved, stored.lanes)
         if not (has_changed or any(changes) or signatures or update.is_outdated):
             raise Discard

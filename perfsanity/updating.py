@@ -10,6 +10,8 @@ from data.model.findings import LaneKey
 from data.model.settings import Settings
 from data.store import Database, cases, exclusions, formats, hashes, runs, unfinished
 from data.store import settings as stored_settings
+from ingest.git import Repository
+from perfsanity import suspecting
 from perfsanity.refresh import refresh
 
 
@@ -21,6 +23,8 @@ class Update:
     is_outdated: bool
     # The lanes whose runs have changed.
     touched: set[LaneKey] = field(default_factory=set)
+    # A clone to read the suspects' diffs from.
+    repo: Repository | None = None
 
 
 @contextmanager
@@ -40,4 +44,6 @@ def updating(path: Path, settings: Settings, *, create: bool = False) -> Iterato
             cases.note_latest(db)
         everything = is_outdated or formats.needs_analysis(db)
         refresh(db, settings, update.touched | runs.all_lanes(db) if everything else update.touched)
+        if update.repo:
+            suspecting.keep_diffs(db, update.repo)
         formats.note_analysis(db)

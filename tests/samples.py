@@ -284,7 +284,8 @@ FORMATS = {
         _BOTH | {"tpot_median": 4.0},
     ),
     "summary.csv": (
-        ",completed,output_throughput,p99_ttft_ms,request_goodput,run_number\n0,32,992.0,400.0,0.5,0\n",
+        ",completed,total_output_tokens,output_throughput,p99_ttft_ms,request_goodput,run_number\n"
+        "0,32,9,992.0,400.0,0.5,0\n",
         _BOTH | {"request_goodput": 0.5},
     ),
     "one_batch.jsonl": (

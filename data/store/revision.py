@@ -82,7 +82,7 @@ def revise(db: Database, again: Again) -> set[LaneKey]:
         FROM staged_event e JOIN revised ON e.run_id = staged_id WHERE has_new_logs
         ORDER BY e.rowid""")
     _revise_values(db)
-    _retime(db)
+    follow_times(db, "revised")
     db.execute("DELETE FROM revised WHERE NOT has_changed")
     now = lanes_of(db, "stored.named_run SEMI JOIN revised USING (run_id)")
     return lanes_of(db, "revised") | now
@@ -121,11 +121,14 @@ def keeps_value(status: str) -> str:
         OR {status} = 'degraded' AND value <> 0)"""
 
 
-def _retime(db: Database) -> None:
-    """Findings and retirements know runs by their times, so they move with them."""
-    db.execute("""CREATE OR REPLACE TEMP TABLE retimed AS
+def follow_times(db: Database, runs: str) -> None:
+    """Findings and retirements know runs by their times, so they move with them.
+
+    The table `runs` has each one's `run_time` as it was, and its `now_run_time`.
+    """
+    db.execute(f"""CREATE OR REPLACE TEMP TABLE retimed AS
         SELECT case_name, gpu, run_time, max(now_run_time) AS now_run_time
-        FROM revised WHERE run_time <> now_run_time GROUP BY ALL""")
+        FROM {runs} WHERE run_time <> now_run_time GROUP BY ALL""")
     if not amount(db, "retimed"):
         return
     lane = "(f.case_name, f.gpu) = (t.case_name, t.gpu)"

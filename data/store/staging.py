@@ -34,7 +34,8 @@ _EXPAND = """
         r.own AS own_time,
         -- With no times, the order of its rows is all that a table says about its commits.
         coalesce(r.stated, file_time + to_microseconds(commit_place)) AS run_time,
-        if(time_doubted AND r.stated IS NULL, file_time, NULL) AS doubted_time,
+        if(time_doubted AND r.stated IS NULL, file_time + to_microseconds(commit_place), NULL)
+            AS doubted_time,
         r.stated IS NOT NULL AS time_stated,
         if(keeps_own_time AND r.own IS NOT NULL, own_zoned, folder_zoned) AS time_zoned,
         if(r.digest = 0, t.digest, r.digest) AS digest,

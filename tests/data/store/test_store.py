@@ -255,9 +255,14 @@ def test_a_shell_that_holds_the_file_for_writing_blocks_neither_reader_nor_write
 
 def test_damage_or_a_fault_is_never_taken_for_a_verdict(project, stored, monkeypatch):
     project.db.chmod(0o644)
-    at = len(stored) - 2**18 + 100
-    project.db.write_bytes(stored[:at] + b"garbage!" + stored[at + 8 :])
-    assert "restore it from an export" in project.run("compare", "main", "main", code=2).stderr
+    told = []
+    for at in range(3 * 4096 + 100, len(stored), 2**18):
+        project.db.write_bytes(stored[:at] + b"garbage!" + stored[at + 8 :])
+        result = CliRunner().invoke(main, ["compare", "main", "main"])
+        # A block that the comparison does not read does it no harm.
+        told += [result.stderr] if result.exit_code else []
+        assert result.exit_code in (0, 2)
+    assert told and all("restore it from an export" in text for text in told)
 
     monkeypatch.setattr(store.file, "_require", lambda path: 1 / 0)
     assert CliRunner().invoke(main, ["compare", "main", "main"]).exit_code == 2
