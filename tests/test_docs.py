@@ -13,6 +13,7 @@ from data.store.browse import example_queries
 from perfsanity.cli import main
 from tests.project import around
 from tests.samples import FORMATS, READY, disaggregated, jit_miss, serving
+from tests.traces import packed
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -40,6 +41,7 @@ def team(project, monkeypatch):
     for name in ("result.json", "out/result.json", "archive/1234abc/B200/r1/result.json"):
         project.write(name, serving())
     project.write("server.log", [READY])
+    project.write("traces/rank0.pt.trace.json.gz", packed())
     project.write("case.yaml", disaggregated())
     project.write("run-benchmark.sh", '#!/bin/sh\ncp result.json "$PERFSANITY_OUT"').chmod(0o755)
     return {"$HEAD_SHA": history[-1], "$PR": "2", "$CASE": "r1_8k1k_con1"}

@@ -78,7 +78,7 @@ def test_a_table_loaded_again_replaces_the_rows_that_match_and_deletes_none(proj
 
 
 def test_an_exclusion_covers_late_data_and_lasts_through_forget_but_spares_a_later_rerun(project):
-    project.series(around(1000, 10) + [600, 601])
+    project.series([*around(1000, 10), 600, 601])
     project.ingest()
     assert (
         "2 runs"

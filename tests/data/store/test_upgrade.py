@@ -1,12 +1,10 @@
 """A database and an export that release 0.1.0 wrote, from its own code in the git history."""
 
-import io
 import json
 import os
 import shutil
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -55,7 +53,7 @@ def write_results(project):
     project.night(12, "broken")
     project.night(13, "broken", None, crash(f"ValueError: refused {SECRET}"))
     project.series(around(800, 8), "gone")
-    project.series(around(50, 13) + [0], "columns", concurrency=4)
+    project.series([*around(50, 13), 0], "columns", concurrency=4)
     project.series([5], "zoned", start=13, time="2026-01-18 11:00 UTC+9")
     history = json.loads(FORMATS["data.js"][0].partition("=")[2])
     entry = history["entries"]["Benchmark"][0] | {"date": 1768700000000}
@@ -73,7 +71,7 @@ def released(tmp_path_factory):
     )
     if archive.returncode:
         pytest.skip("this copy lacks the git history of release 0.1.0")
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(code, filter="data")
+    subprocess.run(["tar", "-x", "-C", code], input=archive.stdout, check=True)
     project = Project(folder)
     write_results(project)
     project.settings('[aliases.cases]\nold-name = "new-name"')
