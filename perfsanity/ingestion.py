@@ -7,14 +7,14 @@ from pathlib import Path
 from data.errors import UserError
 from data.model.records import Facts, Run
 from data.model.settings import Settings
-from data.store import Discard, commits, formats, hashes, history, reading, runs
+from data.store import Discard, commits, formats, hashes, history, profiles, reading, runs
 from data.store.forgetting import drop_unused
 from data.store.matching import Again
 from data.store.restoring import restore
 from data.store.settings import differs, over_stored
 from data.store.staging import stage
-from data.text import some
-from ingest.folders.assemble import assemble
+from data.text import short, some
+from ingest.folders.assemble import assemble, profiled
 from ingest.folders.discovery import discover, fingerprint, readers_version
 from ingest.folders.patterns import PathPattern
 from ingest.folders.sorting import Loaded, Options
@@ -60,7 +60,7 @@ def read(
     if options.log_rules:
         load_rules(options.log_rules)
     seen: set[str] = set()
-    if path.exists() and not everything:
+    if path.exists() and not (everything or options.profiles):
         with reading(path) as db:
             seen = runs.seen(db)
     found = discover(sources, facts, options.fact_places, pattern)
@@ -80,6 +80,10 @@ def read(
         if len(result.loaded.errors) == errors and len(result.loaded.runs) > before:
             result.signatures.append(signature)
     list(steps)
+    if options.profiles:
+        loaded, beside = result.loaded, discover(options.profiles, facts, options.fact_places, None)
+        facts = next((bundle.facts for bundle in beside.bundles), facts)
+        loaded.runs = profiled(loaded.runs, options.profiles, facts, loaded, is_named=True)
     return result
 
 
@@ -125,6 +129,11 @@ def store(
             result.notes += notes
             has_changed = has_changed or suspecting.lacks_diffs(db, repo)
             update.repo = repo
+        result.notes += [
+            f"No run of {case} on {gpu} is stored at {short(commit)}, so its profile is not used "
+            "yet. --case must be one case's whole name, as in the `cases` view."
+            for case, gpu, commit in profiles.waiting(db, stored.profiled)[:5]
+        ]
         if dry_run:
             raise Discard
         result.loaded.runs.clear()
@@ -132,7 +141,7 @@ def store(
         update.touched |= stored.lanes
         signatures = [] if stored.refused or refusal else result.signatures
         changes = (stored.added, stored.updated, stored.corrected, stored.moved, stored.lanes)
-        if not (has_changed or any(changes) or signatures or update.is_outdated):
+        if not (has_changed or any(changes) or stored.profiled or signatures or update.is_outdated):
             raise Discard
         if stored.moved:
             runs.unsee(db)

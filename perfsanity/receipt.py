@@ -36,7 +36,9 @@ def tell(result: Ingested, *, dry_run: bool = False) -> None:
             f"{count(loaded.unowned_logs, 'log')} left unread: to explain changes and see crashes, "
             "name the case with --case, run-info.json or --path-pattern."
         )
-    for note in result.notes:
+    if unowned := loaded.unowned_profiles:
+        terminal.note(f"{count(len(unowned), 'profile')} left out. {unowned[0]}.")
+    for note in dict.fromkeys(result.notes):
         terminal.note(note)
     if dry_run and stored.sample:
         terminal.records(
@@ -59,7 +61,9 @@ def tell(result: Ingested, *, dry_run: bool = False) -> None:
         f"{count(len(loaded.skipped), 'other file')} skipped ({skipped})": len(loaded.skipped),
     }
     added = f"{'Would store' if dry_run else 'Stored'} {count(stored.added, 'new run')}"
-    if stored.added or any(parts.values()) or not result.errors:
+    if stored.profiled:
+        added += f" and {count(len(stored.profiled), 'profile')}"
+    if stored.added or stored.profiled or any(parts.values()) or not result.errors:
         terminal.say("; ".join([added, *(text for text, amount in parts.items() if amount)]) + ".")
 
 

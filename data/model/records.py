@@ -16,10 +16,14 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from data.model.metrics import Metric
+    from data.model.profiles import Profile
+    from data.model.requests import Timings
 
 STATUSES = tuple(Status)
 # The `tool` of a run that left logs and no result.
 UNFINISHED = "log"
+# That of a profile that came with no result.
+PROFILE = "profile"
 # Signatures that an explanation puts in its own words.
 TIME_LIMIT = "time limit"
 LIVELOCK = "livelock"
@@ -147,6 +151,7 @@ class Result:
     # The unit, and the direction if stated, of metrics that the catalogue gives no unit.
     own_metrics: tuple[Metric, ...] = ()
     commit: Commit | None = None
+    timings: Timings | None = None
 
     @property
     def status(self) -> Status:
@@ -186,6 +191,8 @@ class Role(StrEnum):
     SUPERSEDED = auto()
     # A server died beside finished results: the failure of any workload that it left with none.
     REST = auto()
+    # It only holds a profile of its commit, case and GPU.
+    PROFILE = auto()
     # The store's own. An unfinished run whose result came, kept so that its logs add nothing,
     REPLACED = auto()
     # and one of a whole sweep, which is shown as a failure of each of its workloads.
@@ -208,6 +215,7 @@ class Run:
     workload: Workload = field(default_factory=Workload)
     logged: Logged = Logged()
     role: Role = Role.RUN
+    profile: Profile | None = None
 
     @property
     def status(self) -> Status:

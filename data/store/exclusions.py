@@ -5,6 +5,7 @@ late, or are forgotten and loaded again.
 """
 
 from data.model.findings import LaneKey
+from data.model.profiles import PROFILED
 from data.model.records import now
 from data.secrets import redact
 from data.store import Database, amount
@@ -43,9 +44,9 @@ def exclude(db: Database, selection: Selection, reason: str | None, who: str) ->
 
 def apply(db: Database) -> set[LaneKey]:
     """Set each run's `excluded`, and return the lanes in which that changed."""
-    if not amount(db, "stored.exclusion"):
+    if not (amount(db, "stored.exclusion") or amount(db, "stored.profile")):
         return set()
-    db.execute("""
+    db.execute(f"""
         CREATE OR REPLACE TEMP TABLE judged_otherwise AS
         WITH rule AS (
             SELECT e.*, (
@@ -60,9 +61,21 @@ def apply(db: Database) -> set[LaneKey]:
                 AND coalesce(rule.commit_sha IN (r.commit_sha, r.given_commit), true)
                 AND coalesce(rule.digest = r.digest, true)
             GROUP BY 1
+        ), slowed AS (
+            -- Profiling slows a run, so it counts only where its commit has no other.
+            SELECT run_id, '{PROFILED}' AS reason
+            FROM (FROM stored.any_run SEMI JOIN stored.profile USING (run_id)) traced SEMI JOIN (
+                FROM stored.any_run ANTI JOIN stored.profile USING (run_id)
+                LEFT JOIN decided USING (run_id) WHERE status = 'ok' AND reason IS NULL
+            ) plain ON (traced.case_name, traced.gpu, traced.branch, traced.commit_sha)
+                    = (plain.case_name, plain.gpu, plain.branch, plain.commit_sha)
+                AND traced.pr IS NOT DISTINCT FROM plain.pr
+        ), due AS (
+            SELECT run_id, coalesce(decided.reason, slowed.reason) AS reason
+            FROM decided FULL JOIN slowed USING (run_id)
         )
         SELECT run_id, case_name, gpu, branch, pr, reason
-        FROM stored.named_run LEFT JOIN decided USING (run_id)
+        FROM stored.named_run LEFT JOIN due USING (run_id)
         WHERE excluded IS DISTINCT FROM reason;
         UPDATE stored.every_run r SET excluded = reason FROM judged_otherwise j
         WHERE r.run_id = j.run_id""")

@@ -4,6 +4,7 @@ DuckDB lets one process write, and any open reader blocks it. So a writer takes 
 copy and renames it into place. Readers never wait, and a killed writer leaves the old file whole.
 """
 
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -18,7 +19,6 @@ from data.store import disk
 from data.store.formats import current_format, migrate
 from data.store.sql import column, literal, value
 
-_DAMAGE = (duckdb.IOException, duckdb.SerializationException, duckdb.InternalException)
 # This storage version opens in older DuckDB shells too.
 _NEW = "STORAGE_VERSION 'v1.4.0'"
 
@@ -37,7 +37,9 @@ def reading(path: Path) -> Iterator[Database]:
     try:
         with _readable(path) as db:
             yield db
-    except _DAMAGE as error:
+    except duckdb.Error as error:
+        if not _is_damage(error):
+            raise
         raise UserError(
             f"{path}: is damaged ({_reason(error)}); restore it from an export"
         ) from error
@@ -94,10 +96,12 @@ def writing(path: Path) -> Iterator[Database]:
             disk.publish(copy, target)
     except Discard:
         pass
-    except (OSError, duckdb.OperationalError, duckdb.FatalException) as error:
+    except (OSError, duckdb.Error) as error:
         reason = _reason(error)
-        if "orrupt" in reason:
+        if _is_damage(error):
             raise UserError(f"{path}: is damaged ({reason}); restore it from an export") from error
+        if not isinstance(error, OSError | duckdb.OperationalError | duckdb.FatalException):
+            raise
         raise UserError(
             f"{path}: cannot write ({reason}), so nothing was changed; its folder must be "
             "writable, allow file locks and have room for a second copy"
@@ -181,6 +185,11 @@ def _format(db: Database, path: Path) -> int:
             f"{path}: written by a newer release (format {version}); upgrade perfsanity"
         )
     return version
+
+
+def _is_damage(error: Exception) -> bool:
+    """DuckDB has no class of its own for a wrong checksum, or for a file that ends early."""
+    return bool(re.search(r"(?i)corrupt|could not read (enough|all) bytes|serializ", str(error)))
 
 
 def _reason(error: Exception) -> str:

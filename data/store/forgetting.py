@@ -35,5 +35,6 @@ def forget_selected(db: Database) -> set[LaneKey]:
 def drop_unused(db: Database) -> None:
     db.execute("""
         DELETE FROM stored.config WHERE config_id NOT IN (SELECT config_id FROM stored.every_run);
+        DELETE FROM stored.kernel_name WHERE kernel_id NOT IN (SELECT kernel_id FROM stored.kernel);
         DELETE FROM stored.metric WHERE name NOT IN (SELECT DISTINCT metric
         FROM stored.measurement)""")

@@ -55,7 +55,8 @@ def match(db: Database, again: Again) -> None:
         DELETE FROM new WHERE run_id IN (
             SELECT run_id FROM new QUALIFY row_number() OVER (
                 PARTITION BY case_name, gpu, branch, pull, commit_sha, stated_time, digest, role
-                ORDER BY -log_bytes, NOT time_zoned, run_id) > 1);
+                ORDER BY -log_bytes, run_id NOT IN (SELECT run_id FROM staged_profile),
+                    NOT time_zoned, run_id) > 1);
         CREATE OR REPLACE TEMP TABLE old AS
         WITH every AS NOT MATERIALIZED ({_NAMED.format("stored.every_run")}
         WHERE stands_for IS NULL)

@@ -14,7 +14,7 @@ from data.store.settings import over_stored
 
 # Merged by code of their own. Of every other table, the rows that are new here are added.
 _SPECIAL = ("format", "lineage", "setting", "git_commit", "incident_id", "finding", "triage")
-_OF_RUNS = ("every_run", "case", "config", "metric", *runs.PARTS)
+_OF_RUNS = ("every_run", "case", "config", "metric", "kernel_name", *runs.PARTS)
 
 
 def restore(db: Database, folder: Path, settings: Settings, result: runs.Stored) -> None:
@@ -55,8 +55,10 @@ def _merge_runs(db: Database, settings: Settings, result: runs.Stored) -> None:
         SELECT row_number() OVER (ORDER BY name) AS kind, * FROM their_metric;
         CREATE OR REPLACE TEMP TABLE staged_value AS
         SELECT run_id, kind, value FROM their_measurement JOIN staged_metric ON name = metric;
-        CREATE OR REPLACE TEMP TABLE staged_event AS FROM their_event;
-        CREATE OR REPLACE TEMP TABLE staged_config AS FROM their_config""")
+        INSERT INTO stored.kernel_name
+        FROM their_kernel_name ANTI JOIN stored.kernel_name USING (kernel_id)""")
+    for name in ("event", "config", "profile", "kernel", "timings"):
+        db.execute(f"CREATE OR REPLACE TEMP TABLE staged_{name} AS FROM their_{name}")
     runs.store_staged(db, settings, result, Again.KEEP)
 
 

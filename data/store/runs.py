@@ -7,7 +7,18 @@ from data.model.findings import LaneKey
 from data.model.metrics import unit_factor
 from data.model.records import Role, now
 from data.model.settings import Settings
-from data.store import Database, amount, cases, column, hashes, insert, records, value
+from data.store import (
+    Database,
+    amount,
+    cases,
+    column,
+    hashes,
+    insert,
+    profiles,
+    records,
+    requests,
+    value,
+)
 from data.store.matching import Again, match
 from data.store.revision import keeps_value, revise
 from data.store.sql import lanes_of
@@ -15,7 +26,7 @@ from data.store.sql import lanes_of
 # Repeats that differ by more than this ratio are probably different workloads.
 WIDE_DISAGREEMENT = 1.5
 # What hangs on a run, and goes with it.
-PARTS = ("measurement", "event")
+PARTS = ("measurement", "event", "profile", "kernel", "timings")
 
 
 @dataclass(slots=True)
@@ -25,6 +36,8 @@ class Stored:
     updated: int = 0
     corrected: int = 0
     moved: int = 0
+    # The runs whose profiles are new or have grown.
+    profiled: set[int] = field(default_factory=set)
     # The commits that moved runs came from.
     moved_from: set[str] = field(default_factory=set)
     # For each file that was refused, why.
@@ -66,6 +79,7 @@ def store_staged(db: Database, settings: Settings, result: Stored, again: Again)
     db.execute(f"""DELETE FROM new
         WHERE run_id IN (SELECT staged_id FROM pair) OR role = '{Role.SUPERSEDED}'""")
     _insert(db)
+    _attach(db, result)
     added = amount(db, f"new WHERE role = '{Role.RUN}'")
     result.added += added
     result.already += max(offered - added - sum(ways.values()), 0)
@@ -141,6 +155,18 @@ def _insert(db: Database) -> None:
         INSERT INTO stored.event SELECT new_id, e.* EXCLUDE (run_id)
         FROM staged_event e JOIN numbered ON run_id = staged_id ORDER BY e.rowid;
         UPDATE stored.format SET last_run_id = {last} + (SELECT count(*) FROM numbered)""")
+
+
+def _attach(db: Database, result: Stored) -> None:
+    """Profiles and request data may come with a new run, or later with one that is stored."""
+    db.execute("""CREATE OR REPLACE TEMP TABLE arrived AS
+        SELECT staged_id, run_id FROM pair SEMI JOIN stored.every_run USING (run_id)
+        UNION ALL SELECT staged_id, new_id FROM numbered""")
+    profiled = profiles.store_staged(db)
+    result.profiled |= profiled
+    if changed := profiled | requests.store_staged(db):
+        ids = f"SELECT unnest('{list(changed)}'::BIGINT[])"
+        result.lanes |= lanes_of(db, f"(FROM stored.named_run WHERE run_id IN ({ids}))")
 
 
 def _sample(db: Database) -> list[dict[str, Any]]:

@@ -48,7 +48,9 @@ def select(db: Database, selection: Selection) -> tuple[int, int]:
             "until": selection.until,
         },
     )
-    query = "SELECT count(*), count(DISTINCT case_name) FROM selected WHERE role = 'run'"
+    # A profile that came with no result counts only where it is picked by itself.
+    query = """SELECT count(*), count(DISTINCT case_name) FROM selected
+        WHERE role = (SELECT max(role) FROM selected WHERE role IN ('run', 'profile'))"""
     [(runs, cases)] = db.execute(query).fetchall()
     if not runs:
         raise UserError("no run matches; the `runs` view shows each one's source, commit and case")

@@ -7,8 +7,8 @@ from dataclasses import asdict
 from functools import cache
 from typing import Any
 
-from data.model.records import INCIDENTAL_KEY, UNFINISHED, Run, in_utc
-from data.store import Database, cases, insert
+from data.model.records import INCIDENTAL_KEY, PROFILE, UNFINISHED, Run, in_utc
+from data.store import Database, cases, insert, profiles, requests
 from data.store.frames import Frames
 
 # `staged_value` has each value in the unit of its file. `kind` leads to its metric and that unit.
@@ -82,7 +82,12 @@ def stage(db: Database, runs: Sequence[Run]) -> None:
     insert(db, "template_event", [{"run_id": number, **asdict(event)} for number, event in events])
 
     frames = Frames()
-    frames.add_results({at: run for at, run in enumerate(runs) if not run.result.rows})
+    singles = {at: run for at, run in enumerate(runs) if not run.result.rows}
+    frames.add_results(singles)
+    # These were added first, so their places among themselves are their staged ids.
+    staged = list(enumerate(singles.values()))
+    profiles.stage(db, {run_id: run.profile for run_id, run in staged if run.profile})
+    requests.stage(db, {run_id: one for run_id, run in staged if (one := run.result.timings)})
     for number, run in enumerate(runs):
         frames.add_rows(number, run)
     insert(
@@ -108,6 +113,8 @@ def _template(run: Run) -> dict[str, Any]:
     ending = [event.signature for event in logged.events[:1] if result.tool == UNFINISHED]
     if logged.last_lines and not (own or given):
         ending.append(logged.last_lines)
+    if run.profile and result.tool == PROFILE:
+        ending += map(str, sorted(run.profile.traces))
     return {
         "given_commit": run.facts.commit,
         "branch": run.facts.branch,

@@ -17,11 +17,13 @@ from ingest.folders import perf_sanity
 from ingest.folders.completion import Lacking, complete
 from ingest.folders.discovery import Bundle
 from ingest.folders.origins import origin_of
+from ingest.folders.profiled import with_profile
 from ingest.folders.sorting import Folder, Loaded, Options, read_folders
 from ingest.folders.twins import merge_twins
 from ingest.logs.events import Attempt, read_logs
 from ingest.logs.rules import load_rules
 from ingest.packages import read_packages
+from ingest.profiles.reading import read_profiles
 from ingest.traits import load_in, read_workload
 
 _NO_RESULT = Result(UNFINISHED, ending=Status.FAILED)
@@ -51,13 +53,30 @@ def assemble(bundle: Bundle, options: Options, loaded: Loaded) -> None:
         except UserError as error:
             loaded.errors.append(str(error))
             continue
+        completed = []
         for source, of_source in groupby(runs, lambda run: run.origin.source):
             try:
-                loaded.runs += complete(list(of_source), loaded.overridden)
+                completed += complete(list(of_source), loaded.overridden)
             except UserError as error:
                 loaded.errors.append(f"{source}: {error}")
                 if isinstance(error, Lacking):
                     loaded.lacking = loaded.lacking or (Path(source), error.known)
+        is_named = not bundle.named.isdisjoint(folder.profiles)
+        loaded.runs += profiled(completed, folder.profiles, bundle.facts, loaded, is_named=is_named)
+
+
+def profiled(
+    runs: list[Run], files: Sequence[Path], facts: Facts, loaded: Loaded, *, is_named: bool
+) -> list[Run]:
+    """The runs with the profile in these files, whose faults cost them nothing else."""
+    found = read_profiles(files)
+    loaded.errors += found.errors
+    loaded.skipped += found.skipped
+    try:
+        return with_profile(runs, found.read, facts)
+    except UserError as error:
+        (loaded.errors if is_named else loaded.unowned_profiles).append(str(error))
+        return runs
 
 
 def _runs(folder: Folder, facts: Facts, options: Options) -> list[Run]:
@@ -98,7 +117,7 @@ def _runs(folder: Folder, facts: Facts, options: Options) -> list[Run]:
 
 def _results(folder: Folder, logs: list[Path]) -> Iterator[_Found]:
     role = Role.RUN if folder.is_run else Role.SUPERSEDED
-    if not folder.results:
+    if logs and not folder.results:
         yield _Found(_NO_RESULT, origin_of(folder.path, logs), logs, role=role)
     origins = {path: origin_of(path, [path]) for path in folder.results}
     read = [

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,8 @@ from data.text import count
 from ingest.files import blaming
 from ingest.folders.facts import RUN_INFO, FolderFacts
 from ingest.folders.patterns import PathPattern
+
+_PROFILES_NAME = re.compile(r"(?i)(?<![a-z])(traces?|prof(iles?|iler|iling)?|nsys)(?![a-z])")
 
 
 @dataclass(slots=True)
@@ -90,7 +93,7 @@ def discover(
             except UserError as error:
                 found.errors.append(str(error))
                 continue
-            key = facts, None if facts.case else folder
+            key = facts, None if facts.case else _run_folder(folder, root)
             bundle = bundles.get(key) or bundles.setdefault(key, Bundle(facts))
             bundle.files.append(path)
             if not is_folder:
@@ -102,6 +105,12 @@ def discover(
         )
     found.bundles = list(bundles.values())
     return found
+
+
+def _run_folder(folder: Path, root: Path) -> Path:
+    """A folder named for profiles is read with the one that it lies in."""
+    below = (one for one in (folder, *folder.parents) if root in one.parents)
+    return next((one.parent for one in below if _PROFILES_NAME.search(one.name)), folder)
 
 
 def _walk(root: Path, found: Found) -> Iterator[Path]:

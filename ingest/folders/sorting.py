@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from data.errors import UserError
@@ -19,7 +19,9 @@ from ingest.layouts import own_layouts
 from ingest.logs.rules import load_rules
 from ingest.logs.scan import scan
 from ingest.packages import is_package_list
+from ingest.profiles.reading import is_profile
 from ingest.reading import Guide, read_results
+from ingest.requests.side_files import is_side_file, read_side_file
 from ingest.source import TableStyle, suffix
 
 # `vllm bench sweep` leaves a `failure.json` in place of a result.
@@ -39,6 +41,7 @@ class Options:
     configs: tuple[Path, ...] = ()
     guide: Guide = field(default_factory=Guide)
     log_rules: tuple[LogRule, ...] = ()
+    profiles: tuple[Path, ...] = ()
     fact_places: FactPlaces = field(default_factory=FactPlaces)
 
     @classmethod
@@ -56,6 +59,8 @@ class Loaded:
     unowned_logs: int = 0
     # The first file that nothing gave a commit or a GPU, with the facts that it did have.
     lacking: tuple[Path, Facts] | None = None
+    # Why each of these profiles was left out.
+    unowned_profiles: list[str] = field(default_factory=list)
     # For a fact's name, a result's own value and the one given, how often they disagreed.
     overridden: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     # Called for each file, to move a progress bar.
@@ -70,6 +75,7 @@ class Folder:
     logs: list[Path] = field(default_factory=list)
     yamls: list[Path] = field(default_factory=list)
     package_lists: list[Path] = field(default_factory=list)
+    profiles: list[Path] = field(default_factory=list)
     # A result here could not be read, so its logs are not those of a run that did not finish.
     damaged: bool = False
     # False for what a tool keeps beside its runs, such as its warm-up.
@@ -103,8 +109,12 @@ def _read_folder(
     for file in files:
         loaded.tick()
         with noting_errors():
-            if file not in options.configs:
-                if results := read_results(file, options.guide):
+            if file in options.configs or file in options.profiles:
+                continue
+            if is_profile(file):
+                folder.profiles.append(file)
+            else:
+                if not is_side_file(file) and (results := read_results(file, options.guide)):
                     folder.results[file] = results
                 readable.append(file)
     # Logs are read once it is known whose they are, which the results may say themselves.
@@ -122,10 +132,12 @@ def _read_folder(
 
 
 def _take(folder: Folder, file: Path, bundle: Bundle, options: Options, has_case: bool) -> bool:
-    """Add a log, YAML or list of packages to its folder, and return whether it is of use."""
+    """Add a file that goes with results to its folder, and return whether it is of use."""
     has_company, is_result = len(bundle.files) > 1, file in folder.results
     if file in bundle.named and not file.stat().st_size:
         raise UserError(f"{file}: is empty; did the benchmark finish?")
+    if is_side_file(file):
+        return _add_timings(folder, file)
     if suffix(file) in YAML_ENDINGS:
         if not (has_case and has_company) or is_result:
             return False
@@ -139,6 +151,13 @@ def _take(folder: Folder, file: Path, bundle: Bundle, options: Options, has_case
     return True
 
 
+def _add_timings(folder: Folder, file: Path) -> bool:
+    single = {path: results[0] for path, results in folder.results.items() if len(results) == 1}
+    found = read_side_file(file, {path: one.counts.completed for path, one in single.items()})
+    folder.results |= {path: [replace(single[path], timings=one)] for path, one in found.items()}
+    return bool(found)
+
+
 def _is_log(file: Path, options: Options) -> bool:
     """A `.txt` may as well be a note or a list, so it has to show something that logs show."""
     if _LOG_NAME.search(file.name) or file in options.logs:
@@ -149,7 +168,7 @@ def _is_log(file: Path, options: Options) -> bool:
 
 
 def _join_companions(folders: list[Folder]) -> list[Folder]:
-    """Logs and YAML go to the result above or below them, or beside them if in `logs` or the like.
+    """Other files go to the result above or below them, or beside them if in `logs` or the like.
 
     Any other folder with logs is an attempt of its own, which did not finish.
     """
@@ -166,7 +185,8 @@ def _join_companions(folders: list[Folder]) -> list[Folder]:
             host.logs += folder.logs
             host.yamls += folder.yamls
             host.package_lists += folder.package_lists
-        elif folder.logs:
+            host.profiles += folder.profiles
+        elif folder.logs or folder.profiles:
             alone.append(folder)
     return [*(one for one in hosts.values() if one.results or not one.damaged), *alone]
 

@@ -9,6 +9,7 @@ from data.model.metrics import recognise
 from data.model.records import FACTS, Counts, Result
 from data.model.workload import Traits
 from ingest.folders.facts import make_facts
+from ingest.requests.inline import timings_in
 from ingest.source import Source, Values, counts_of, is_setting, number, number_at, time_at
 from ingest.traits import describe, figure, first_set, limit, parallelism, rough, traits_in
 
@@ -87,6 +88,7 @@ def read_result(saved: Mapping[str, Any]) -> Result:
         counts,
         config,
         model_of(settings),
+        timings=timings_in(saved),
     )
 
 

@@ -26,6 +26,13 @@ if TYPE_CHECKING:
 @click.option("--repo", type=FOLDER, help="Clone that gives commit order, subjects and authors.")
 @click.option("--log", "logs", type=FILE, multiple=True, help="Log of the run. Repeatable.")
 @click.option("--config", "configs", type=FILE, multiple=True, help="YAML of the run. Repeatable.")
+@click.option(
+    "--profile",
+    "profiles",
+    type=click.Path(readable=False, path_type=Path),
+    multiple=True,
+    help="Profiler trace or kernel summary, or a folder of them. Needs no result. Repeatable.",
+)
 @click.option("--env", multiple=True, metavar="[ROLE.]NAME=VALUE", help="Variable. Repeatable.")
 @click.option("--path-pattern", help="Facts from folder names, such as '{commit}/{gpu}/{case}'.")
 @click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="How a table writes 01/02/2026.")
@@ -56,18 +63,20 @@ def ingest(
     from ingest.folders.facts import make_facts
     from ingest.folders.hints import suggest
     from ingest.folders.patterns import PathPattern
+    from ingest.folders.profiled import files_in
     from ingest.folders.sorting import Options
     from ingest.git import Repository
     from ingest.source import TableStyle
     from perfsanity import ingestion, receipt
 
-    if not (paths := paths or given["logs"]):
+    if not ((paths := paths or given["logs"]) or given["profiles"]):
         raise click.UsageError("Name the files or folders to load.")
     if any("=" not in variable for variable in given["env"]):
         raise UserError("--env takes NAME=VALUE, such as --env NCCL_DEBUG=INFO")
     env = dict(variable.split("=", 1) for variable in given["env"])
     facts = make_facts({name: given[name] for name in FACTS} | {"env": env})
     logs, configs = (tuple(file.resolve() for file in given[name]) for name in ("logs", "configs"))
+    profiles = files_in(given["profiles"])
     style = TableStyle(given["dates"] and given["dates"] == "dmy", given["decimal"])
     pattern = given["path_pattern"] and PathPattern(given["path_pattern"])
     repo = given["repo"] and Repository(given["repo"])
@@ -76,7 +85,7 @@ def ingest(
         path,
         paths,
         facts,
-        replace(Options.of(settings, style), logs=logs, configs=configs),
+        replace(Options.of(settings, style), logs=logs, configs=configs, profiles=profiles),
         pattern,
         repo,
         everything=given["replace"],
