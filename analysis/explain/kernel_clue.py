@@ -9,7 +9,7 @@ from data.model.profiles import KernelDiff, ProfiledRun, Reading
 from data.model.words import Cause
 
 # Kernels that added less than this part of what the run lost are told of, and not blamed.
-MIN_PART = 0.2
+MIN_PART = 1 / 3
 
 
 def nearest(

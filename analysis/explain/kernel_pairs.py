@@ -74,8 +74,11 @@ def pair_up(good: Profile, bad: Profile) -> Pairing:
     for name, kernel in (before | after).items():
         absent = Kernel(name, kernel.category, 0, 0, 0)
         old, new = before.get(name, absent), after.get(name, absent)
-        times = _own_us(old), _own_us(new) / scale
-        pairs[name] = Pair(name, kernel.category, old.calls, new.calls / scale, *times)
+        # Less than one call in either trace is only where the trace happened to begin or end.
+        is_edge = old.calls and new.calls and abs(new.calls - scale * old.calls) < max(scale, 1)
+        length = new.calls / old.calls if is_edge else scale
+        times = _own_us(old), _own_us(new) / length
+        pairs[name] = Pair(name, kernel.category, old.calls, new.calls / length, *times)
     idle_before, idle_after = ((one.idle_ns - one.lull_ns) / 1000 for one in (good, bad))
     return Pairing(
         pairs=_with_replacements(pairs),

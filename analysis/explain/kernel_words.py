@@ -7,7 +7,14 @@ from data.text import count, percent
 SECOND = 0.2
 
 
-def tell(diff: KernelDiff) -> str:
+def tell(diff: KernelDiff, *, is_cause: bool = True) -> str:
+    """`is_cause` is false where the change is much larger than what the profiles show."""
+    if is_cause or diff.reading not in (Reading.KERNELS, Reading.HOST):
+        return _reading(diff)
+    return f"{_reading(diff)} That is too little to explain the change."
+
+
+def _reading(diff: KernelDiff) -> str:
     match diff.reading:
         case Reading.KERNELS:
             return _blame(diff.blamed)

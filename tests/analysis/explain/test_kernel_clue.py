@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from analysis.explain.kernel_clue import cause_of, nearest
+from analysis.explain.kernel_words import tell
 from data.model.profiles import ProfiledRun
 from report.profiles import kernel_caption, kernel_rows, profile_hint
 from tests.analysis.explain.test_kernels import diff, profile
@@ -56,6 +57,7 @@ def test_a_kernel_is_the_cause_only_if_it_can_account_for_the_loss():
     for found in (slight, waiting):
         assert cause_of(found, finding(1, 2, change_pct=-5)) == "code"
     assert cause_of(slight, finding(1, 2, change_pct=-24)) == "unknown"
+    assert tell(slight, is_cause=False).endswith("too little to explain the change.")
     assert cause_of(diff(profile(), profile(wait=100)), finding(1, 2)) == "unknown"
     assert cause_of(diff(profile(), profile()), finding(1, 2, change_pct=-3)) == "unknown"
     doubled = diff(profile(), profile({ATTENTION: (8, 80.0)}))

@@ -101,6 +101,12 @@ def test_kernels_that_ran_once_do_not_set_the_length():
     assert diff(profile(once), profile(once, steps=30)).growth_pct == pytest.approx(0, abs=0.1)
 
 
+def test_a_call_more_or_less_at_the_edge_of_a_trace_is_no_change():
+    head = {"lm_head": (1, 400.0)}
+    assert blamed(profile(head, steps=1), profile(head, steps=0.625)) == []
+    assert blamed(profile(head, steps=1), profile({"lm_head": (2, 400.0)}, steps=1)) != []
+
+
 def test_nothing_is_blamed_that_differs_as_much_between_good_profiles():
     bad = profile({MOE: (8, 50.0), ATTENTION: (8, 60.0)})
     assert blamed(profile(), bad) == [(MOE, Shift.SLOWER), (ATTENTION, Shift.SLOWER)]
