@@ -1,6 +1,7 @@
 """The frame around every page. `perfsanity serve` runs this file."""
 
 import shlex
+from contextlib import nullcontext
 
 import streamlit as st
 
@@ -30,16 +31,13 @@ st.logo(markup.asset("logo.svg"))
 markup.frame()
 
 try:
-    has_runs = session.path().exists()
-    if has_runs:
-        with session.database() as db:
-            has_runs, is_demo = browse.has_runs(db), browse.is_demo(db)
-    if has_runs:
-        if is_demo:
+    with session.opened() if session.path().exists() else nullcontext() as db:
+        if db is None or not browse.has_runs(db):
+            welcome()
+            st.stop()
+        if browse.is_demo(db):
             markup.show("parts.html", "demo_notice")
         narrowing.carry_over(page.title)
         page.run()
-    else:
-        welcome()
 except UserError as error:
     session.problem(str(error))

@@ -64,7 +64,7 @@ class Scope:
 
 
 def in_link() -> dict[str, list[str]]:
-    return {key: values for key in KEYS if (values := st.query_params.get_all(key))}
+    return {key: st.query_params.get_all(key) for key in st.query_params if key in KEYS}
 
 
 def carry_over(page: str) -> None:
@@ -86,8 +86,8 @@ def pick_again() -> None:
 
 
 def bar() -> Scope:
-    with session.database() as db:
-        every, lanes = load_cases(db), incidents.load_lane_rows(db)
+    db = session.database()
+    every, lanes = load_cases(db), incidents.load_lane_rows(db)
     chosen = in_link()
     with st.container(horizontal=True, wrap=False, gap="xsmall", key="narrowing"):
         hidden: dict[str, Any] = {"label_visibility": "collapsed", "then": pick_again}

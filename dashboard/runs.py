@@ -33,15 +33,21 @@ def panel() -> None:
     """The run that the link names, if it names one."""
     if not (wanted := st.query_params.get("run")):
         return
-    with session.database() as db:
-        is_number = wanted.isascii() and wanted.isdigit() and len(wanted) < 18
-        run = history.run_details(db, [int(wanted)]).get(int(wanted)) if is_number else None
-        commit = browse.commit_details(db, run.commit_sha) if run else {}
-        excluded = browse.why_excluded(db, run.run_id) if run else None
+    db = session.database()
+    is_number = wanted.isascii() and wanted.isdigit() and len(wanted) < 18
+    run = history.run_details(db, [int(wanted)]).get(int(wanted)) if is_number else None
     if run is None:
         raise link.unknown("run", [wanted])
-    title = f"Run {run.run_id}: {run.status}"
-    st.dialog(title, width=560, position="right", on_dismiss=_close)(_run)(run, commit, excluded)
+    # A dialog is drawn again on its own, when the database is closed, so it is given all it needs.
+    commit, excluded = (
+        browse.commit_details(db, run.commit_sha),
+        browse.why_excluded(db, run.run_id),
+    )
+    url = commit_url(session.settings(), run.commit_sha, commit.get("url"))
+    drawer = st.dialog(
+        f"Run {run.run_id}: {run.status}", width=560, position="right", on_dismiss=_close
+    )
+    drawer(_run)(run, commit.get("subject"), url, excluded)
 
 
 def _close() -> None:
@@ -49,13 +55,12 @@ def _close() -> None:
     st.session_state["panels_closed"] = st.session_state.get("panels_closed", 0) + 1
 
 
-def _run(run: RunDetails, commit: dict[str, Any], excluded: str | None) -> None:
-    url = commit_url(session.settings(), run.commit_sha, commit.get("url"))
+def _run(run: RunDetails, subject: str | None, url: str | None, excluded: str | None) -> None:
     values = [
         (metric_named(name).label, f"{exact(value)} {metric_named(name).unit}")
         for name, value in sorted(run.values.items())
     ]
-    markup.show("runs.html", "facts", run, commit.get("subject"), url, excluded, values)
+    markup.show("runs.html", "facts", run, subject, url, excluded, values)
     if run.events:
         markup.show("parts.html", "log_lines", run.events)
     if run.last_lines:

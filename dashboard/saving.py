@@ -9,6 +9,7 @@ import streamlit as st
 
 from dashboard import markup, session
 from data.errors import UserError
+from data.model.settings import load_settings
 from perfsanity.updating import Update, updating
 
 # A press this soon after the same decision was stored is the rest of a double click.
@@ -47,11 +48,10 @@ def button(label: str, place: str, decision: object, store: Callable[[Update], s
 
 def _save(place: str, decision: object, store: Callable[[Update], str]) -> None:
     saves, pressed_at = _saves(), time.monotonic()
-    path, settings = session.path(), session.settings()
     with saves.lock:
         if decision != saves.decision or pressed_at > saves.stored_at + ECHO_SECONDS:
             try:
-                with updating(path, settings) as update:
+                with updating(session.path(), load_settings()) as update:
                     words = store(update)
             except UserError as error:
                 saves.outcomes[place] = False, str(error)

@@ -1,29 +1,43 @@
 """What every page needs: the database, the settings, and who is looking."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 import streamlit as st
 
 from dashboard import sign_in
 from dashboard.server import LOOPBACK
-from data import store
 from data.model.settings import Settings, load_settings
-from data.store.settings import in_force
+from data.store import Database, reading
+from data.store.settings import over_stored
 from data.store.triage import local_user
 
-
-def settings() -> Settings:
-    return in_force()
+_drawing: ContextVar[tuple[Database, Settings]] = ContextVar("drawing")
 
 
 def path() -> Path:
     return load_settings().database(None)
 
 
-def database() -> AbstractContextManager[store.Database]:
-    """Opened anew for each drawing of a page, so new data needs no restart."""
-    return store.reading(path())
+@contextmanager
+def opened() -> Iterator[Database]:
+    """Once for each drawing, so that a page is of one moment, and new data needs no restart."""
+    with reading(path()) as db:
+        token = _drawing.set((db, over_stored(db, load_settings())))
+        try:
+            yield db
+        finally:
+            _drawing.reset(token)
+
+
+def database() -> Database:
+    return _drawing.get()[0]
+
+
+def settings() -> Settings:
+    return _drawing.get()[1]
 
 
 def signed_in(place: str) -> str | None:

@@ -32,8 +32,7 @@ def two_commits() -> Comparison:
     with right:
         head = commits.choose("Head", "head", ran, ran[0].commit_sha)
     link.pin(base=base, head=head)
-    with session.database() as db:
-        return compare_commits(db, settings, base, head, scope.places)
+    return compare_commits(db, settings, base, head, scope.places)
 
 
 def two_gpus() -> Comparison:
@@ -56,8 +55,7 @@ def two_gpus() -> Comparison:
     with right:
         head = link.choice("Head GPU", "head_gpu", gpus, likeliest[1])
     link.pin(commit=commit)
-    with session.database() as db:
-        return compare_gpus(db, settings, commit, base, head, scope.places)
+    return compare_gpus(db, settings, commit, base, head, scope.places)
 
 
 def leading_metrics(result: Comparison) -> list[str]:
@@ -104,10 +102,9 @@ def show_rollup(result: Comparison) -> None:
     markup.show("fleet.html", "rollup", [metric_named(name).label for name in reach], rows)
 
 
-scope, settings = narrowing.bar(), session.settings()
-with session.database() as db:
-    ran = fleet.recent_commits(db, scope.cases, scope.branch)
-    metrics = history.metrics(db, settings)
+db, settings, scope = session.database(), session.settings(), narrowing.bar()
+ran = fleet.recent_commits(db, scope.cases, scope.branch)
+metrics = history.metrics(db, settings)
 if not ran:
     st.info("These cases have no runs on that branch.")
     st.stop()
@@ -125,8 +122,7 @@ for title, rows in tables(result, everything=True).items():
         show_rollup(result)
     elif title == "Incidents between the two":
         widgets.heading(title)
-        with session.database() as db:
-            between = [incidents.get_incident(db, one.incident_id) for one in result.incidents]
+        between = [incidents.get_incident(db, one.incident_id) for one in result.incidents]
         markup.show("incidents.html", "cards", [cards.card(one, now()) for one in between])
     else:
         widgets.heading(title)

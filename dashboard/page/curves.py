@@ -36,9 +36,8 @@ def pick_commit(label: str, key: str, none: str, wording: str) -> str | None:
     name = commits.choose(label, key, ran, none, {none: wording})
     if name == none:
         return None
-    with session.database() as db:
-        if commit := sides.find_head(db, name):
-            return commit
+    if commit := sides.find_head(db, name):
+        return commit
     raise UserError(f"There is no run at {name}. Choose a commit, a label or a pull request.")
 
 
@@ -81,19 +80,17 @@ def caption() -> str:
     return " ".join(notes)
 
 
-scope = narrowing.bar()
+db, scope = session.database(), narrowing.bar()
 branch = scope.branch or next(iter(narrowing.branches(scope.lanes)), "main")
 pickers = st.columns([3, 3, 3, 1.5, 1.5])
 with pickers[0]:
     cases = pick_model()
-with session.database() as db:
-    ran = fleet.recent_commits(db, [(one.case_name, one.gpu) for one in cases], branch)
+ran = fleet.recent_commits(db, [(one.case_name, one.gpu) for one in cases], branch)
 with pickers[1]:
     commit = pick_commit("Commit", "commit", NEWEST, "Each family's newest sweep")
 with pickers[2]:
     overlay = pick_commit("Laid over it", "over", NOTHING, "Nothing")
-with session.database() as db:
-    families, left_out = load_families(db, cases, scope.lanes, branch, commit, overlay)
+families, left_out = load_families(db, cases, scope.lanes, branch, commit, overlay)
 
 measured = [point for family in families for point in family.shown.points if point.values]
 throughput = nearest_metric("output_token_throughput", measured)

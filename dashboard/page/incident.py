@@ -11,7 +11,7 @@ from data.model.findings import Incident
 from data.model.records import now
 from data.model.requests import Timings
 from data.model.words import Kind
-from data.store import Database, browse, incidents
+from data.store import browse, incidents
 from data.store.requests import load_timings
 from data.text import one_line
 from report.detail import Detail, label, load_detail, where
@@ -22,7 +22,7 @@ from report.trends import load_notes, load_trends, subject_of
 LATENCIES = {"End-to-end latency": "e2el_ms", "TTFT": "ttft_ms", "TPOT": "tpot_ms"}
 
 
-def shaded(db: Database, incident: Incident, trend: Trend) -> tuple[datetime, datetime] | None:
+def shaded(incident: Incident, trend: Trend) -> tuple[datetime, datetime] | None:
     """The incident's range on the lead's time axis, or the time in which its cases did not run."""
     lead, good, bad = incident.lead, incident.last_good_commit, incident.first_bad_commit
     if incident.kind == Kind.MISSING:
@@ -36,7 +36,7 @@ def shaded(db: Database, incident: Incident, trend: Trend) -> tuple[datetime, da
     return (start, end) if start < end else (lead.good_time, lead.since)
 
 
-def timed_pair(db: Database, detail: Detail) -> tuple[Timings, Timings] | None:
+def timed_pair(detail: Detail) -> tuple[Timings, Timings] | None:
     """The last good and first bad run with per-request data, of the first case that has both."""
     sides = [(one.evidence.good_runs[::-1], one.evidence.bad_runs) for one in detail.members]
     stored = load_timings(db, [run_id for good, bad in sides for run_id in good + bad])
@@ -79,7 +79,7 @@ def show_evidence(detail: Detail) -> None:
             widgets.chart(evidence.kernels(diff), "kernel_diff")
         with st.expander("Kernel figures"):
             widgets.table(kernel_rows(diff))
-    if requests:
+    if requests := timed_pair(detail):
         show_requests(*requests)
     if detail.events:
         widgets.heading("Log lines")
@@ -118,19 +118,15 @@ def show_decisions(detail: Detail) -> None:
         markup.show("incidents.html", "history", detail.history[::-1])
 
 
-scope, settings = narrowing.bar(), session.settings()
+db, settings, scope = session.database(), session.settings(), narrowing.bar()
 newest = max((lane.last_run for lane in scope.every_lane), default=now())
-with session.database() as db:
-    listed = scope.narrow(db, incidents.list_incidents(db))
-    if not listed and "id" not in st.query_params:
-        st.info("There have been no incidents.")
-        st.stop()
-    detail = load_detail(db, settings, st.query_params.get("id") or listed[0].incident_id)
-    incident, lead = detail.incident, detail.incident.lead
-    trend = load_trends(db, settings, [subject_of(lead)]).get(subject_of(lead))
-    notes = load_notes(db, [trend] if trend else [])
-    span = shaded(db, incident, trend) if trend else None
-    requests = timed_pair(db, detail)
+listed = scope.narrow(db, incidents.list_incidents(db))
+if not listed and "id" not in st.query_params:
+    st.info("There have been no incidents.")
+    st.stop()
+detail = load_detail(db, settings, st.query_params.get("id") or listed[0].incident_id)
+incident, lead = detail.incident, detail.incident.lead
+trend = load_trends(db, settings, [subject_of(lead)]).get(subject_of(lead))
 if st.query_params.get("id") != str(incident.incident_id):
     st.query_params["id"] = str(incident.incident_id)
 
@@ -156,6 +152,7 @@ with left:
         )
     markup.show("incidents.html", "story", cards.card(incident, now()))
     if trend:
+        span, notes = shaded(incident, trend), load_notes(db, [trend])
         runs.chart(series.incident(trend, lead, span, notes), f"trend{incident.incident_id}")
     moved = f"Also moved: {detail.moved}." if detail.moved else ""
     widgets.note(f"{detail.certainty} {moved} Select a point to open its run.")

@@ -45,9 +45,8 @@ def sections(shown: str) -> dict[str, list[Incident]]:
 
 def show_incidents(found: dict[str, list[Incident]]) -> None:
     pictured = [one for section in found.values() for one in section][:PICTURED]
-    with session.database() as db:
-        trends = load_trends(db, settings, [subject_of(one.lead) for one in pictured])
-        guesses = suspects.top_suspects(db)
+    trends = load_trends(db, settings, [subject_of(one.lead) for one in pictured])
+    guesses = suspects.top_suspects(db)
 
     def card(incident: Incident) -> cards.Card:
         trend = trends.get(subject_of(incident.lead)) if incident in pictured else None
@@ -67,15 +66,15 @@ def show_incidents(found: dict[str, list[Incident]]) -> None:
             markup.show("incidents.html", "cards", list(map(card, section)), 3 if title else 12)
 
 
-scope, settings, as_of = narrowing.bar(), session.settings(), now()
+db, settings, scope = session.database(), session.settings(), narrowing.bar()
+as_of = now()
 newest = max((lane.last_run for lane in scope.every_lane), default=as_of)
-with session.database() as db:
-    health = browse.health(db)
-    lanes = [lane for lane in scope.lanes if health[lane.key] != "retired"]
-    listed = scope.narrow(db, incidents.list_incidents(db))
-    lately = {one.incident_id for one in incidents.current_incidents(db, newest - LATELY)}
-    breaches = limits.breaches(db, settings, lanes)
-    fleet = glance.load(db, settings, lanes, newest, as_of) if lanes else None
+health = browse.health(db)
+lanes = [lane for lane in scope.lanes if health[lane.key] != "retired"]
+listed = scope.narrow(db, incidents.list_incidents(db))
+lately = {one.incident_id for one in incidents.current_incidents(db, newest - LATELY)}
+breaches = limits.breaches(db, settings, lanes)
+fleet = glance.load(db, settings, lanes, newest, as_of) if lanes else None
 parts = morning([one for one in listed if one.is_open])
 today = {heading: [one for one, _ in parts.get(heading, ())] for heading in Heading}
 healthy = {key for key in health if health[key] == "ok"} - {breach.lane for breach in breaches}

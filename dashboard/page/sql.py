@@ -67,9 +67,9 @@ def show(answer: sandbox.Answer) -> None:
 scope = narrowing.bar()
 lanes = [(*place, scope.branch) for place in scope.cases] if narrowing.in_link() else None
 left, right = st.columns([3, 1], gap="medium")
-with right, session.database() as db:
+with right:
     widgets.heading("Views")
-    views = groupby(browse.schema(db), lambda row: (row["view_name"], row["about"]))
+    views = groupby(browse.schema(session.database()), lambda row: (row["view_name"], row["about"]))
     markup.show("parts.html", "views", [(*view, list(columns)) for view, columns in views])
 with left:
     st.selectbox(

@@ -14,13 +14,12 @@ from report.trends import load_notes, load_trends
 SPANS = {"30 days": 30, "90 days": 90, "1 year": 365, "All": None}
 METRICS_AT_FIRST = 2
 
-scope, settings = narrowing.bar(), session.settings()
+db, settings, scope = session.database(), session.settings(), narrowing.bar()
 if not scope.lanes:
     st.info("These cases have not run on a branch. Compare shows pull requests.")
     st.stop()
-with session.database() as db:
-    troubled = [one.lead.case_name for one in incidents.open_incidents(db) if one.lead.metric]
-    active = {lane.key for lane in browse.active_lanes(db)}
+troubled = [one.lead.case_name for one in incidents.open_incidents(db) if one.lead.metric]
+active = {lane.key for lane in browse.active_lanes(db)}
 
 # A link to a case outranks the narrowing that came along with it.
 linked = st.query_params.get("case")
@@ -41,21 +40,20 @@ lanes = [lane for lane in offered if lane.case_name == case]
 lanes = [lane for lane in lanes if lane.branch == narrowing.branches(lanes)[0]]
 keys = [lane.key for lane in lanes]
 
-with session.database() as db:
-    measured = browse.series_of(db, keys)
-    names = list(dict.fromkeys(row["metric"] for row in measured))
-    usual = headline(settings.detection.metrics, names)[:METRICS_AT_FIRST]
-    with metric_picker:
-        metrics = link.choices(
-            "Metrics", "metric", names, usual, format_func=lambda name: metric_named(name).label
-        )
-    if unknown := [name for name in metrics if name not in names]:
-        raise link.unknown("metric", unknown)
-    # A case that has only ever failed has no metric, and still has its runs to show.
-    drawn = metrics or [""]
-    trends = load_trends(db, settings, [(key, name) for name in drawn for key in keys])
-    notes = load_notes(db, list(trends.values()))
-    excluded = [Mark(*row) for row in browse.excluded_runs(db, keys)]
+measured = browse.series_of(db, keys)
+names = list(dict.fromkeys(row["metric"] for row in measured))
+usual = headline(settings.detection.metrics, names)[:METRICS_AT_FIRST]
+with metric_picker:
+    metrics = link.choices(
+        "Metrics", "metric", names, usual, format_func=lambda name: metric_named(name).label
+    )
+if unknown := [name for name in metrics if name not in names]:
+    raise link.unknown("metric", unknown)
+# A case that has only ever failed has no metric, and still has its runs to show.
+drawn = metrics or [""]
+trends = load_trends(db, settings, [(key, name) for name in drawn for key in keys])
+notes = load_notes(db, list(trends.values()))
+excluded = [Mark(*row) for row in browse.excluded_runs(db, keys)]
 
 last_run = max(lane.last_run for lane in lanes)
 retired = "" if active & set(keys) else " It is retired."
