@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 import streamlit as st
 
-from dashboard import markup, narrowing, session
+from dashboard import markup, narrowing, runs, session
 from data.errors import UserError
 from data.store import browse
 
@@ -38,6 +38,7 @@ try:
         if browse.is_demo(db):
             markup.show("parts.html", "demo_notice")
         narrowing.carry_over(page.title)
+        runs.panel()
         page.run()
 except UserError as error:
     session.problem(str(error))

@@ -37,7 +37,8 @@ def panel() -> None:
     is_number = wanted.isascii() and wanted.isdigit() and len(wanted) < 18
     run = history.run_details(db, [int(wanted)]).get(int(wanted)) if is_number else None
     if run is None:
-        raise link.unknown("run", [wanted])
+        session.problem(str(link.unknown("run", [wanted])))
+        return
     # A dialog is drawn again on its own, when the database is closed, so it is given all it needs.
     commit, excluded = (
         browse.commit_details(db, run.commit_sha),

@@ -124,4 +124,3 @@ if max(map(len, over_time)) > 1:
     )
     markup.show("parts.html", "legend", curves.legend(families))
     runs.chart(curves.capacity(families, over_time, yardstick), "capacity")
-runs.panel()

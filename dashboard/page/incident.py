@@ -107,10 +107,10 @@ def show_decisions(detail: Detail) -> None:
     widgets.heading("Triage")
     if who := session.signed_in("triage"):
         deciding.triage_form(detail, who)
-        if detail.incident.kind == Kind.MISSING:
+        absent = {one.lane for one in detail.members if one.kind == Kind.MISSING and one.ongoing}
+        if absent:
             with st.expander("Gone for good? Retire"):
-                lanes = sorted({member.lane for member in detail.members if member.ongoing})
-                deciding.retire_form(lanes, who, "All that are missing")
+                deciding.retire_form(sorted(absent), who, "All that are missing")
     if detail.incident.bug_url:
         st.link_button("Open the bug", detail.incident.bug_url)
     if detail.history:
@@ -166,4 +166,3 @@ with left:
         st.code(report, language=None, wrap_lines=True)
 with right:
     show_decisions(detail)
-runs.panel()

@@ -82,4 +82,3 @@ if metrics:
 with st.expander("Gone for good? Retire"):
     if who := session.signed_in("retire"):
         deciding.retire_form(keys, who, "On every GPU shown")
-runs.panel()

@@ -167,7 +167,7 @@ def test_a_figure_on_a_page_is_the_command_lines(request, project, open_page, hi
         app
     )
     for row in result["rollup"]:
-        assert f"{row['geomean_pct'][THROUGHPUT]:+.1f} %" in words(app).partition("By model")[2]
+        assert f"{row['geomean_pct'][THROUGHPUT]:+.1f} %" in words(app).partition("Metrics")[0]
     # As numbers, so that they sort as numbers.
     changes = table_with(app, "Verdict")["Change"].dropna().tolist()
     assert changes == [one["change_pct"] for one in result["verdicts"] if one["base"]]
