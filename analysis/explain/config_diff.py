@@ -28,12 +28,19 @@ def config_diff(before: Sequence[Config], after: Sequence[Config]) -> list[Confi
     origins = {origin(key) for key in old} & {origin(key) for key in new}
     keys = sorted(old.keys() | new.keys())
     changes = (ConfigChange(key, old.get(key), new.get(key)) for key in keys)
-    return [
+    found = [
         change
         for change in changes
         if differ(change.key, change.before, change.after)
         and _is_known(change, origins)
         and not _is_restless(change.key, before, after)
+    ]
+    # A workload is read from the result or the config, which then show the same change.
+    stated = {(one.before, one.after) for one in found if origin(one.key) != "workload"}
+    return [
+        one
+        for one in found
+        if origin(one.key) != "workload" or (one.before, one.after) not in stated
     ]
 
 

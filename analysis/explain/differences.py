@@ -47,7 +47,7 @@ def differences(
         and not _is_newly_printed(change, old, new)
         and not _is_respelled(change)
         and not _is_inert(change, new)
-        and not _echoes_another(change, changes, new)
+        and not _is_engines_own(change, changes, new)
     ]
     alike: dict[tuple[str, str | None, str | None], list[ConfigChange]] = defaultdict(list)
     for change in candidates:
@@ -130,19 +130,11 @@ def _is_inert(change: ConfigChange, config: Config) -> bool:
     return origin(change.key) not in ("env", "server") and bool(_NOTE_KEY.search(change.key))
 
 
-def _echoes_another(change: ConfigChange, changes: Sequence[ConfigChange], config: Config) -> bool:
-    """One change that two sources report is told once, by the one that is nearer its cause."""
-    twins = {
-        other.key
-        for other in changes
-        if other is not change and (other.before, other.after) == (change.before, change.after)
-    }
-    if origin(change.key) == "workload":
-        return any(origin(key) != "workload" for key in twins)
-    if origin(change.key) == "server" and not _prints_only_what_was_set(config):
-        # A server that prints every option prints its own choices among them.
-        return f"chosen.{knob_name(change.key)}" in twins
-    return False
+def _is_engines_own(change: ConfigChange, changes: Sequence[ConfigChange], config: Config) -> bool:
+    """A server that prints every option prints its own choices among them."""
+    choice = ConfigChange(f"chosen.{knob_name(change.key)}", change.before, change.after)
+    is_printed = origin(change.key) == "server" and not _prints_only_what_was_set(config)
+    return is_printed and choice in changes
 
 
 def _is_harmless_size(change: ConfigChange, sides: Sides) -> bool:

@@ -156,7 +156,7 @@ def _tell(clue: AnyClue) -> str:
             quote = f" ({clip(clue.text, 120)})" if clue.text else ""
             return f"{_events(clue.kind)} {was} {number(clue.count)} in a run{quote}."
         case kinds.Kernels():
-            return kernel_words.tell(clue.diff)
+            return kernel_words.tell(clue.diff, is_cause=clue.cause != Cause.UNKNOWN)
         case kinds.Latencies():
             moved = f"{metric_named(clue.metric).label} {'rose' if clue.rose else 'fell'}"
             if clue.is_tail_only:

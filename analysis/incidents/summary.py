@@ -101,12 +101,17 @@ def _own_clues(current: Sequence[Member], frame: Frame) -> list[AnyClue]:
     """The clues of the case that leads, as the rest of the fleet bears them out."""
     cases = {(member.case_name, member.gpu) for member in current}
     doubts = {clue.name: clue for clue in frame.clues if isinstance(clue, kinds.Coincidence)}
+    own = current[0].evidence.clues
+    new_values = {clue.after for clue in own if isinstance(clue, kinds.Setting | kinds.Machine)}
     clues: list[AnyClue] = []
-    for clue in (*current[0].evidence.clues, *frame.clues):
+    for clue in (*own, *frame.clues):
         match clue:
             case kinds.Difference(name=name) if name in doubts:
                 pass
             case kinds.Successor(case_name=name, gpu=gpu) if (name, gpu) not in cases:
+                pass
+            case kinds.Commonality(value=value) if value in new_values and not doubts:
+                # "It shows only at GPU count 4" adds nothing to "gpu_count went from 8 to 4".
                 pass
             case _:
                 clues.append(clue)
@@ -158,10 +163,14 @@ def _headline(current: Sequence[Member], place: str) -> str:
         last_run = max(member.good_time or member.since for member in current)
         return f"{who} stopped running after {day(last_run)}, while other cases went on."
     if lead.kind == Kind.FAILURE:
-        return f"{count(cases, 'case')} {VERBS[lead.evidence.status or Status.FAILED]} {place}."
-    others = f", the largest change among {cases:,} cases" if cases > 1 else ""
-    if any(one.metric == lead.metric and _size(one) > _size(lead) for one in current):
-        others = f", and {count(cases - 1, 'more case')} with it" if cases > 1 else ""
+        verb = VERBS[lead.evidence.status or Status.FAILED]
+        is_new = not any(member.good_commit for member in current)
+        remark = ", with no good run before" if is_new else ""
+        return f"{count(cases, 'case')} {verb} {place}{remark}."
+    others = ""
+    if cases > 1:
+        is_largest = all(_size(one) <= _size(lead) for one in current if one.metric == lead.metric)
+        others = f", {'the largest change among' if is_largest else 'in one of'} {cases:,} cases"
     slope = " No single commit stands out." if lead.evidence.drift else ""
     return f"{_change(lead, place, others)}.{slope}"
 
@@ -180,7 +189,9 @@ def _change(lead: Member, place: str, others: str) -> str:
         verb = f"drifted {way}"
     if level == after:
         return f"{label} {verb}{size} ({levels}) {place}{others}"
-    today = f"{label} was still{size} {way} on {day(lead.last_run or lead.until)} ({levels})"
+    # A level is the median of several runs, so it is not the last one's value.
+    when = f"in the runs up to {day(lead.last_run or lead.until)}"
+    today = f"{label} was still{size} {way} {when} ({levels})"
     return f"{today}{others}. It {verb} to {number(after)} {place}"
 
 

@@ -1,7 +1,10 @@
 """The commits between which an incident began, as narrowly as all its cases show them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
+
+from msgspec.structs import replace
 
 from analysis.incidents.today import speakers
 from data.model.findings import Finding, Frame, Member
@@ -19,42 +22,37 @@ def commit_range(members: Sequence[Member], order: CommitOrder) -> Frame:
     """The range that most cases hold. A case can see an event a night late, and hold none of it."""
     current = speakers(members)
     lead = current[0]
-    spans = [(_span(one, order), _span(one, order, widest=True), one) for one in members]
-    # An accuracy test of the same night is no witness to when the speed changed.
-    spans = [entry for entry in spans if entry[0] and _is_comparable(entry[2], lead)]
-    keys = {one.keys[0] for one in current}
-    spoken = {widest for _, widest, one in spans if one.keys[0] in keys}
-    likely = [span for span, _, _ in spans]
-    ends = [end for end in {span[-1] for span in likely} if any(end in span for span in spoken)]
-    if not _span(lead, order) or not ends:
+    if not _span(lead, order):
         return _frame(lead.good_commit, lead.bad_commit, [lead], order)
+    # An accuracy test of the same night is no witness to when the speed changed.
+    witnesses = [(_span(one, order), one) for one in members if _is_comparable(one, lead)]
+    votes = Counter(span for span, _ in witnesses if span)
+    spoken = {_span(one, order) for one in current}
+    ends = [span[-1] for span in votes if any(span[-1] in other for other in spoken)]
     if lead.kind == Kind.FAILURE:
         # One error may reach other cases later, and it came in with the first.
-        rank = min(ends)
+        bad = min(ends)
     else:
-        rank = min(ends, key=lambda end: (-sum(end in span for span in likely), end))
-    holders = [(span, one) for span, _, one in spans if rank in span]
-    good = max(span.start for span, _ in holders) - 1
-    return _frame(order.shas[good], order.shas[rank], [one for _, one in holders], order, members)
+        bad = max(ends, key=lambda end: (sum(n for span, n in votes.items() if end in span), -end))
+    good = max(span.start for span in votes if bad in span) - 1
+    holders = [one for span, one in witnesses if bad in span]
+    outliers = tuple(one.keys[0] for one in members if bad not in _span(one, order))
+    return replace(_frame(order.shas[good], order.shas[bad], holders, order), outliers=outliers)
 
 
 def _is_comparable(member: Finding, lead: Finding) -> bool:
     return member.metric == lead.metric or all(recognise(one.metric) for one in (member, lead))
 
 
-def _span(finding: Finding, order: CommitOrder, *, widest: bool = False) -> range:
+def _span(finding: Finding, order: CommitOrder) -> range:
     """The ranks at which it can have begun: none, if the commit is the same or none was good."""
-    commits = (widest and finding.evidence.widest) or (finding.good_commit, finding.bad_commit)
+    commits = finding.good_commit, finding.bad_commit
     good, bad = (order.ranks.get((finding.branch, commit or "")) for commit in commits)
     return range(0) if good is None or bad is None else range(good + 1, bad + 1)
 
 
 def _frame(
-    good: str | None,
-    bad: str | None,
-    holders: Sequence[Finding],
-    order: CommitOrder,
-    members: Sequence[Finding] = (),
+    good: str | None, bad: str | None, holders: Sequence[Finding], order: CommitOrder
 ) -> Frame:
     first = min(holders, key=lambda one: one.since)
     gap = first.since - max(one.good_time or first.since for one in holders)
@@ -69,7 +67,4 @@ def _frame(
         commits=order.commits_after(good, bad),
         is_wide=ranks[1] - ranks[0] > 1 or gap > UNSEEN_COMMITS,
         pause_days=pause_days,
-        outliers=tuple(
-            one.keys[0] for one in members if ranks[1] not in _span(one, order, widest=True)
-        ),
     )

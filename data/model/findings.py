@@ -127,10 +127,6 @@ class Finding(Struct, kw_only=True):
             return self.change_pct
         return change_pct(self.evidence.before or 0.0, self.level)
 
-    @property
-    def cause(self) -> Cause:
-        return Cause.INFRASTRUCTURE if self.evidence.status == Status.INFRA else Cause.UNKNOWN
-
     def recover(self, commit: str, time: datetime) -> None:
         self.state, self.recovered_commit, self.recovered_time = State.RECOVERED, commit, time
 

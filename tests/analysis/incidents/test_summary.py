@@ -6,7 +6,16 @@ import pytest
 
 from analysis.incidents.summary import describe
 from analysis.incidents.summary_range import commit_range
-from data.model.clues import Coincidence, Machine, Rerun, Stall, Successor
+from data.model.clues import (
+    Aspect,
+    Coincidence,
+    Commonality,
+    Machine,
+    Rerun,
+    Setting,
+    Stall,
+    Successor,
+)
 from data.model.findings import Frame
 from data.model.words import Cause, Kind, State, Status, Triage
 from tests.analysis.explain.made import ORDER, member, night
@@ -26,7 +35,7 @@ def test_a_partial_recovery_is_sized_by_what_is_lost_now_and_dated():
     row = incident(member(after=400, today=850), member("b", after=900))
     assert row.worst_change_pct == -15
     assert row.summary.startswith(
-        "Throughput was still 15 % down on 13 January (1,000 to 850 tokens/s), "
+        "Throughput was still 15 % down in the runs up to 13 January (1,000 to 850 tokens/s), "
         "the largest change among 2 cases. It fell to 400 at c10."
     )
     assert incident(member(after=400, today=950), member("b", after=900)).lead_key == "b"
@@ -156,3 +165,17 @@ def test_a_summary_names_the_successors_of_its_own_cases_only():
 def test_a_move_from_or_to_zero_prints_no_nan_or_inf(before, after, today):
     row = incident(member(before=before, after=after, today=today))
     assert not re.search(r"(?i)\b(nan|inf|none)\b", f"{row.summary} {row.priority}")
+
+
+def test_what_the_cases_share_is_not_told_where_it_is_the_change_itself():
+    change = Setting("gpu_count", "8", "4", ("gpu_count",), cause=Cause.CONFIG)
+    frame = Frame("c9", "c10", clues=(Commonality(Aspect.GPU_COUNT, "4"),))
+    assert "only at GPU count 4" in describe([member()], frame, needs_attention=True).summary
+    assert "only" not in describe([member(clues=[change])], frame, needs_attention=True).summary
+
+
+def test_a_case_that_never_ran_well_says_so():
+    fields = {"kind": Kind.FAILURE, "metric": "", "good_commit": None, "good_time": None}
+    assert (
+        incident(member(fields=fields)).summary == "1 case failed at c10, with no good run before."
+    )
