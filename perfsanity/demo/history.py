@@ -10,7 +10,7 @@ import numpy as np
 from ingest.git import Repository
 from perfsanity.demo import formats, timelines
 from perfsanity.demo.formats import Case
-from perfsanity.demo.repository import COMMITS_A_NIGHT, PULL_REQUESTS, write_repository
+from perfsanity.demo.repository import COMMITS_A_NIGHT, PULL_REQUESTS, RELEASES, write_repository
 from perfsanity.demo.stories import CASES, NIGHTS, STALL, Night, pull_request
 
 
@@ -22,8 +22,8 @@ def write_history(folder: Path, now: datetime) -> Repository:
     commits = repo.ask("rev-list", "--reverse", "main").split()
     tips = commits[COMMITS_A_NIGHT - 1 :: COMMITS_A_NIGHT]
     nights = [folder / f"results/night-{night:02}" for night in range(NIGHTS)]
-    for tonight, time, commit in zip(nights, times, tips, strict=True):
-        _write_facts(tonight, commit=commit, time=f"{time:%FT%TZ}")
+    for night, (tonight, time) in enumerate(zip(nights, times, strict=True)):
+        _write_facts(tonight, commit=RELEASES.get(night, tips[night]), time=f"{time:%FT%TZ}")
     requests = {number: folder / f"results/pr-{number}" for number in PULL_REQUESTS}
     for number, request in requests.items():
         commit, time = repo.ask("rev-parse", f"pr-{number}").strip(), last + timedelta(hours=1)
