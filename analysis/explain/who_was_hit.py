@@ -61,9 +61,9 @@ def commonalities(hit: Sequence[Witness], spared: Sequence[Witness]) -> list[Com
         return min(len(hit), lacking) >= SEPARATES * (min(len(hit), lacking) + having)
 
     if singles := [one.clue for one in candidates if separate(one)]:
-        # A name or a setting mostly says again what the workload does.
-        plain = [clue for clue in singles if clue.aspect not in (Aspect.SETTING, Aspect.WORD)]
-        return plain[:2] or singles[:1]
+        # A name, a setting or a GPU count mostly says again what the model or the load does.
+        echoes = (Aspect.GPU_COUNT, Aspect.SETTING, Aspect.WORD)
+        return [clue for clue in singles if clue.aspect not in echoes][:2] or singles[:1]
     if len(hit) >= MIN_CASES_TO_SEARCH:
         named = (one for one in candidates if one.clue.aspect != Aspect.SETTING)
         for one, other in combinations(named, 2):

@@ -4,14 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import asdict, replace
 
-from analysis.explain import words
-from analysis.explain.precedence import deciding, rank
+from analysis.incidents.summary_reasons import explanation
 from analysis.incidents.today import priority, speakers
-from data.model import clues as kinds
-from data.model.clues import AnyClue
+from data.model.clues import Clue
 from data.model.findings import Frame, Incident, IncidentRow, Member
 from data.model.metrics import metric_named
-from data.model.words import Cause, Kind, State, Status, Triage
+from data.model.words import Kind, State, Status, Triage
 from data.text import count, day, number, percent, short, some
 
 VERBS = {
@@ -20,42 +18,27 @@ VERBS = {
     Status.DEGRADED: "lost requests",
     Status.INFRA: "could not run",
 }
-# Only some cases of an incident are run again, logged or profiled, so one may speak for the rest.
-_BORROWED = (
-    kinds.Rerun,
-    kinds.PrefixCache,
-    kinds.Acceptance,
-    kinds.Stall,
-    kinds.MoreEvents,
-    kinds.Kernels,
-)
 
 
 def describe(members: Sequence[Member], frame: Frame, *, needs_attention: bool) -> IncidentRow:
     current = speakers(members, frame.outliers)
     lead = current[0]
     state = min((member.state for member in members), key=list(State).index)
-    own = [] if state == State.WITHDRAWN else _own_clues(current, frame)
-    witness, borrowed = _borrowed(current, own) if state != State.WITHDRAWN else (lead, [])
-    decisive = deciding([*own, *borrowed])
+    decisive, reasons = (Clue(), []) if state == State.WITHDRAWN else explanation(current, frame)
     is_blameless = decisive.clears_commits or lead.evidence.status == Status.INFRA
     last = max(members, key=lambda member: member.recovered_time or member.since)
     has_stopped = lead.has_stopped and lead.ongoing and lead.kind != Kind.MISSING
 
-    sentences = [_headline(current, f"on {day(lead.since)}" if is_blameless else _place(frame))]
+    place = f"on {day(lead.since)}" if is_blameless else _place(frame)
+    sentences = [_headline(current, place), *reasons]
     if state == State.WITHDRAWN:
         sentences.append("Withdrawn: later runs did not bear it out.")
+    elif state != State.RECOVERED:
+        sentences += _progress(lead, members)
+    elif is_blameless:
+        sentences.append(f"Recovered on {day(last.recovered_time or last.until)}.")
     else:
-        if frame.pause_days:
-            sentences.append(f"It follows a gap of {frame.pause_days:,} days with no result.")
-        if decisive.cause == Cause.UNKNOWN:
-            sentences += _no_cause(lead, own)
-        sentences += words.sentences(own)
-        sentences += [f"In {witness.lane}: {text}" for text in words.sentences(borrowed)]
-        if state == State.RECOVERED:
-            sentences.append(f"Recovered at {short(last.recovered_commit)}.")
-        else:
-            sentences += _progress(lead, members)
+        sentences.append(f"Recovered at {short(last.recovered_commit)}.")
     return IncidentRow(
         incident_id=lead.incident_id or 0,
         kind=lead.kind,
@@ -95,55 +78,6 @@ def retell(incident: Incident, members: Sequence[Member]) -> Incident:
 
 def _cases(members: Sequence[Member]) -> int:
     return len({member.lane for member in members})
-
-
-def _own_clues(current: Sequence[Member], frame: Frame) -> list[AnyClue]:
-    """The clues of the case that leads, as the rest of the fleet bears them out."""
-    cases = {(member.case_name, member.gpu) for member in current}
-    doubts = {clue.name: clue for clue in frame.clues if isinstance(clue, kinds.Coincidence)}
-    own = current[0].evidence.clues
-    new_values = {clue.after for clue in own if isinstance(clue, kinds.Setting | kinds.Machine)}
-    clues: list[AnyClue] = []
-    for clue in (*own, *frame.clues):
-        match clue:
-            case kinds.Difference(name=name) if name in doubts:
-                pass
-            case kinds.Successor(case_name=name, gpu=gpu) if (name, gpu) not in cases:
-                pass
-            case kinds.Commonality(value=value) if value in new_values and not doubts:
-                # "It shows only at GPU count 4" adds nothing to "gpu_count went from 8 to 4".
-                pass
-            case _:
-                clues.append(clue)
-    # Each case has a capacity of its own.
-    every = (clue for member in current[1:] for clue in member.evidence.clues)
-    clues += [clue for clue in every if isinstance(clue, kinds.OverCapacity)]
-    if deciding(clues).cause != Cause.UNKNOWN:
-        clues = [clue for clue in clues if not isinstance(clue, kinds.Coincidence)]
-    return list(dict.fromkeys(clues))
-
-
-def _borrowed(current: Sequence[Member], own: Sequence[AnyClue]) -> tuple[Member, list[AnyClue]]:
-    """The strongest clue that only another case has, if it says more than the lead's own do."""
-    decisive = deciding(own)
-    offers = [
-        (member, clue)
-        for member in current[1:]
-        for clue in member.evidence.clues
-        if isinstance(clue, _BORROWED) and clue.cause != Cause.UNKNOWN
-        if decisive.cause == Cause.UNKNOWN or (clue.clears_commits and rank(clue) < rank(decisive))
-    ]
-    if not offers:
-        return current[0], []
-    witness, clue = min(offers, key=lambda offer: rank(offer[1]))
-    return witness, [clue]
-
-
-def _no_cause(lead: Member, clues: Sequence[AnyClue]) -> Iterator[str]:
-    evidence = lead.evidence
-    is_told = any(not isinstance(clue, kinds.Commonality | kinds.Latencies) for clue in clues)
-    if lead.metric and not evidence.drift and not is_told:
-        yield words.no_cause(has_logs=evidence.has_logs, has_diff=bool(evidence.config))
 
 
 def _place(frame: Frame) -> str:

@@ -2,11 +2,12 @@
 
 import pytest
 
+from analysis.explain.past import runs_around
 from analysis.explain.precedence import deciding
 from analysis.explain.words import sentences
 from data.model.clues import SlowHost
 from data.model.words import Kind
-from tests.analysis.explain.made import explained, in_hindsight, member, run
+from tests.analysis.explain.made import explained, in_hindsight, lane, member, run
 
 SGLANG = {"chosen.engine": "sglang", "server.tp_size": "8"}
 VLLM = {"chosen.engine": "vllm", "server.tensor_parallel_size": "8"}
@@ -147,6 +148,7 @@ def test_a_drift_is_put_down_to_no_key():
         ("aaaaaaaaaabbbbbb", [1000] * 10 + [800] * 6, True),
         ("bbaaaaaaaabbbbbb", [1000] * 10 + [800] * 6, False),
         ("bbaaaaaaaabbbbbb", [800] * 2 + [1000] * 8 + [800] * 6, True),
+        ("bbbaaaaaaabbbbbb", [1000, 1000, 850] + [1000] * 7 + [800] * 6, False),
         ("ccaaaaaaaabbbbbb", [1000] * 10 + [800] * 6, True),
         ("aaaaaaaaaabbbaaa", [1000] * 10 + [800] * 6, False),
         ("aaaaaaaaaabbbaaa", [1000] * 10 + [800] * 3 + [1000] * 3, True),
@@ -154,6 +156,11 @@ def test_a_drift_is_put_down_to_no_key():
 )
 def test_a_value_that_has_flipped_to_no_effect_is_no_cause(settings, values, is_cause):
     assert bool(in_hindsight(values, "scheduler", settings)) == is_cause
+
+
+def test_only_the_hundred_runs_on_each_side_are_looked_at():
+    near = runs_around(member(good=149, bad=150), lane([1000] * 400))
+    assert list(near) == list(range(50, 250))
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,12 @@ def test_a_hiccup_that_good_runs_get_past_does_not_excuse_the_crash_after_it():
     assert found == [(CRASH.signature, "confirmed", "c1", "code")]
 
 
+def test_an_error_that_any_of_the_last_good_runs_had_is_not_the_root():
+    flaky = event("crash", "OSError: no usage statistics", fatal=True)
+    found = failures([Status.OK, flaky], *[[Status.OK]] * 4, [Status.FAILED, flaky, CRASH])
+    assert found == [(CRASH.signature, "confirmed", "c5", "code")]
+
+
 def test_a_case_that_never_ran_well_blames_no_code():
     assert failures([Status.FAILED, CRASH]) == [(CRASH.signature, "confirmed", "c0", "unknown")]
 
@@ -53,7 +59,7 @@ def test_a_case_that_never_ran_well_blames_no_code():
         ([1000, 560], []),
         ([100, 104, 97, 102, 99, 90], []),
         ([100, 104, 97, 102, 99, 50], [5]),
-        ([700, 1000, 1000, 1000, 1000, 1000, 900], [6]),
+        ([100, 104, 97, 100, 100, 100, 100, 100, 90], [8]),
     ],
 )
 def test_a_sudden_shortfall_is_told_and_a_count_that_repeats_becomes_the_usual_one(counts, short):

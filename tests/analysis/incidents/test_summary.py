@@ -10,6 +10,7 @@ from data.model.clues import (
     Aspect,
     Coincidence,
     Commonality,
+    Latencies,
     Machine,
     Rerun,
     Setting,
@@ -167,11 +168,19 @@ def test_a_move_from_or_to_zero_prints_no_nan_or_inf(before, after, today):
     assert not re.search(r"(?i)\b(nan|inf|none)\b", f"{row.summary} {row.priority}")
 
 
-def test_what_the_cases_share_is_not_told_where_it_is_the_change_itself():
+def test_hints_for_the_search_are_left_out_once_a_setting_explains_it():
     change = Setting("gpu_count", "8", "4", ("gpu_count",), cause=Cause.CONFIG)
-    frame = Frame("c9", "c10", clues=(Commonality(Aspect.GPU_COUNT, "4"),))
-    assert "only at GPU count 4" in describe([member()], frame, needs_attention=True).summary
-    assert "only" not in describe([member(clues=[change])], frame, needs_attention=True).summary
+    frame = Frame(
+        "c9",
+        "c10",
+        clues=(Commonality(Aspect.GPU_COUNT, "4"), Latencies("tpot_median", True, False)),
+    )
+    unexplained, explained = (
+        describe([member(clues=clues)], frame, needs_attention=True).summary
+        for clues in ([], [change])
+    )
+    assert unexplained.endswith("count 4. TPOT median rose too, so typical requests changed.")
+    assert explained.endswith("at c10. The config changed: gpu_count went from 8 to 4.")
 
 
 def test_a_case_that_never_ran_well_says_so():
