@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from analysis.findings.trend import Trend
 from data.model.findings import Finding
-from data.text import number
+from data.text import number, one_line
 
 # About a phone's width, so that a phone hardly shrinks the labels.
 WIDTH, HEIGHT = 380, 120
@@ -69,7 +69,11 @@ def draw(trend: Trend, finding: Finding, until: datetime, width: int = WIDTH) ->
     baseline = SCALE * (HEIGHT - 4)
     for place, time, anchor in ((axes.left, start, "ls"), (axes.right, end, "rs")):
         pen.text((place, baseline), f"{time.day} {time:%b}", INK, font, anchor)
-    pen.text(((axes.left + axes.right) / 2, baseline), _caption(trend), INK, font, "ms")
+    caption = one_line(", ".join(filter(None, [trend.metric.label, trend.metric.unit])))
+    room = axes.right - axes.left - 2 * font.getlength("30 May ")
+    # Pillow's own font has little besides ASCII.
+    if caption.isascii() and font.getlength(caption) <= room:
+        pen.text(((axes.left + axes.right) / 2, baseline), caption, INK, font, "ms")
 
     places = [x(mark.time) for mark in points]
     pen.line(list(zip(places, map(y, levels), strict=True)), INK, SCALE)
@@ -91,9 +95,3 @@ def _value_range(low: float, high: float) -> tuple[float, float]:
     span = max(high - low, 0.1 * abs(high)) or 2.0
     middle = (low + high) / 2
     return (low, high) if span == high - low else (middle - span / 2, middle + span / 2)
-
-
-def _caption(trend: Trend) -> str:
-    caption = ", ".join(filter(None, [trend.metric.label, trend.metric.unit]))
-    # Pillow's own font has little besides ASCII, and the dates leave room for about this much.
-    return caption if caption.isascii() and caption.isprintable() and len(caption) <= 30 else ""

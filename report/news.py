@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from data.model.findings import Incident
-from data.model.metrics import CATALOGUE
+from data.model.metrics import recognise
 from data.model.settings import Settings
 from data.model.words import Kind, State, Status, Triage
 from data.store import Database, browse, incidents
@@ -141,7 +141,7 @@ def _new_regressions(new: list[Incident]) -> list[str]:
         regressions, key=lambda one: (one.lead.evidence.precedence, -abs(one.worst_change_pct or 0))
     )
     size = f", worst {worst.worst_change_pct:+.0f} %" if worst.worst_change_pct else ""
-    metric = CATALOGUE.get(worst.lead.metric)
+    metric = recognise(worst.lead.metric)
     if size and metric and any(one.lead.metric != metric.name for one in regressions):
         size += f" ({metric.label})"
     return [count(len(regressions), "new regression") + size]

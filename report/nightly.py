@@ -8,6 +8,7 @@ from email.headerregistry import Address
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
 from pathlib import Path
+from urllib.parse import urlencode
 
 from data.errors import UserError
 from data.model.settings import Settings
@@ -40,6 +41,11 @@ class Report:
     ) -> "Report":
         return cls(news, readers, settings, parts(db, settings, news), _charts(db, settings, news))
 
+    @property
+    def _dashboard_url(self) -> str | None:
+        url, scope = self.settings.dashboard_url, self.news.situation.scope
+        return f"{url}?{urlencode({'team': scope}, doseq=True)}" if url and scope else url
+
     def _render(self, kind: str, most_bytes: int, image: Callable[[int], str] = str) -> str:
         """Show fewer entries of each section until it fits. It says which it left out."""
 
@@ -49,7 +55,7 @@ class Report:
                 news=self.news,
                 situation=self.news.situation,
                 parts=self.parts,
-                dashboard_url=self.settings.dashboard_url,
+                dashboard_url=self._dashboard_url,
                 most=most,
                 images=images,
                 chart_width=chart.WIDTH,

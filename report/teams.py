@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from analysis.incidents.summary import retell
 from data.errors import UserError
 from data.model.findings import Incident, LaneRow
-from data.model.metrics import CATALOGUE, recognise
+from data.model.metrics import recognise
 from data.model.settings import FILE, CaseRule, Settings
 from data.model.words import State
 from data.store import Database, browse, incidents
@@ -80,7 +80,7 @@ def _rule_warnings(
         if name in measured:
             if name not in settings.metrics and name in browse.unjudged_metrics(db):
                 yield f"{unchecked}; say which way is `better` under [metrics.{name}]"
-        elif name not in CATALOGUE and (meant := recognise(name)):
+        elif (meant := recognise(name)) and meant.name != name:
             yield f"{unchecked}; the metric is called {meant.name}"
         elif measured:
             yield f"{unchecked}, since no such case has that metric"

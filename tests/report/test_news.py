@@ -112,6 +112,8 @@ def test_a_team_that_sends_its_own_report_gets_its_own_news(project, mailbox, sl
     assert mailbox.subjects("dense") == ["1 new regression, worst -20 %"]
     assert mailbox.texts("dense")[0].splitlines() == printed.splitlines()
     assert not mailbox.inboxes["moe"]
+    html = mailbox.inboxes["dense"][0].get_body(["html"]).get_content()
+    assert 'href="https://perf.example.com?team=dense"' in html
     assert "no team 'vision'" in send(project, 20, "--team", "vision", code=2).stderr
 
 

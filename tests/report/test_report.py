@@ -233,3 +233,17 @@ def test_a_regression_whose_case_stopped_goes_under_the_incident_that_says_so(pr
     assert text.startswith("[perfsanity] nothing new; 1 still open\n")
     assert f"Open when it stopped: #{ids['regression']} regression -30.0 %." in text
     assert "acknowledged, assigned to on-call" in text
+
+
+def test_it_names_the_top_suspect_and_never_mails_its_author(project, mailbox):
+    project.repository(21)
+    drop(project)
+    send(project, 20)
+
+    [message] = mailbox.messages
+    text, html = (message.get_body([kind]).get_content() for kind in ("plain", "html"))
+    for body in (text, html):
+        assert f"Best guess: {project.commit(20)[:7]} “main change 20” by tester." in body
+        assert f"https://git.example.com/team/engine/commit/{project.commit(20)}" in body
+    assert list(mailbox.inboxes) == ["team"]
+    assert b"t@example.invalid" not in message.as_bytes()
