@@ -14,7 +14,7 @@ from data.store import Database, commits, incidents, sides
 from data.text import HASH, short
 from ingest.git import Repository
 from perfsanity import terminal
-from report.comparison import compare_commits, headline, markdown, tables
+from report.comparison import captions, compare_commits, headline, markdown, tables
 from report.junit import junit
 
 
@@ -46,6 +46,8 @@ def show(result: Comparison, form: str) -> None:
             terminal.say(line)
         for title, rows in tables(result).items():
             terminal.heading(title)
+            if caption := captions(result).get(title):
+                terminal.say(caption)
             terminal.records(rows)
 
 

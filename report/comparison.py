@@ -1,24 +1,27 @@
 """Compare two commits or two GPU types: the calls behind the command and the dashboard's page."""
 
 from collections.abc import Collection, Sequence
+from itertools import islice
 
 from msgspec.structs import replace
 
+from analysis.explain.kernels import diff_profiles
 from analysis.gate.compare import compare_sides
-from analysis.gate.results import Comparison
+from analysis.gate.results import Comparison, Kernels
 from data.model.findings import Finding
 from data.model.settings import Settings
 from data.model.sides import Place
 from data.store import Database, sides
-from report.comparison_tables import headline, tables
+from report.comparison_tables import captions, headline, tables
 from report.detail import incident_url
 from report.render import render
 
-__all__ = ["compare_commits", "compare_gpus", "headline", "markdown", "tables"]
+__all__ = ["captions", "compare_commits", "compare_gpus", "headline", "markdown", "tables"]
 
 # GitHub refuses a comment of over 65,536 characters. This leaves room for a line of one's own.
 MOST_BYTES = 64_000
 MOST_ROWS = 40
+MOST_KERNEL_DIFFS = 3
 
 
 def compare_commits(
@@ -34,12 +37,16 @@ def compare_commits(
 ) -> Comparison:
     """`lineage` is the base commit or fork point with its ancestors, if git gave them."""
     head = sides.find_head(db, head) or head
-    loaded = sides.load_commits(
-        db, settings, sides.find_base(db, base, head, lineage), head, places
-    )
+    found = sides.find_base(db, base, head, lineage)
+    loaded = sides.load_commits(db, settings, found, head, places)
     result = compare_sides(loaded, settings, only, fixes)
     result.incidents = [
         replace(one, url=incident_url(settings, one.incident_id)) for one in result.incidents
+    ]
+    worst_first = dict.fromkeys(one.place for one in result.verdicts)
+    profiled = islice(sides.load_profiled(db, found, head, worst_first), MOST_KERNEL_DIFFS)
+    result.kernels = [
+        Kernels(*place, diff) for place, good, bad in profiled if (diff := diff_profiles(good, bad))
     ]
     return result
 
@@ -53,14 +60,18 @@ def compare_gpus(
     places: Collection[Place] | None = None,
 ) -> Comparison:
     commit = sides.find_head(db, commit) or commit
-    return compare_sides(
-        sides.load_gpus(db, settings, commit, base_gpu, head_gpu, places), settings
-    )
+    loaded = sides.load_gpus(db, settings, commit, base_gpu, head_gpu, places)
+    return compare_sides(loaded, settings)
 
 
 def markdown(result: Comparison) -> str:
     """For a pull-request comment or release notes. Long tables are cut until the whole fits."""
-    parts = {"result": result, "headline": headline(result), "tables": tables(result)}
+    parts = {
+        "result": result,
+        "headline": headline(result),
+        "tables": tables(result),
+        "captions": captions(result),
+    }
     rows = MOST_ROWS
     while len((text := render("comparison.md", **parts, most=rows)).encode()) > MOST_BYTES and rows:
         rows //= 2

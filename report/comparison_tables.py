@@ -1,17 +1,26 @@
 """A comparison as sentences and tables, for the terminal, Markdown and the dashboard."""
 
+from itertools import groupby, islice
 from typing import Self
 
-from analysis.gate.results import BrokenLimit, Comparison, Failure, Relation
+from analysis.explain.kernel_words import tell
+from analysis.gate.results import BrokenLimit, Comparison, Failure, Kernels, Relation, name_of
 from analysis.gate.rollup import Geomeans, Rollup
 from analysis.gate.verdicts import Outcome, Verdict
 from data.model.metrics import metric_named
 from data.text import count, number, signed, some
+from report.profiles import kernel_caption, kernel_rows
 
 # With more series than this, those that did not move are only counted.
 FEW = 20
-# Every drop is listed, and this many others.
-MOST_OTHERS = 50
+# How many of the others are listed then, the largest first. Every drop is.
+MOST_SHOWN = {
+    Outcome.IMPROVEMENT: 50,
+    Outcome.BLIP: 10,
+    Outcome.TOO_NOISY: 5,
+    Outcome.NO_HISTORY: 5,
+    Outcome.UNCHANGED: 0,
+}
 # The metrics that most cases have get a geometric mean in the text. JSON has them all.
 MOST_METRICS = 4
 _BETWEEN_GPUS = {Outcome.REGRESSION: "worse", Outcome.IMPROVEMENT: "better"}
@@ -36,7 +45,7 @@ def headline(result: Comparison) -> list[str]:
     return [
         f"{metric_named(name).label} {signed(result.geomean_pct[name])} (95 % interval "
         f"{_interval(result, name)}), {_over(result.geomean_cases[name])}"
-        for name in _leading_metrics(result)
+        for name in leading_metrics(result)
     ]
 
 
@@ -44,12 +53,12 @@ def tables(result: Comparison, *, everything: bool = False) -> dict[str, list[Ro
     """By title, in the order of reading. A table with no rows is left out."""
     shown = result.verdicts
     if not everything and len(shown) > FEW:
-        drops = sum(one.verdict in (Outcome.REGRESSION, Outcome.UNSETTLED) for one in shown)
-        shown = [one for one in shown if one.verdict != Outcome.UNCHANGED][: drops + MOST_OTHERS]
+        groups = groupby(shown, lambda one: one.verdict)
+        shown = [one for outcome, own in groups for one in islice(own, MOST_SHOWN.get(outcome))]
     metrics_title = "Metrics"
     if hidden := len(result.verdicts) - len(shown):
         metrics_title += f" ({hidden:,} more in --format json, none a regression)"
-    rollup, leading = result.rollup if len(result.rollup) > 1 else [], _leading_metrics(result)
+    rollup, leading = result.rollup if len(result.rollup) > 1 else [], leading_metrics(result)
     skipped = set(result.skipped)
     found: dict[str, list[Row]] = {
         "By model and GPU": [_rollup_row(one, leading) for one in rollup],
@@ -57,6 +66,7 @@ def tables(result: Comparison, *, everything: bool = False) -> dict[str, list[Ro
         "Limits": list(map(_limit_row, result.limits)),
         "Not fixed": [{"Case": name} for name in result.not_fixed],
         metrics_title: [_verdict_row(one, result.of_gpus) for one in shown],
+        **{_kernels_title(one): kernel_rows(one.diff) for one in result.kernels},
         "Incidents between the two": [
             {
                 "Incident": Link(str(one.incident_id), one.url),
@@ -86,6 +96,14 @@ def tables(result: Comparison, *, everything: bool = False) -> dict[str, list[Ro
     return {title: rows for title, rows in found.items() if rows}
 
 
+def captions(result: Comparison) -> dict[str, str]:
+    """The sentences that go above a table, by its title."""
+    return {
+        _kernels_title(one): f"{tell(one.diff)} {kernel_caption(one.diff)}"
+        for one in result.kernels
+    }
+
+
 def verdict_words(one: Verdict, of_gpus: bool = False) -> str:
     words: str = _BETWEEN_GPUS.get(one.verdict, one.verdict) if of_gpus else one.verdict
     notes = [one.note] if one.note else []
@@ -112,11 +130,15 @@ def limit_words(one: BrokenLimit) -> str:
     return _advisory(f"{one.head:,.7g} is {side} the limit of {limit}", one.advisory)
 
 
+def _kernels_title(one: Kernels) -> str:
+    return f"Kernels of {name_of(one.place)}"
+
+
 def _advisory(words: str, is_advisory: bool) -> str:
     return f"{words} (advisory)" if is_advisory else words
 
 
-def _leading_metrics(result: Comparison) -> list[str]:
+def leading_metrics(result: Comparison) -> list[str]:
     return sorted(result.geomean_cases, key=lambda name: -result.geomean_cases[name])[:MOST_METRICS]
 
 

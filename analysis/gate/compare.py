@@ -7,19 +7,13 @@ from msgspec.structs import asdict
 
 from analysis.gate import runs
 from analysis.gate.conclusion import conclude
-from analysis.gate.results import CANNOT_TELL, Comparison, name_of
+from analysis.gate.results import Comparison, name_of
 from analysis.gate.rollup import geomeans, roll_up
 from analysis.gate.shifts import measure
 from analysis.gate.verdicts import judge
 from data.model.findings import Finding
-from data.model.settings import Detection, Policy, Settings
+from data.model.settings import Policy, Settings
 from data.model.sides import Place, Sides
-
-__all__ = ["CANNOT_TELL", "compare", "compare_sides"]
-
-
-def compare(sides: Sides, detection: Detection) -> Comparison:
-    return compare_sides(sides, Settings(detection=detection))
 
 
 def compare_sides(
@@ -28,7 +22,9 @@ def compare_sides(
     """`only` narrows the cases that the head must have run. `fixes` must be run, and be over."""
     ran = sides.head_runs.keys()
     policies = {place: settings.policy(*place) for place in ran | sides.regular}
+    only_base = sides.on_base - ran
     if sides.of_gpus:
+        only_base = {(case_name, sides.base) for case_name, _ in only_base}
         # Margins and limits are about changes to one GPU type.
         policies = dict.fromkeys(policies, Policy(settings.detection.min_change_pct))
     shifts = measure(sides)
@@ -40,8 +36,8 @@ def compare_sides(
         of_gpus=sides.of_gpus,
         **asdict(geomeans(paired)),
         rollup=roll_up(paired, sides.models),
-        verdicts=judge(shifts, policies),
-        only_base=_names(sides.on_base - ran),
+        verdicts=judge(shifts, policies, sides.confirmed),
+        only_base=_names(only_base),
         only_head=_names(ran - sides.on_base),
         skipped=_names((regular | set(map(_place, fixes))) - ran),
         not_fixed=_names(

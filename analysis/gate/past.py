@@ -19,6 +19,8 @@ from data.model.sides import Matrix, Panel
 KNOWN_POINTS = 5
 # The noise of similar series weighs as much as this many points of a series' own.
 BORROWED_POINTS = 5
+# However long their history, similar series are only so sure a guide.
+BORROWED_FREEDOM = 8
 # With no history at all. First tokens and high percentiles hang on a few requests.
 ASSUMED_NOISE, ASSUMED_TAIL_NOISE = 0.05, 0.10
 _TAIL_METRIC = re.compile(r"^ttft|_p9\d")
@@ -27,7 +29,7 @@ ASSUMED_SHARED = 0.5
 # A score above the first is worth a second look, and one above the second is no ordinary noise.
 SUSPECT, OUTLIER = 2.0, 4.0
 # A group moved together if its mean has this score, and so many of its members are suspect.
-TOGETHER, MIN_WITNESSES = 3.5, 3
+TOGETHER, MIN_WITNESSES, WITNESS_SHARE = 3.5, 3, 1 / 3
 # Blips count once they have come at this many commits. The largest few show the tail's weight.
 BLIP_COMMITS, TAIL_BLIPS = 2, 10
 # The fitted tail is not believed beyond this many times the largest blip.
@@ -62,7 +64,7 @@ def learn(panel: Panel, history: Matrix, chance: float) -> Past:
     _, siblings = np.unique(panel.families[rows] * (ranks.max() + 1) + ranks, return_inverse=True)
     shared = max(_correlation(scores, siblings), _correlation(scores, ranks))
     # What hit a whole family for a night was a regression that got reverted, not a blip.
-    lone = moved_together(scores, siblings, shared) == 0
+    lone = moved_together(scores, shared, siblings, ranks) == 0
     worse, better = (
         _reach(np.abs(losses[blips]), ranks[blips], chance * len(losses))
         for blips in (lone & (scores > OUTLIER), lone & (scores < -OUTLIER))
@@ -70,13 +72,23 @@ def learn(panel: Panel, history: Matrix, chance: float) -> Past:
     return Past(noise, freedom, known, shared, worse, better)
 
 
-def moved_together(scores: Floats, groups: Integers, shared: float) -> Floats:
-    """For each score, 1 if its group got worse as a whole, -1 if better, and else 0."""
+def moved_together(
+    scores: Floats, shared: float, families: Integers, commits: Integers | None = None
+) -> Floats:
+    """For each score, 1 if its family or else its whole commit got worse, -1 if better, or 0."""
+    of_family = _direction(scores, shared, families)
+    of_fleet = _direction(scores, shared, np.zeros_like(families) if commits is None else commits)
+    return np.where(of_family != 0, of_family, of_fleet)
+
+
+def _direction(scores: Floats, shared: float, groups: Integers) -> Floats:
     sizes = np.bincount(groups)[groups]
     means = np.bincount(groups, scores.clip(-OUTLIER, OUTLIER))[groups] / sizes
     moved = np.abs(means) > TOGETHER * np.sqrt(shared + (1 - shared) / sizes)
     witnesses = np.bincount(groups, scores * np.sign(means) > SUSPECT)[groups]
-    return np.where(moved & (witnesses >= MIN_WITNESSES), np.sign(means), 0.0)
+    return np.where(
+        moved & (witnesses >= np.maximum(MIN_WITNESSES, WITNESS_SHARE * sizes)), np.sign(means), 0.0
+    )
 
 
 def _noise(history: Matrix, known: Flags, families: Integers) -> tuple[Floats, Floats]:
@@ -95,7 +107,8 @@ def _noise(history: Matrix, known: Flags, families: Integers) -> tuple[Floats, F
     similar = np.where(lenders > 0, of_family, np.median(own[known]))
     drawn = (points * own + BORROWED_POINTS * similar) / (points + BORROWED_POINTS)
     # Neighbouring gaps share a point, so each brings only two thirds of a degree of freedom.
-    return np.exp(drawn), 2 / 3 * points + 2
+    freedom = 2 / 3 * points + 2
+    return np.exp(drawn), np.maximum(freedom, min(freedom[known].sum(), BORROWED_FREEDOM))
 
 
 def _running_median(history: Matrix) -> Matrix:

@@ -69,4 +69,4 @@ def _half_width(shifts: Sequence[Shift]) -> float:
 
 def _percent(log_ratio: float) -> float:
     # Adding zero turns -0.0 into 0.0.
-    return round(100 * math.expm1(log_ratio), 2) + 0.0
+    return round(100 * math.expm1(log_ratio), 1) + 0.0

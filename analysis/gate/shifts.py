@@ -14,8 +14,8 @@ from data.model.sides import Matrix, Panel, Place, Sides
 
 # The chance that noise alone fails a harmless change, over all series together.
 FALSE_FAILURE = 0.01
-# A series earns a larger share of that chance with its noise, up to this much.
-USEFUL_NOISE = 0.03
+# A series earns a larger share of that chance with its noise, between these bounds.
+USEFUL_NOISE = 0.01, 0.03
 # The chance that noise casts doubt, over the series in which a clear drop is no outlier.
 FALSE_DOUBT = 0.1
 # A drop of this size on the log scale, about 12 %, is not put down to luck once it is seen twice.
@@ -68,7 +68,8 @@ class Shift:
     # Whether most runs of the head show the shift, and whether they are enough to rule out a blip.
     is_steady: bool
     is_repeated: bool
-    with_siblings: bool
+    # Whether its family, or the whole fleet, got worse together.
+    with_others: bool
 
     @property
     def score(self) -> float:
@@ -119,11 +120,11 @@ def _measure(panel: Panel, chance: float, base_in_series: bool) -> list[Shift]:
 
     paired = ~np.isnan(size)
     together = np.zeros(len(size))
-    together[paired] = moved_together((size / error)[paired], panel.families[paired], past.shared)
+    together[paired] = moved_together((size / error)[paired], past.shared, panel.families[paired])
     noisy = int(np.count_nonzero(AGREE * error[paired] > CLEAR))
     doubtful = max(SUSPECT, -float(ndtri(FALSE_DOUBT / max(noisy, 1))))
     # A quiet series sees a drop that matters at almost any threshold.
-    share = np.minimum(noise, USEFUL_NOISE) ** 2
+    share = noise.clip(*USEFUL_NOISE) ** 2
     fields = {
         "base": level,
         "head": medians(panel.head),
@@ -138,7 +139,7 @@ def _measure(panel: Panel, chance: float, base_in_series: bool) -> list[Shift]:
         "needed": -stdtrit(freedom, chance * share / (share[paired].mean() if paired.any() else 1)),
         "is_steady": middles(head)[0] - at_level >= 2 / 3 * size,
         "is_repeated": is_repeated,
-        "with_siblings": together > 0,
+        "with_others": together > 0,
     }
     sources = np.where(by_repeats, NoiseSource.REPEATS, other_source)
     return [
@@ -182,7 +183,7 @@ def _level(panel: Panel, history: Matrix, head: Floats, past: Past) -> tuple[Fla
     blipped = since_jump[:, 0] & (since_jump.sum(axis=1) < LASTING) & at_usual.any(axis=1)
     blipped &= np.where(jump > 0, past.reach_worse, past.reach_better) > 0
     # Siblings that jumped too, or a head that lies where the base jumped to, show that it was real.
-    blipped &= moved_together(jump / past.noise, panel.families, past.shared) == 0
+    blipped &= moved_together(jump / past.noise, past.shared, panel.families) == 0
     blipped &= np.abs(head - newest) > apart
     on_level = np.zeros(history.shape, dtype=bool)
     on_level[:, :LEVEL_POINTS] = np.where((at_usual[:, 0] | blipped)[:, None], at_usual, since_jump)

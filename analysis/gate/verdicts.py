@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
@@ -57,29 +57,52 @@ class Verdict(Struct, frozen=True):
 
 
 _OPEN = (Outcome.UNSETTLED, Outcome.TOO_NOISY, Outcome.NO_HISTORY)
+_BLIP_NOTE = "a lone jump, of a kind that came and went before"
 _SOURCES = {
     NoiseSource.BORROWED: "noise borrowed from similar cases",
     NoiseSource.ASSUMED: "noise assumed",
 }
 
 
-def judge(shifts: Sequence[Shift], policies: Mapping[Place, Policy]) -> list[Verdict]:
-    """The worst come first."""
+def judge(
+    shifts: Sequence[Shift],
+    policies: Mapping[Place, Policy],
+    confirmed: Collection[tuple[Place, str]] = (),
+) -> list[Verdict]:
+    """The worst come first. `confirmed` are series that fell in a confirmed incident."""
     clear = Counter(shift.place for shift in shifts if _is_clear(shift))
-    verdicts = [_verdict(shift, policies[shift.place], clear[shift.place]) for shift in shifts]
+
+    def witness(shift: Shift) -> str:
+        """What else speaks for a drop, so that it is no blip."""
+        if shift.is_repeated and _stands_out(shift):
+            return "the repeats agree"
+        if _is_clear(shift) and clear[shift.place] > 1:
+            return "another metric agrees"
+        if not (shift.is_steady and shift.score > SUSPECT):
+            return ""
+        if (shift.place, shift.metric.name) in confirmed:
+            return "an incident confirms it"
+        return "other cases agree" if shift.with_others else ""
+
+    verdicts = [_verdict(shift, policies[shift.place], witness(shift)) for shift in shifts]
     order = list(Outcome)
     return sorted(verdicts, key=lambda one: (order.index(one.verdict), -abs(one.change_pct or 0)))
+
+
+def _stands_out(shift: Shift) -> bool:
+    needed = min(shift.needed, HALVED_SCORE) if shift.size >= HALVED else shift.needed
+    return shift.is_steady and shift.score > needed
 
 
 def _is_clear(shift: Shift) -> bool:
     return shift.is_steady and shift.size >= CLEAR and shift.score > shift.doubtful
 
 
-def _verdict(shift: Shift, policy: Policy, clear_metrics: int) -> Verdict:
+def _verdict(shift: Shift, policy: Policy, witness: str) -> Verdict:
     names = (*shift.place, shift.metric.name)
     if math.isnan(shift.base):
         return Verdict(*names, None, shift.head, None, Outcome.NO_HISTORY, advisory=policy.advisory)
-    outcome, reason = _outcome(shift, policy.min_change_pct / 100, clear_metrics)
+    outcome, reason = _outcome(shift, policy.min_change_pct / 100, witness)
     notes = [reason, _SOURCES.get(shift.source)]
     if not math.isnan(shift.base_blip):
         notes.append(f"the base's own run, {number(shift.base_blip)}, was taken for a blip")
@@ -97,11 +120,14 @@ def _verdict(shift: Shift, policy: Policy, clear_metrics: int) -> Verdict:
     )
 
 
-def _outcome(shift: Shift, margin: float, clear_metrics: int) -> tuple[Outcome, str]:
+def _outcome(shift: Shift, margin: float, witness: str) -> tuple[Outcome, str]:
     down, up = -math.log(1 - margin), math.log(1 + margin)
     worse, better = (down, up) if shift.metric.higher_is_better else (up, down)
-    if shift.least_size >= worse and (outcome := _outcome_of_drop(shift, clear_metrics)):
-        return outcome
+    if shift.least_size >= worse:
+        if witness:
+            return Outcome.REGRESSION, witness
+        if outcome := _outcome_of_lone_drop(shift):
+            return outcome, _BLIP_NOTE if outcome == Outcome.BLIP else ""
     if -shift.size >= better and -shift.score > shift.needed:
         return Outcome.IMPROVEMENT, ""
     if shift.needed * shift.error <= LARGE:
@@ -109,28 +135,17 @@ def _outcome(shift: Shift, margin: float, clear_metrics: int) -> tuple[Outcome, 
     return Outcome.NO_HISTORY if shift.source == NoiseSource.ASSUMED else Outcome.TOO_NOISY, ""
 
 
-def _outcome_of_drop(shift: Shift, clear_metrics: int) -> tuple[Outcome, str] | None:
+def _outcome_of_lone_drop(shift: Shift) -> Outcome | None:
     """None for a drop that ordinary noise explains."""
-    needed = min(shift.needed, HALVED_SCORE) if shift.size >= HALVED else shift.needed
-    stands_out = shift.is_steady and shift.score > needed
-    if stands_out and shift.is_repeated:
-        return Outcome.REGRESSION, "the repeats agree"
-    if _is_clear(shift) and clear_metrics > 1:
-        return Outcome.REGRESSION, "another metric agrees"
-    if shift.with_siblings and shift.is_steady and shift.score > SUSPECT:
-        return Outcome.REGRESSION, "its sibling cases agree"
-
     is_like_a_blip = shift.size <= shift.past.reach_worse
-    if stands_out and not is_like_a_blip:
-        return Outcome.REGRESSION, ""
+    if _stands_out(shift) and not is_like_a_blip:
+        return Outcome.REGRESSION
     if shift.size >= (HALVED if shift.metric.higher_is_better else TENFOLD):
-        return Outcome.UNSETTLED, ""
+        return Outcome.UNSETTLED
     is_unexplained = shift.score > shift.doubtful or shift.source == NoiseSource.ASSUMED
-    if not (stands_out or (shift.size >= LARGE and is_unexplained)):
-        return None
-    if is_like_a_blip:
-        return Outcome.BLIP, "a lone jump, of a kind that came and went before"
-    return Outcome.UNSETTLED, ""
+    if _stands_out(shift) or (shift.size >= LARGE and is_unexplained):
+        return Outcome.BLIP if is_like_a_blip else Outcome.UNSETTLED
+    return None
 
 
 def _runs_needed(shift: Shift, size: float) -> tuple[int | None, int | None]:

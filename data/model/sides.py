@@ -67,3 +67,5 @@ class Sides:
     on_base: set[Place] = field(default_factory=set)
     regular: set[Place] = field(default_factory=set)
     incidents: list[Between] = field(default_factory=list)
+    # The places and metrics in which one of those is a confirmed regression.
+    confirmed: set[tuple[Place, str]] = field(default_factory=set)

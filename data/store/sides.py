@@ -1,8 +1,9 @@
 """The two sides of a comparison: the head's runs, and the base's with the history behind them."""
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -10,10 +11,12 @@ import msgspec
 from data.errors import UserError
 from data.model.history import RunDetails
 from data.model.metrics import headline
+from data.model.profiles import Profiled
 from data.model.settings import Settings
 from data.model.sides import Between, Place, Sides
 from data.model.words import Status
-from data.store import Database, column, commits, history, records, value
+from data.store import Database, column, commits, history, profiles, records, value
+from data.store.cases import load_cases
 from data.store.panels import load_panels
 from data.text import HASH
 
@@ -23,6 +26,8 @@ HISTORY_DAYS = 60
 RECENT_NIGHTS = 6
 # Two runs show which config keys are steady. More tell a failure's cause from harmless errors.
 RECENT_RUNS, RECENT_RUNS_AT_FAILURE = 2, 6
+# A side's further profiles show what differs for no reason.
+MOST_PROFILES = 4
 _PULL_REQUEST = re.compile(r"(?i)(?:#|(?:pr|mr)[ #!]*|!)(\d+)")
 
 
@@ -97,11 +102,6 @@ def _newest_before(db: Database, branch: str, head: str) -> tuple[str, int] | No
     return db.execute(query, [branch, head]).fetchone()
 
 
-def load_sides(db: Database, settings: Settings, base: str, head: str) -> Sides:
-    head = find_head(db, head) or head
-    return load_commits(db, settings, find_base(db, base, head), head)
-
-
 def load_commits(
     db: Database, settings: Settings, base: Base, head: str, places: Collection[Place] | None = None
 ) -> Sides:
@@ -109,12 +109,14 @@ def load_commits(
     _select_runs(db, base, head)
     sides = _load(db, settings, base, places)
     regular = _regular(db, base.branch) if base.in_series else sides.on_base
+    incidents, confirmed = _incidents_between(db, base, head, places)
     return replace(
         sides,
         head=head,
         base_in_series=base.in_series and base.commit != head,
         regular=_among(regular, places),
-        incidents=_incidents_between(db, base, head, places),
+        incidents=incidents,
+        confirmed=confirmed,
     )
 
 
@@ -182,16 +184,15 @@ def _load(db: Database, settings: Settings, base: Base, places: Collection[Place
     on_base = set(db.execute("SELECT case_name, gpu FROM compared WHERE at_base").fetchall())
     if base.is_branch:
         on_base |= base_runs.keys()
-    query = "SELECT case_name, gpu, max(model) FROM stored.lane GROUP BY ALL"
-    models = {row[:2]: row[2] for row in db.execute(query).fetchall()}
-    families: dict[Place, str] = {}
+    cases = load_cases(db)
+    families = {place: case.family for place, case in cases.items()}
     return Sides(
         base.commit,
         "",
         metrics=metrics,
         panels=load_panels(db, [metrics[name] for name in names], families) if names else [],
         judged=judged,
-        models=models,
+        models={place: case.workload.model for place, case in cases.items()},
         base_runs=base_runs,
         head_runs=head_runs,
         on_base=_among(on_base, places),
@@ -228,27 +229,53 @@ def _regular(db: Database, branch: str) -> set[Place]:
 
 def _incidents_between(
     db: Database, base: Base, head: str, places: Collection[Place] | None
-) -> list[Between]:
-    """Those that make the two sides differ, so not one that both began and ended between them."""
+) -> tuple[list[Between], set[tuple[Place, str]]]:
+    """Those that make the two sides differ, and the series that they confirm to have fallen.
+
+    One that both began and ended between the two makes no difference.
+    """
     query = "SELECT rank FROM stored.commit_order WHERE branch = ? AND commit_sha = ?"
     if base.rank is None or not (head_ranks := column(db, query, base.branch, head)):
-        return []
+        return [], set()
     rows = records(
         db,
         """WITH inside AS (
             SELECT commit_sha FROM stored.commit_order
             WHERE branch = $1 AND rank > $2 AND rank <= $3
         ), differing AS (
-            SELECT incident_id, list((case_name, gpu)) AS places FROM stored.finding
+            SELECT incident_id, list((case_name, gpu)) AS places, list(((case_name, gpu), metric))
+                FILTER (kind = 'regression' AND state <> 'suspected'
+                    AND bad_commit IN (FROM inside)) AS fallen
+            FROM stored.finding
             WHERE branch = $1 AND state <> 'withdrawn' AND kind <> 'missing'
                 AND coalesce(bad_commit IN (FROM inside), false)
                     <> coalesce(recovered_commit IN (FROM inside), false)
             GROUP BY ALL
         )
-        SELECT incident_id, kind, state, summary, places
+        SELECT incident_id, kind, state, summary, places, fallen
         FROM incidents JOIN differing USING (incident_id)
         WHERE triage <> 'noise' ORDER BY priority DESC, incident_id""",
         base.branch,
         *sorted([base.rank, *head_ranks]),
     )
-    return [msgspec.convert(row, Between) for row in rows if _among(set(row["places"]), places)]
+    rows = [row for row in rows if _among(set(row["places"]), places)]
+    fallen = {series for row in rows for series in row["fallen"] or ()}
+    return msgspec.convert(rows, list[Between]), fallen if base.rank < head_ranks[0] else set()
+
+
+def load_profiled(
+    db: Database, base: Base, head: str, places: Iterable[Place]
+) -> Iterator[tuple[Place, list[Profiled], list[Profiled]]]:
+    """For each place with profiles on both sides, the base's and the head's, nearest first."""
+    if not (profiled := profiles.profiled_runs(db)):
+        return
+    query = "SELECT commit_sha, rank FROM stored.commit_order WHERE branch = ? AND rank <= ?"
+    ranks = dict(db.execute(query, [base.branch, base.rank]).fetchall()) | {base.commit: math.inf}
+    ranks.pop(head, None)
+    for place in places:
+        runs = profiled.get(place, [])[::-1]
+        bad = [run for run in runs if run.commit_sha == head][:MOST_PROFILES]
+        good = [run for run in runs if run.commit_sha in ranks]
+        good = sorted(good, key=lambda run: -ranks[run.commit_sha])[:MOST_PROFILES]
+        if good and bad:
+            yield place, profiles.load_profiles(db, good), profiles.load_profiles(db, bad)

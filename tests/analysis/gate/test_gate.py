@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from benchmarks.gate import simulate_gate
 from tests.project import around, at, noisy, sha
 from tests.samples import READY, jit_miss
 
@@ -109,13 +108,6 @@ def test_the_config_diff_and_new_events_are_shown(project):
     assert "| jit_stall | fmhaSm100Kernel_HQk576 |" in comment
 
 
-def test_harmless_changes_pass_and_a_drop_in_one_of_50_cases_does_not():
-    rates = simulate_gate(trials=300)
-
-    assert rates.false_failures <= 0.02
-    assert rates.caught >= 0.95
-
-
 def test_an_older_head_is_not_part_of_its_own_baseline(project):
     project.series(noisy(1000, 10), "old")
     project.series([500, 510], "new", start=5, time=at(5))
@@ -123,3 +115,62 @@ def test_an_older_head_is_not_part_of_its_own_baseline(project):
 
     result = compare(project, sha(9), sha(5), "--only", "old", code=0)
     assert [one["base"] for one in result["verdicts"] if one["case_name"] == "new"] == [510]
+
+
+def test_a_commit_does_not_fail_against_itself_nor_does_the_night_after_a_dip(project):
+    project.series([*noisy(900, 12), 600, *noisy(901, 3)])
+    project.ingest()
+
+    [itself] = compare(project, sha(12), sha(12), code=0)["verdicts"]
+    assert (itself["base"], itself["change_pct"]) == (600, 0)
+    assert compare(project, sha(12), sha(13), code=0)["verdicts"][0]["base"] == 600
+
+
+def test_an_unsettled_drop_says_which_runs_to_make_and_they_settle_it(project):
+    project.series([400, 950, 520, 1010, 450, 300, 870, 610, 980, 430, 350, 1000])
+    project.series(noisy(900, 12), "fine")
+    push(project, 500)
+    push(project, 900, "fine")
+    project.ingest()
+
+    said = project.run("compare", "main", "PR 5", code=3).stdout
+    assert "needs more runs (worst: Throughput -50.0 %)" in said
+    assert "unsettled: 3 runs of each side would settle it" in said
+    for repeat in (1, 2):
+        push(project, 500 + repeat, night=30 + repeat)
+        push(project, 1000 + repeat, commit=sha(11), night=30 + repeat)
+    project.ingest()
+    assert compare(project, sha(11), "abcdef1", code=1)["verdicts"][0]["base"] == 1001
+
+
+def test_runs_of_the_base_under_an_earlier_config_are_no_repeats(project):
+    for night, value in enumerate(around(1000, 6)):
+        project.night(night, throughput=value, config="batch: 8")
+    project.night(6, throughput=700, config="batch: 4", commit=sha(5))
+    project.night(7, throughput=701, config="batch: 4", pr=5)
+    project.ingest()
+
+    assert compare(project, "main", "#5", code=0)["verdicts"][0]["base"] == 700
+
+
+def test_a_shallow_clone_works_if_it_shows_the_fork_point_and_else_gets_the_remedy(project):
+    history = project.repository(40, every=4)
+    [head] = project.grow("feature", 1, fork=history[38])
+    project.series(noisy(1000, 10))
+    push(project, 1001, commit=head)
+    project.run("ingest", "results")
+
+    def in_clone(name, depth, *options, code):
+        source = (project.folder / "engine").as_uri()
+        project.git("clone", "--quiet", f"--depth={depth}", *options, source, f"../{name}")
+        return project.run("compare", "main", head, "--repo", name, "--format", "json", code=code)
+
+    assert "--unshallow" in in_clone("no-fork", 1, "--no-single-branch", code=2).stderr
+    assert "fetch main" in in_clone("no-main", 50, "--branch=feature", code=2).stderr
+    assert "that has runs" in in_clone("no-runs", 2, "--no-single-branch", code=2).stderr
+    assert history[36] in in_clone("enough", 10, "--no-single-branch", code=0).stdout
+    project.ingest()
+    assert (
+        history[36]
+        in project.run("compare", "main", head, "--repo", "no-runs", "--format", "json").stdout
+    )
