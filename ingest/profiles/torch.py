@@ -4,13 +4,15 @@ The text is split into events, and only those on the GPU are parsed. That is qui
 traces are often not valid JSON: the profiler copies Python names into them without escaping.
 """
 
+import math
 import re
 from array import array
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import TextIO
+from typing import Annotated, TextIO
 
 import msgspec
 import numpy as np
@@ -46,8 +48,8 @@ class NoKernels(UserError):
 class _Span(msgspec.Struct, gc=False):
     cat: str
     name: str
-    ts: float
-    dur: float = 0.0
+    ts: Annotated[float, msgspec.Meta(ge=-1e17, le=1e17)]
+    dur: Annotated[float, msgspec.Meta(ge=0, le=1e10)] = 0.0
     # For work on a GPU, the number of that GPU.
     pid: int | str = 0
 
@@ -61,25 +63,27 @@ def is_trace(head: str) -> bool:
 
 
 def read_trace(path: Path) -> Profile:
-    calls: Counter[str] = Counter()
-    total_ns: Counter[str] = Counter()
-    busy: dict[int | str, array[float]] = defaultdict(lambda: array("d"))
+    # Microseconds: the length of each call of a kernel, and the start and length of a GPU's work.
+    durations: dict[str, array[float]] = defaultdict(lambda: array("d"))
+    work: dict[int | str, array[float]] = defaultdict(lambda: array("d"))
     with open_text(path) as file:
         header, start = _open_events(file)
         for span in chain.from_iterable(map(_gpu_spans, _events(file, start))):
-            if span.dur > 0:
-                busy[span.pid].extend((span.ts, span.ts + span.dur))
+            if span.dur:
+                work[span.pid].fromlist([span.ts, span.dur])
             if span.cat in ("kernel", "Kernel"):
-                calls[span.name] += 1
-                total_ns[span.name] += round(1000 * span.dur)
-    if not total_ns.total():
+                durations[span.name].append(span.dur)
+    if not any(map(any, durations.values())):
         raise NoKernels(
             "the trace has no GPU kernels; give a worker's PyTorch profiler trace, "
             "taken with GPU activities on while requests were running"
         )
-    kernels = tally.kernels(calls, total_ns)
-    identity = _RANK.findall(header)[:1], {gpu: times[0] for gpu, times in busy.items()}
-    wall, idle, lulls = map(sum, zip(*map(_waiting, busy.values()), strict=True))
+    kernels = tally.kernels(
+        {name: len(each) for name, each in durations.items()},
+        {name: round(1000 * math.fsum(each)) for name, each in durations.items()},
+    )
+    identity = _RANK.findall(header)[:1], {gpu: times[0] for gpu, times in work.items()}
+    wall, idle, lulls = map(sum, zip(*map(_waiting, work.values()), strict=True))
     return Profile(tally.digest(identity, kernels), kernels, wall, idle, lulls)
 
 
@@ -111,21 +115,21 @@ def _events(file: TextIO, start: str) -> Iterator[list[str]]:
 def _gpu_spans(events: list[str]) -> list[_Span]:
     if not (on_gpu := list(filter(_ON_GPU.search, events))):
         return []
+    text = "[{" + "},{".join(on_gpu) + "}]"
+    with suppress(msgspec.DecodeError, RecursionError):
+        return _SPANS.decode(text)
     try:
-        spans = _SPANS.decode(_ARGUMENTS.sub('"args":0', "[{" + "},{".join(on_gpu) + "}]"))
+        return _SPANS.decode(_ARGUMENTS.sub('"args":0', text))
     except (msgspec.DecodeError, RecursionError) as error:
-        reason = re.sub(r" - at .*| \(byte \d+\)", "", str(error))
+        reason = re.sub(r"\$\[\d+\]\.| \(byte \d+\)", "", str(error))
         raise UserError(f"a GPU event is damaged ({reason}); export the trace again") from error
-    if not all(0 <= span.dur < 1e12 and abs(span.ts) < 1e20 for span in spans):
-        raise UserError("a GPU event has a time that cannot be real; profile again")
-    return spans
 
 
 def _waiting(times: "array[float]") -> tuple[int, int, int]:
     """One GPU's wall time, idle time and lulls, in ns. Work on different streams overlaps."""
     spans = np.frombuffer(times).reshape(-1, 2)
     # Sorted apart, a start that follows the end before it marks a time with nothing running.
-    starts, ends = np.sort(spans[:, 0]), np.sort(spans[:, 1])
+    starts, ends = np.sort(spans[:, 0]), np.sort(spans.sum(axis=1))
     gaps = np.maximum(starts[1:] - ends[:-1], 0)
     wall = ends[-1] - starts[0]
     lulls = gaps[gaps > LULL * wall]

@@ -95,7 +95,7 @@ def test_a_trace_cut_anywhere_is_refused(read):
         (trace([span("paint", 0, 5, "blink")]), "chrome.json", "no GPU kernels"),
         (trace([]), "empty.json", "no events"),
         (trace([span("a", 0, 5) | {"dur": "long"}]), "bad.json", "export the trace again"),
-        (trace([span("a", 0, 1e30)]), "bad.json", "cannot be real"),
+        (trace([span("a", 0, 1e30)]), "bad.json", "at `dur`"),
         (b"NVIDIA Tegra Profiler Report\0", "r1.nsys-rep", "cuda_gpu_kern_sum --format csv"),
         ("hello", "a.trace.json", "not a profile"),
         (kernel_summary()[:-9], "cut.csv", "line 8: the kernel summary is cut off"),
