@@ -8,6 +8,7 @@ from functools import cache
 import msgspec
 
 from data.model.profiles import PROFILED, Kernel, Profile, Profiled, ProfiledRun
+from data.model.records import Role
 from data.store import Database, column, insert, records
 
 # The ids come as one text: DuckDB is slow to take a long list as a parameter.
@@ -75,7 +76,7 @@ def waiting(db: Database, run_ids: Collection[int]) -> list[tuple[str, str, str]
     """The case, GPU and commit of those of these profiles that no stored run goes with."""
     query = f"""SELECT DISTINCT if(is_vague, given_case, case_name), gpu, commit_sha
         FROM stored.placed_profile
-        WHERE role = 'profile' AND shown_id = run_id AND {_OF_RUNS} ORDER BY ALL"""
+        WHERE role = '{Role.PROFILE}' AND shown_id = run_id AND {_OF_RUNS} ORDER BY ALL"""
     return db.execute(query, [str(list(run_ids))]).fetchall() if run_ids else []
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from data.model.requests import Timings
-from ingest.requests.request import Request
+from ingest.requests.request import MISSHAPEN, Request
 from ingest.requests.summary import started_in_turn, summarise
 
 _UNLIMITED = ("inf", "infinity", "none")
@@ -23,7 +23,7 @@ def timings_in(result: Mapping[str, Any]) -> Timings | None:
         if "individual_request_metrics" in result:
             return _genai_bench(result)
         return _guidellm(result) if "requests" in result else None
-    except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError):
+    except MISSHAPEN:
         return None
 
 

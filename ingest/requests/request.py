@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Seconds = NDArray[np.float64]
+# What reading requests raises where the data has another shape than its tool gives it.
+MISSHAPEN = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,5 +33,5 @@ class Request:
             0 < self.ttft <= self.latency < 1e7
             and 0 <= self.tokens < 1e9
             and abs(self.start or 0) < 1e12
-            and (self.gaps >= 0).all()
+            and ((self.gaps >= 0) & (self.gaps < 1e7)).all()
         )

@@ -11,8 +11,8 @@ import numpy as np
 
 from data.errors import UserError
 from data.model.requests import Timings
-from ingest.files import blaming, open_text, read_text
-from ingest.requests.request import Request
+from ingest.files import TooLarge, blaming, open_text, read_text
+from ingest.requests.request import MISSHAPEN, Request
 from ingest.requests.summary import summarise
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "sec": 1}
@@ -37,13 +37,28 @@ def _aiperf(path: Path) -> Iterator[Request]:
                 )
 
 
+class _Streamed(msgspec.Struct):
+    output_token_times: list[float] = []
+    output_tokens: int = 0
+    # Later versions keep both of those here.
+    response_metrics: "_Streamed | None" = None
+
+
+class _Lifecycle(msgspec.Struct):
+    """Naming the fields leaves out the prompts and answers, which are most of the file."""
+
+    start_time: float
+    info: _Streamed | None = None
+    error: Any = None
+
+
 def _inference_perf(path: Path) -> Iterator[Request]:
-    for record in msgspec.json.decode(read_text(path)):
-        info, start = record.get("info") or {}, record["start_time"]
-        info = info.get("response_metrics") or info
-        if not record.get("error"):
-            times = info.get("output_token_times") or [start]
-            tokens = info.get("output_tokens") or len(times)
+    for record in msgspec.json.decode(read_text(path), type=list[_Lifecycle]):
+        info, start = record.info or _Streamed(), record.start_time
+        streamed = info.response_metrics or info
+        if not record.error:
+            times = streamed.output_token_times or [start]
+            tokens = streamed.output_tokens or len(times)
             yield Request(times[0] - start, times[-1] - start, tokens, start, np.diff(times))
 
 
@@ -80,7 +95,10 @@ def read_side_file(path: Path, completed: Mapping[Path, int | None]) -> dict[Pat
         try:
             owned = _by_result(list(_READERS[ending](path)), results)
             summaries = {result: summarise(requests) for result, requests in owned.items()}
-        except (TypeError, ValueError, LookupError, AttributeError, RecursionError) as error:
+        except TooLarge:
+            # The result stands without it, and no remedy would make it smaller.
+            return {}
+        except (*MISSHAPEN, msgspec.DecodeError, RecursionError) as error:
             raise UserError(
                 "the per-request data is cut off or damaged; copy the file again, or remove it"
             ) from error

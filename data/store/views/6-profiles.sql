@@ -1,10 +1,18 @@
 -- Each run that holds a profile. One that came with no result is shown as that of `shown_id`, the
 -- first ok run of its commit, case and GPU. It is vague if it named a sweep and not one of its cases.
 CREATE OR REPLACE VIEW stored.placed_profile AS
-WITH held AS (
+WITH every AS (
     SELECT r.*, p.* EXCLUDE (run_id), role = 'profile' AND in_sweep AND (
         SELECT traits ->> 'title' FROM stored.case c WHERE c.case_id = r.case_id) = '' AS is_vague
     FROM stored.named_run r JOIN stored.profile p USING (run_id)
+), held AS (
+    -- Files that came alone may come again, with more ranks or with their result.
+    FROM every ANTI JOIN every fuller ON every.role = 'profile'
+        AND (every.case_name, every.gpu, every.commit_sha)
+            = (fuller.case_name, fuller.gpu, fuller.commit_sha)
+        AND list_has_all(fuller.traces, every.traces)
+        AND (len(fuller.traces), fuller.role = 'run', fuller.run_id)
+            > (len(every.traces), false, every.run_id)
 ), shown AS (
     SELECT held.run_id, arg_min(r.run_id, (r.status <> 'ok', r.run_time, r.digest)) AS shown_id
     FROM held JOIN stored.any_run r USING (case_name, gpu, branch, commit_sha)
