@@ -12,6 +12,8 @@ from analysis.detect.noise import Block, Floats, median
 
 # Where a drift has not settled, its level is that of its last few points.
 DRIFT_POINTS = 5
+# A move of one printed digit is rounding, unless it is this share of the value.
+MOST_ROUNDING = 0.05
 
 
 class Version(NamedTuple):
@@ -62,6 +64,10 @@ class Change(Cut, frozen=True, kw_only=True, gc=False):
     @property
     def size(self) -> float:
         return distance(self.before, self.after)
+
+    @property
+    def is_step(self) -> bool:
+        return self.confirmed and self.drift_end is None
 
     def is_at_least(self, change_pct: float) -> bool:
         return abs(self.after - self.before) >= abs(self.before) * change_pct / 100
@@ -124,6 +130,6 @@ def _is_rounding(values: Floats, before: float, after: float) -> bool:
     if size == 0:
         return True
     digit = 10.0 ** round(math.log10(size))
-    if not math.isclose(size, digit) or size >= 0.05 * abs(before):
+    if not math.isclose(size, digit) or size >= MOST_ROUNDING * abs(before):
         return False
     return digit <= 1 and bool(np.allclose(values / digit, np.round(values / digit), rtol=0))

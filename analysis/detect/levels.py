@@ -11,7 +11,7 @@ from analysis.detect.noise import MEDIAN_GAP, MEDIAN_SIZE, Floats, median
 from analysis.detect.partition import CAP
 
 # The first level of a series needs this many points, or they are just a bad start.
-MIN_FIRST = 4
+MIN_HISTORY = 4
 # A step is real when it is this many standard errors, this large on the log scale,
 MIN_ERRORS = 4.5
 MIN_STEP = 0.005
@@ -20,12 +20,14 @@ WANDER = 0.08
 WANDER_IN_NOISES = 20.0
 # A stay on the other of two levels is luck until it has lasted this long.
 MIN_STAY = 15
-# A level of fewer points than this is as noisy as the gaps within this reach of its cut.
+FLIP_DOUBT = 0.2
+# A level of fewer points than this counts as noisy as the gaps within this reach of its cut.
 SHORT = 15
 REACH = 8
-ROUGH_ERRORS = 4.5
 # In squared noises: a place for a cut that fits this much worse is 1,000 times less likely.
 DOUBT = 14.0
+# Where a blip, a normal point and a step follow each other, this puts the step last.
+LATE_BIAS = 1.2
 
 
 class Level(NamedTuple):
@@ -41,7 +43,7 @@ def standard_errors(before: Level, after: Level) -> float:
 
 def is_flip(size: float, level_gap: float) -> bool:
     """Whether a move of this size is only a series landing on its other level."""
-    return abs(abs(size) - level_gap) < 0.2 * level_gap
+    return abs(abs(size) - level_gap) < FLIP_DOUBT * level_gap
 
 
 @dataclass(slots=True)
@@ -58,9 +60,10 @@ class Levels:
     def of(self, start: int, end: int) -> Level:
         if (level := self._known.get((start, end))) is None:
             stretch, points = self.logs[start:end], end - start
-            value = median(stretch)
-            # A stretch can be rougher than its series.
-            own_noise = median(np.abs(stretch - value)) / MEDIAN_SIZE if points > 4 else 0.0
+            value, own_noise = median(stretch), 0.0
+            if points > MIN_HISTORY:
+                # A stretch can be rougher than its series.
+                own_noise = median(np.abs(stretch - value)) / MEDIAN_SIZE
             level = self._known[start, end] = Level(value, max(self.noise, own_noise), points)
         return level
 
@@ -75,7 +78,8 @@ class Levels:
 
     def merge(self, cuts: list[int]) -> list[int]:
         """Remove the weakest cut until every one left is a real step."""
-        edges = sorted({0, *(cut for cut in cuts if cut >= MIN_FIRST), *self.fixed, len(self.logs)})
+        proposed = (cut for cut in cuts if cut >= MIN_HISTORY)
+        edges = sorted({0, *proposed, *self.fixed, len(self.logs)})
         strengths = [self._strength(*edges[at : at + 3]) for at in range(len(edges) - 2)]
         while strengths and (weakest := min(strengths)) < 1:
             at = strengths.index(weakest)
@@ -98,7 +102,7 @@ class Levels:
         strength = min(size / least, standard_errors(before, after) / MIN_ERRORS)
         if strength >= 1 and points < SHORT:
             rough = self._roughness(cut) * math.sqrt(1 / before.points + 1 / after.points)
-            strength = min(strength, size / rough / ROUGH_ERRORS)
+            strength = min(strength, size / rough / MIN_ERRORS)
         return strength
 
     def _roughness(self, cut: int) -> float:
@@ -125,8 +129,7 @@ class Levels:
         before, after = self.of(start, cut).value, self.of(cut, end).value
         stretch = self.logs[start : end - 1]
         cap = max(CAP * self.noise**2, (after - before) ** 2 / 2)
-        # Where a blip, a normal point and a step follow each other, the step comes last.
-        caps = (cap, cap * (1.2 if cap > CAP * self.noise**2 else 1))
+        caps = (cap, cap * (LATE_BIAS if cap > CAP * self.noise**2 else 1))
         to_before, to_after = stretch - before, stretch - after
         misfit: Floats = np.minimum(to_before * to_before, caps[0])
         misfit -= np.minimum(to_after * to_after, caps[1])

@@ -4,6 +4,7 @@ Everything here works on the log scale, where a difference is a ratio: 0.01 is a
 holds series of one length, a row each. A row's result never depends on the other rows.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,9 +27,14 @@ ENOUGH_GAPS = 300
 # A residual beyond this many noises is an outlier.
 FENCE = 3.5
 WIDEST_FENCE = 12
+# Two levels lie this far apart, and this many times as far as runs on one level do.
 MIN_LEVEL_GAP = 0.03
+FLIP_IN_STAYS = 6
+# Runs flip between them this often, and this share of flips are within this much of one size.
 MIN_FLIPS = 6
 MIN_FLIP_SHARE = 0.15
+ALIKE_FLIPS = 0.7
+FLIP_SPREAD = 0.3
 
 
 def median(values: Block) -> float:
@@ -50,18 +56,32 @@ def log_scale(values: Floats) -> Floats:
     return np.arcsinh(values / (float(np.abs(values).max()) / 10 or 1.0))
 
 
+def log_block(series: Sequence[Floats]) -> Block:
+    """As `log_scale`, up to a constant in each row. Single precision is ample, and much faster."""
+    values = np.array(series)
+    with np.errstate(all="ignore"):
+        logs: Block = np.log((values / values[:, :1]).astype(np.float32))
+        is_plain = np.isfinite(logs.sum(axis=1)) & (values[:, 0] > 0)
+    for row in np.flatnonzero(~is_plain).tolist():
+        logs[row] = log_scale(series[row])
+    return logs
+
+
 def gap_noises(logs: Block) -> Block:
     """Estimate each standard deviation from the gaps between nearby points.
 
     A change inflates the spread of the values and so hides itself. It disturbs only a few
     gaps, which the median ignores.
     """
-    count = logs.shape[1]
-    if count < 2:
+    if logs.shape[1] < 2:
         return np.full(len(logs), FLOOR)
-    lags, stride = LAGS if count > YOUNG else LAGS[:1], max(count // ENOUGH_GAPS, 1)
-    gaps = np.hstack([logs[:, lag::stride] - logs[:, :-lag:stride] for lag in lags])
-    return (medians(np.abs(gaps)) / MEDIAN_GAP).clip(FLOOR)
+    gaps = np.hstack([_gaps(logs, lag) for lag in (LAGS if logs.shape[1] > YOUNG else LAGS[:1])])
+    return (medians(gaps) / MEDIAN_GAP).clip(FLOOR)
+
+
+def _gaps(logs: Block, lag: int) -> Block:
+    stride = max(logs.shape[1] // ENOUGH_GAPS, 1)
+    return np.abs(logs[:, lag::stride] - logs[:, :-lag:stride])
 
 
 def residual_noises(residuals: Block) -> Block:
@@ -88,15 +108,15 @@ def two_levels(logs: Block) -> tuple[Block, Block]:
     Both are 0 if there is one level. A two-level series jumps often, always by the same amount,
     and hardly moves between jumps. Spikes also jump often, but by any amount.
     """
-    rows, count = np.arange(len(logs)), logs.shape[1] - 1
+    gaps = np.sort(_gaps(logs, 1))
+    rows, count = np.arange(len(logs)), gaps.shape[1]
     needed = max(MIN_FLIPS, int(MIN_FLIP_SHARE * count))
     if count < needed + 2:
         return np.zeros(len(logs)), np.zeros(len(logs))
-    gaps = np.sort(np.abs(np.diff(logs)))
     stays = (gaps >= gaps[:, [-needed]] / 2).argmax(axis=1)
     stay, flip = gaps[rows, stays // 2], gaps[rows, (stays + count) // 2]
     alike = np.zeros(len(logs))
-    apart = (stays >= 2) & (flip >= np.maximum(6 * stay, MIN_LEVEL_GAP))
-    alike[apart] = (np.abs(gaps[apart] / flip[apart, None] - 1) < 0.3).sum(axis=1)
-    found = alike >= np.maximum(needed, 0.7 * (count - stays))
+    apart = (stays >= 2) & (flip >= np.maximum(FLIP_IN_STAYS * stay, MIN_LEVEL_GAP))
+    alike[apart] = (np.abs(gaps[apart] / flip[apart, None] - 1) < FLIP_SPREAD).sum(axis=1)
+    found = alike >= np.maximum(needed, ALIKE_FLIPS * (count - stays))
     return np.where(found, flip, 0), np.where(found, alike / count, 0)

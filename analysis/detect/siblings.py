@@ -1,8 +1,6 @@
 """Changes that sibling series make together, which are too small or too new to show in each.
 
-The mean of the siblings' scores is a series like any other, with noise of its own, so a night
-that is slow for every case counts once. Its steps say where to look, and each sibling is then
-asked whether it moved there.
+The steps of their mean say where to look, and each sibling is then asked whether it moved there.
 """
 
 import math
@@ -11,22 +9,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from analysis.detect.changes import Change, Cut, Detection, Series, Shared, describe
-from analysis.detect.detection import MIN_HISTORY, detect, doubt
-from analysis.detect.noise import Block, Floats, median
+from analysis.detect.detection import detect
+from analysis.detect.fit import doubt
+from analysis.detect.mean import MIN_SIBLINGS, Calendar, Nights, Sibling, calendars_of, mean_of
+from analysis.detect.noise import Floats, median
 from analysis.detect.partition import CAP
 
-MIN_SIBLINGS = 3
-# One point, or one step, of one series counts for this many of its noises at most.
-MOST_NOISES = 4.0
-# A series that is quieter than this gets no more say for it.
-LEAST_NOISE = 0.01
-# The mean is scaled to this noise, that of an ordinary series, for which detection is made.
-MEAN_NOISE = 0.02
 MEAN_P_VALUE = 5e-5
 # A step of the mean is placed to within this many nights, or a larger one nearby would absorb it.
 MOST_DOUBT = 2
@@ -34,28 +26,11 @@ MOST_DOUBT = 2
 REACH = 20
 # The share of the series said to have moved that may not have (Benjamini and Hochberg, 1995).
 FALSE_SHARE = 0.05
+# The typical move must be this large, and a series' own this share of it.
 MIN_SIZE = 0.01
+LEAST_SHARE = 0.5
 # In squared noises: how much worse than its own change a step of the siblings may fit a series.
 DOUBT = 25.0
-
-Nights = NDArray[np.int64]
-
-
-class Sibling(Struct, frozen=True, gc=False):
-    series: Series
-    detection: Detection
-    # A number for each point, which never falls and is the same where siblings ran together.
-    nights: Nights
-
-
-@dataclass(frozen=True, slots=True)
-class _Calendar:
-    """Siblings that ran on the same nights. Their residuals are capped, and in their noises."""
-
-    nights: Nights
-    places: list[int]
-    noises: Block
-    scores: Block
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,8 +47,8 @@ class _Step:
 
 def share(groups: Sequence[Sequence[Sibling]]) -> list[list[list[Change]]]:
     """For each series of each group, its changes in the light of the others."""
-    calendars = list(map(_calendars, groups))
-    means = {at: mean for at, group in enumerate(groups) if (mean := _mean(group, calendars[at]))}
+    calendars = list(map(calendars_of, groups))
+    means = {at: mean for at, group in enumerate(groups) if (mean := mean_of(group, calendars[at]))}
     found = [[one.detection.changes for one in group] for group in groups]
     detections = detect([series for _, series in means.values()])
     for (at, (nights, series)), detection in zip(means.items(), detections, strict=True):
@@ -83,55 +58,10 @@ def share(groups: Sequence[Sequence[Sibling]]) -> list[list[list[Change]]]:
     return found
 
 
-def _calendars(group: Sequence[Sibling]) -> list[_Calendar]:
-    by_nights = defaultdict(list)
-    for place, one in enumerate(group if len(group) >= MIN_SIBLINGS else ()):
-        has_level = len(one.nights) > MIN_HISTORY and not one.detection.two_level
-        if has_level and one.series.values.min() > 0:
-            by_nights[one.nights.tobytes()].append(place)
-    calendars = []
-    for places in by_nights.values():
-        noises = np.array([group[place].detection.noise for place in places], dtype=np.float32)
-        scores = np.array([group[place].detection.residuals for place in places]) / noises[:, None]
-        capped = scores.clip(-MOST_NOISES, MOST_NOISES)
-        calendars.append(_Calendar(group[places[0]].nights, places, noises, capped))
-    return calendars
-
-
-def _mean(group: Sequence[Sibling], calendars: list[_Calendar]) -> tuple[Nights, Series] | None:
-    """Steps are summed apart from residuals, so a series that comes or goes moves nothing."""
-    if not calendars:
-        return None
-    scores, steps, counts = [], [], []
-    for calendar in calendars:
-        weights = np.minimum(calendar.noises / LEAST_NOISE, 1)
-        scores.append((calendar.scores * weights[:, None]).sum(axis=0))
-        counts.append(np.full(len(calendar.nights), len(calendar.places)))
-        steps.append(np.zeros(len(calendar.nights)))
-        for detection in (group[place].detection for place in calendar.places):
-            for change in filter(_is_step, detection.changes):
-                size = min(change.size / max(detection.noise, LEAST_NOISE), MOST_NOISES)
-                steps[-1][change.start] += math.copysign(size, change.after - change.before)
-    nights, at = np.unique(np.concatenate([one.nights for one in calendars]), return_inverse=True)
-    score, step, count = (np.bincount(at, np.concatenate(one)) for one in (scores, steps, counts))
-    enough = count >= MIN_SIBLINGS
-    if not enough.any():
-        return None
-    usual = float(np.median(count[enough]))
-    mean = score / count + (step / np.maximum(count, usual)).cumsum()
-    # Many steps in one direction must not overflow.
-    logs = (mean[enough] * math.sqrt(usual) * MEAN_NOISE).clip(-300, 300)
-    return nights[enough], Series(np.exp(logs), np.ones(len(logs)))
-
-
-def _is_step(change: Change) -> bool:
-    return change.confirmed and change.drift_end is None
-
-
 def _steps(nights: Nights, mean: Series, detection: Detection) -> list[_Step]:
     steps = []
     for change in detection.changes:
-        if _is_step(change) and change.p_value < MEAN_P_VALUE:
+        if change.is_step and change.p_value < MEAN_P_VALUE:
             earliest, latest = doubt(mean, change, detection.noise)
             earliest = max(earliest, change.start - MOST_DOUBT)
             latest = min(latest, change.start + MOST_DOUBT)
@@ -143,7 +73,7 @@ def _steps(nights: Nights, mean: Series, detection: Detection) -> list[_Step]:
 
 
 def _ask(
-    group: Sequence[Sibling], calendars: list[_Calendar], steps: list[_Step]
+    group: Sequence[Sibling], calendars: list[Calendar], steps: list[_Step]
 ) -> dict[int, list[Change]]:
     """The changes of those siblings that took part in a step."""
     places = np.array([place for calendar in calendars for place in calendar.places])
@@ -164,7 +94,7 @@ def _ask(
         if not (own or moved.any()):
             continue
         size = min(median(np.append(move[moved], sizes)), _unbiased_size(move, error, sizes))
-        moved &= move >= size / 2
+        moved &= move >= size * LEAST_SHARE
         p_values = {place: change.p_value for place, change in own.items()}
         p_values.update(zip(places[asked][moved].tolist(), chances[moved].tolist(), strict=True))
         if len(p_values) < MIN_SIBLINGS or size < MIN_SIZE:
@@ -179,7 +109,7 @@ def _ask(
     return {place: _revise(group[place], taken[place], cuts) for place, cuts in added.items()}
 
 
-def _moves(calendar: _Calendar, steps: list[_Step]) -> tuple[Floats, Floats]:
+def _moves(calendar: Calendar, steps: list[_Step]) -> tuple[Floats, Floats]:
     """How far each series moved with each step, beyond its own changes, and the standard error.
 
     The error is infinite where a series has too few points on one side.
@@ -259,4 +189,4 @@ def _is_borne_out(change: Change) -> bool:
     if change.shared is None:
         return True
     move = math.log(change.after / change.before)
-    return move / change.shared.size >= 0.5 or change.p_value < MEAN_P_VALUE
+    return move / change.shared.size >= LEAST_SHARE or change.p_value < MEAN_P_VALUE

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from analysis.detect.changes import Change
 from analysis.detect.changes import distance as distance
-from analysis.detect.detection import JUMP_CHANCE, doubt
+from analysis.detect.fit import doubt
+from analysis.detect.outliers import JUMP_CHANCE
 from analysis.findings.judged import Judged
 from data.model.findings import Evidence, Finding
 from data.model.history import CommitOrder

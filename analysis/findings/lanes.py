@@ -7,7 +7,8 @@ from functools import cache, partial
 
 from analysis.detect.changes import Change
 from analysis.detect.detection import detect
-from analysis.detect.siblings import Sibling, share
+from analysis.detect.mean import Sibling
+from analysis.detect.siblings import share
 from analysis.findings.changes import find
 from analysis.findings.company import Company
 from analysis.findings.judged import Judged, JudgedLane

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from scipy.special import pdtrc
 
-from analysis.findings.changes import distance
+from analysis.detect.changes import distance
 from data.model.findings import Finding
 from data.model.words import Kind, State
 
@@ -18,6 +18,10 @@ SERIES_PER_WEEKLY_CALL = 500
 # Half of it goes to large moves, and half to moves in several cases.
 NIGHTS_PER_CALL = 14
 MIN_SIZE = 0.09
+# Blips of one night are not independent, so moves in several cases may use this much of their half.
+SHARED_CALLS = 0.25
+# Several metrics that agree count for something, though one hiccup often moves them all.
+SEVERAL_METRICS = 1.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,10 +50,10 @@ def needs_attention(ongoing: Sequence[Finding], limits: Budget) -> bool:
     if any(finding.state == State.CONFIRMED or finding.evidence.labels for finding in ongoing):
         return True
     cases = len({finding.lane for finding in ongoing})
-    if cases > 1 and pdtrc(cases - 1, limits.blips_per_night) < limits.calls_per_night / 4:
+    by_chance = pdtrc(cases - 1, limits.blips_per_night)
+    if cases > 1 and by_chance < limits.calls_per_night * SHARED_CALLS:
         return True
-    # Several metrics that agree count for something, though one hiccup often moves them all.
-    weight = 1.5 if len(ongoing) > cases else 1
+    weight = SEVERAL_METRICS if len(ongoing) > cases else 1
     return any(
         weight * distance(finding.evidence.before or 0, finding.evidence.after or 0)
         > limits.large.get(finding.metric, MIN_SIZE)

@@ -19,6 +19,8 @@ MIN_HOST = 3
 LATEST = timedelta(days=4)
 # and their move is at most this many times as large.
 TIMES_LARGER = 3
+# Cases whose last runs lie further apart than this did not fall silent together.
+SAME_SILENCE = timedelta(days=7)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,8 +81,7 @@ def _time_span(finding: Finding) -> Span:
     end = finding.since
     start = finding.good_time or end - timedelta(days=1)
     if finding.kind == Kind.MISSING:
-        # Cases that ran on one night fall silent together, whenever each is next due.
-        end = min(end, start + timedelta(days=7))
+        end = min(end, start + SAME_SILENCE)
     seconds = [(time - datetime.min).total_seconds() for time in (start, end)]
     return Span(min(seconds[0], seconds[1] - 1), seconds[1])
 

@@ -10,6 +10,7 @@ from data.model.findings import LaneKey
 from data.model.records import STATUSES, Config, Event
 from data.model.words import Status
 
+Floats = NDArray[np.float64]
 Times = NDArray[np.datetime64]
 Integers = NDArray[np.int64]
 MAX_RANGE = 5000
@@ -49,8 +50,8 @@ class Lane:
     statuses: Integers
     knobs: Integers
     # Requests completed, where the file does not say how many were sent. Otherwise NaN.
-    completed: NDArray[np.float64]
-    values: dict[str, NDArray[np.float64]]
+    completed: Floats
+    values: dict[str, Floats]
 
     @property
     def is_ok(self) -> NDArray[np.bool_]:

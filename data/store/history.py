@@ -9,11 +9,15 @@ import msgspec
 import numpy as np
 
 from data.model.findings import LaneKey
-from data.model.history import NEVER, CommitOrder, Lane, RunDetails
+from data.model.history import NEVER, CommitOrder, Floats, Integers, Lane, RunDetails
 from data.model.metrics import Metric, metric_named
 from data.model.records import STATUSES, Config, Event
 from data.model.settings import Settings
-from data.store import Database, column, records, select_lanes
+from data.store import Database, column, literal, records, select_lanes
+
+# Metrics are loaded about this many values at a time, since each lane may have few of them.
+VALUES_AT_ONCE = 20_000_000
+ROWS_AT_ONCE = 250_000
 
 
 def commit_order(db: Database) -> CommitOrder:
@@ -56,50 +60,87 @@ def lane_sizes(db: Database) -> dict[LaneKey, int]:
 def load_lanes(
     db: Database, keys: list[LaneKey], where: str = "true", only: Collection[str] | None = None
 ) -> list[Lane]:
-    """The lanes that have runs. `where` narrows the runs, and `only` the metrics."""
+    """The lanes that have runs. `where` narrows the runs, and `only` the metrics.
+
+    DuckDB only scans and filters. Millions of rows are put in order much faster as arrays.
+    """
     select_lanes(db, keys)
-    db.execute(f"""
-        CREATE OR REPLACE TEMP TABLE loaded AS
-        SELECT row_number() OVER (ORDER BY lane, rank, run_time, knobs_id, digest) - 1 AS place,
-            lane, run_id, rank, run_time, knobs_id, model,
+    runs: dict[str, Any] = db.execute(f"""
+        SELECT lane::INTEGER AS lane, run_id, rank, run_time, knobs_id, digest,
+            (list_position({list(map(str, STATUSES))}, status) - 1)::TINYINT AS status,
             coalesce(if(requests_asked IS NULL, requests_completed::DOUBLE, NULL), 'NaN')
-                AS completed,
-            list_position({list(map(str, STATUSES))}, status) - 1 AS status
+                AS completed
         FROM stored.run JOIN chosen USING (case_name, gpu, branch)
         JOIN stored.commit_order USING (branch, commit_sha) WHERE pr IS NULL AND {where}
-    """)
-    runs = _arrays(db, "SELECT * EXCLUDE (model, place) FROM loaded ORDER BY place")
-    models = dict(
-        db.execute("SELECT lane, arg_max(model, place) FROM loaded GROUP BY 1").fetchall()
-    )
-    names = sorted(column(db, "SELECT name FROM stored.metric") if only is None else only)
-    measured = _arrays(
-        db,
-        """SELECT lane::INTEGER AS lane, number::INTEGER AS number, place, value
-        FROM stored.measurement JOIN loaded USING (run_id)
-        JOIN (SELECT unnest($1::VARCHAR[]) AS metric, unnest(range(len($1))) AS number)
-            USING (metric)
-        ORDER BY lane, number""",
-        names,
-    )
-    bounds = np.searchsorted(runs["lane"], np.arange(len(keys) + 1))
-    values: list[dict[str, Any]] = [{} for _ in keys]
-    series = measured["lane"].astype(np.int64) * len(names) + measured["number"]
-    for start, end in pairwise(np.flatnonzero(np.diff(series, prepend=-1, append=-1))):
-        lane, number = divmod(int(series[start]), len(names))
-        aligned = values[lane][names[number]] = np.full(bounds[lane + 1] - bounds[lane], np.nan)
-        aligned[measured["place"][start:end] - bounds[lane]] = measured["value"][start:end]
+    """).fetchnumpy()
+    if not len(runs["lane"]):
+        return []
+    bounds = np.append(0, np.bincount(runs["lane"], minlength=len(keys)).cumsum()).tolist()
+    order = _order(runs)
     fields = ("run_id", "rank", "run_time", "status", "knobs_id", "completed")
-    columns = [runs[name] for name in fields]
+    columns = [runs.pop(name)[order] for name in fields]
+    present = {lane: slice(a, b) for lane, (a, b) in enumerate(pairwise(bounds)) if a < b}
+    names = sorted(column(db, "SELECT name FROM stored.metric") if only is None else only)
+    values = _values(db, columns[0], list(present.values()), names)
+    query = "SELECT lane, model FROM chosen JOIN stored.current_case USING (case_name, gpu)"
+    models = dict(db.execute(query).fetchall())
     return [
-        Lane(key, models[lane], *(one[start:end] for one in columns), values=values[lane])  # type: ignore[misc]
-        for lane, (key, (start, end)) in enumerate(zip(keys, pairwise(bounds), strict=True))
-        if end > start
+        Lane(keys[lane], models.get(lane), *(one[part] for one in columns), values=own)  # type: ignore[misc]
+        for (lane, part), own in zip(present.items(), values, strict=True)
     ]
 
 
-def _arrays(db: Database, query: str, *parameters: object) -> dict[str, Any]:
-    return db.execute(query, parameters).fetchnumpy()
+def _order(runs: dict[str, Any]) -> Integers:
+    """By lane, commit and time, and beyond that in a way that the order of loading cannot alter."""
+    places = runs["lane"].astype(np.int64) << 32 | runs["rank"]
+    order: Integers = places.argsort(kind="stable")
+    same = np.diff(places[order]) == 0
+    is_tied = np.append(same, False) | np.append(False, same)
+    tied = order[is_tied]
+    later_keys = [runs[name][tied] for name in ("digest", "knobs_id", "run_time")]
+    order[is_tied] = tied[np.lexsort([*later_keys, places[tied]])]
+    return order
+
+
+def _values(
+    db: Database, run_ids: Integers, lanes: list[slice], names: list[str]
+) -> list[dict[str, Floats]]:
+    """For each lane's part of the runs, the metrics that it has."""
+    values: list[dict[str, Floats]] = [{} for _ in lanes]
+    at_once = max(VALUES_AT_ONCE // len(run_ids), 1)
+    for some in (names[start : start + at_once] for start in range(0, len(names), at_once)):
+        table = _table(db, run_ids, some)
+        lacking = np.logical_and.reduceat(np.isnan(table), [one.start for one in lanes], axis=1)
+        # A slice keeps the whole table alive, which is a waste where most of it is empty.
+        is_sparse = lacking.mean() > 0.5
+        for number, lane in np.argwhere(~lacking).tolist():
+            own = table[number, lanes[lane]]
+            values[lane][some[number]] = own.copy() if is_sparse else own
+    return values
+
+
+def _table(db: Database, run_ids: Integers, names: list[str]) -> Floats:
+    """A row for each metric and a column for each run, with NaN where there is no value."""
+    import pyarrow
+
+    first, last, count = int(run_ids.min()), int(run_ids.max()), len(run_ids)
+    # The runs that nobody asked for all land in one spare column.
+    places = np.full(last - first + 1, count, dtype=np.int32)
+    places[run_ids - first] = np.arange(count)
+    table = np.full((len(names), count + 1), np.nan)
+    # A join pays only where it spares most of the rows.
+    is_few = count < len(places) / 8
+    db.register("asked_runs", pyarrow.table({"run_id": run_ids}))
+    measured = db.sql(f"""
+        SELECT run_id - {first} AS run,
+            list_position([{", ".join(map(literal, names))}], metric) - 1 AS number, value
+        FROM stored.measurement {"SEMI JOIN asked_runs USING (run_id)" if is_few else ""}
+        WHERE run_id BETWEEN {first} AND {last} AND number >= 0""")
+    for batch in measured.to_arrow_reader(ROWS_AT_ONCE):
+        run, number, value = (one.to_numpy() for one in batch.columns)
+        table.reshape(-1)[number.astype(np.int64) * (count + 1) + places[run]] = value
+    db.unregister("asked_runs")
+    return table[:, :count]
 
 
 def run_details(db: Database, run_ids: Collection[int]) -> dict[int, RunDetails]:

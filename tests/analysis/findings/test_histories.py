@@ -192,7 +192,7 @@ def test_a_rerun_hours_later_confirms_or_withdraws(project, rerun, state):
 
 
 def test_back_to_back_repeats_are_one_point_and_add_confidence(project):
-    values = [970, 1000, 1030, 960, 1040] * 12
+    values = [962, 1000, 1038, 950, 1050] * 12
     for case, repeats in (("once", [915]), ("often", [913, 914, 915, 916, 917, 300])):
         project.series(values, case)
         for minute, value in enumerate(repeats):
