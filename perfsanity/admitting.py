@@ -1,18 +1,21 @@
 """Files' times do not order several commits, since copying changes them. Refuse what they must."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from analysis.order import are_versions
 from data.model.gpus import gpu_type
-from data.model.records import Role, Run
+from data.model.records import Result, Role, Run
 from data.model.workload import ROUGH
 from data.store import Database, commits, order
 from data.store.hashes import full_hashes
 from data.text import count, short, some
+
+_ALL = slice(None)
 
 
 def admit(db: Database, runs: Sequence[Run]) -> tuple[list[Run], str | None]:
@@ -21,7 +24,9 @@ def admit(db: Database, runs: Sequence[Run]) -> tuple[list[Run], str | None]:
     Returns the runs, less the files whose commits nothing else puts in order, and the refusal.
     """
     in_series = [run for run in runs if not run.facts.pr and run.role == Role.RUN]
-    if all(map(_states_every_time, in_series)):
+    # One --time for all of them tells no order either.
+    has_times = len({run.facts.time for run in in_series}) > 1
+    if all((has_times and run.facts.time) or _states_every_time(run.result) for run in in_series):
         return list(runs), None
     stored, known = order.given_commits(db), commits.known_commits(db)
     fullest = full_hashes(stored.union(known, *map(commits_of, in_series))) | commits.labels(db)
@@ -37,7 +42,7 @@ def admit(db: Database, runs: Sequence[Run]) -> tuple[list[Run], str | None]:
         return list(runs), None
 
     tables = {run.origin.source for run in in_series if run.result.rows}
-    dated = known | expanded(name for run in in_series for name in commits_of(run, only_dated=True))
+    dated = known | expanded(name for run in in_series for name in _dated(run, has_times))
     placed = dated | expanded(stored)
     loose = {name for files in lanes.values() for name in _unordered(files, tables, placed, dated)}
     refused = {source for files in lanes.values() for source, own in files.items() if own & loose}
@@ -76,18 +81,21 @@ def _lane_of(run: Run) -> object:
     return run.facts.case or stated, gpu_type(run.facts.gpu or ""), run.facts.branch
 
 
-def _states_every_time(run: Run) -> bool:
+def _states_every_time(result: Result) -> bool:
+    return not np.isnat(result.rows.times).any() if result.rows else bool(result.facts.time)
+
+
+def _dated(run: Run, has_times: bool) -> list[str]:
+    """Those of a run's commits that have a stated time."""
     rows = run.result.rows
-    if run.facts.time or run.result.facts.time:
-        return True
-    return rows is not None and not np.isnat(rows.times).any()
+    if (has_times and run.facts.time) or run.result.facts.time:
+        return commits_of(run)
+    return commits_of(run, ~np.isnat(rows.times)) if rows else []
 
 
-def commits_of(run: Run, *, only_dated: bool = False) -> Iterator[str]:
+def commits_of(run: Run, among: NDArray[np.bool_] | slice = _ALL) -> list[str]:
+    """A run's commit, or those of the rows that it stands for."""
     rows, given = run.result.rows, run.facts.commit or ""
-    is_wanted = not only_dated or bool(run.facts.time or run.result.facts.time)
-    if rows:
-        used = rows.commits if is_wanted else rows.commits[~np.isnat(rows.times)]
-        yield from (rows.commit_names[index] or given for index in np.unique(used))
-    elif is_wanted:
-        yield given
+    if not rows:
+        return [given]
+    return [rows.commit_names[index] or given for index in np.unique(rows.commits[among])]

@@ -46,12 +46,12 @@ def rank_suspects(db: Database) -> None:
 def _first(ranked: Sequence[Ranked], commit_range: Range, cause: Cause) -> tuple[bool, str]:
     """Whether the first suspect is worth naming, and its reason."""
     first, *others = ranked
-    if stands_out(ranked):
+    # A commit can change a setting or an image too, but it takes more to name one for that.
+    may_be_code = cause in (Cause.CODE, Cause.UNKNOWN)
+    if stands_out(ranked) and (may_be_code or commit_range.is_whole):
         return True, first.reason
     if not commit_range.is_whole:
         return False, first.reason if others else THE_ONLY_RUN
-    # Where something else explains the incident, being alone is not enough to be named.
-    may_be_code = cause in (Cause.CODE, Cause.UNKNOWN)
     if may_be_code and not first.is_inert and all(one.is_inert for one in others):
         return True, THE_ONLY_CODE if others else THE_ONLY_COMMIT
     return False, first.reason

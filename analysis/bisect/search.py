@@ -10,8 +10,8 @@ import numpy as np
 
 from analysis.bisect import bisection
 from analysis.bisect.bisection import Observation
+from analysis.detect.changes import distance
 from analysis.findings import failures
-from analysis.findings.changes import distance
 from analysis.findings.points import overtaken
 from data.model.clues import LostRequests
 from data.model.findings import Finding, LaneKey

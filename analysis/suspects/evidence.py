@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from analysis.suspects import hints
 from analysis.suspects.hints import Hint
-from data.model.clues import Acceptance, AnyClue, Commonality, Difference
+from data.model.clues import Acceptance, AnyClue, Coincidence, Commonality, Difference
 from data.model.commits import names_in
 from data.model.findings import Evidence
 from data.model.records import INCIDENTAL_KEY
@@ -20,7 +20,9 @@ def from_evidence(shared: Sequence[AnyClue], cases: Sequence[Evidence]) -> Itera
         yield from hints.from_acceptance()
 
     # An option that the engine only starts to print is no cause, but some commit brought it in.
-    blamed = {key for clue in clues if isinstance(clue, Difference) for key in clue.keys}
+    differences = [clue for clue in clues if isinstance(clue, Difference)]
+    chance = {clue.name for clue in clues if isinstance(clue, Coincidence)}
+    blamed = {key for clue in differences if clue.name not in chance for key in clue.keys}
     for change in {change.key: change for one in cases for change in one.config}.values():
         if change.key in blamed or (names_in(change.key) and not INCIDENTAL_KEY.search(change.key)):
             yield from hints.from_config(change)

@@ -30,8 +30,7 @@ SHARED_WORD = 0.15
 # Words of case names that say nothing about the code that a case runs.
 _PLAIN = frozenset(
     """and base bench benchmark case chat con conc decoding instruct isl len max model nightly
-    offline only osl out perf random rate serve serving sglang test throughput latency trtllm vllm
-    with""".split()  # noqa: SIM905
+    offline only osl out perf random rate serve serving test throughput latency with""".split()  # noqa: SIM905
 )
 SPECULATION = "speculative decoding"
 # The topic that a workload stresses when it is large.
@@ -129,6 +128,8 @@ def _shared(
         who = "every case hit involves {}" if have == len(hit) else "most cases hit involve {}"
         if spared and not also:
             who += ", which no spared case does"
+        elif also:
+            who += f", as do {also:,} of the {len(spared):,} spared"
         yield word, strength, who
 
 

@@ -24,6 +24,8 @@ ODDS = {Source.CASES: 4, Source.CONFIG: 6, Source.FRAMES: 8, Source.LOG: 8, Sour
 IN_SUBJECT, IN_DIFF, RARE_IN_DIFF, RARE_LETTERS = 0.7, 0.25, 0.8, 12
 # A hint that changes a commit's odds by less than this is no reason to give.
 NOTABLE = 1.5
+# A weaker hint ranks a commit, but is no ground to name its author.
+SPECIFIC = 0.4
 # The first suspect is named only if it outweighs the second by this much: more than being in
 # code that most runs depend on gives.
 LEAD = 2.2
@@ -36,7 +38,7 @@ _TOOLING = re.compile(r"(^|/)(\.[^/]+|examples?|CODEOWNERS|[^/]*lint(er)?\b[^/]*
 _EVERY_STEP = re.compile(
     r"(?i)kernel|csrc/|\.cuh?$|attention|schedul|executor|runner|worker|sampl|cache|/layers/"
 )
-_DOCS_SUBJECT = re.compile(r"(?i)(\[[^\]]*\] ?)*(\[(docs?|tests?)\]|(docs?|tests?)(\(.*\))?:)")
+_TAGS = re.compile(r"(\[[^\]]*\] ?)*(\w+(\([^)]*\))?:)?")
 
 
 class Undone(Enum):
@@ -63,7 +65,7 @@ class Ranked:
     sha: str
     weight: float
     reason: str
-    # Whether something about this very incident speaks for it.
+    # Whether something particular to this incident speaks for it, and nothing against.
     has_evidence: bool
     is_inert: bool
 
@@ -72,6 +74,7 @@ class Ranked:
 class _Factor:
     odds: float
     sentence: str
+    is_specific: bool = False
 
 
 def rank(
@@ -86,14 +89,19 @@ def rank(
 def _weigh(candidate: Candidate, evidence: list[_Factor], spared: Collection[str]) -> Ranked:
     if candidate.undone:
         (odds, sentence), by = candidate.undone[0].value, short(candidate.undone[1])
-        evidence = [*evidence, _Factor(odds, sentence.format(by))]
+        evidence = [*evidence, _Factor(odds, sentence.format(by), is_specific=odds > 1)]
     kind = _by_kind(candidate, spared)
     factors = sorted([*evidence, kind], key=lambda one: -one.odds)
-    telling = [one for one in factors if one.odds >= NOTABLE and one is not kind]
+    notable = [one for one in factors if one.odds >= NOTABLE and one is not kind]
+    telling = [one for one in notable if one.is_specific][:2] or notable[:1]
     against = [one for one in factors if one.odds < 1]
-    reason = " ".join(one.sentence for one in [*telling[:2], *against] or [kind])
-    weight = math.prod(one.odds for one in factors)
-    return Ranked(candidate.sha, weight, reason, bool(telling), _is_inert(candidate))
+    return Ranked(
+        candidate.sha,
+        weight=math.prod(one.odds for one in factors),
+        reason=" ".join(one.sentence for one in telling + against or [kind]),
+        has_evidence=any(one.is_specific for one in telling) and not against,
+        is_inert=_is_inert(candidate),
+    )
 
 
 def stands_out(ranked: Sequence[Ranked]) -> bool:
@@ -113,9 +121,7 @@ def _is_inert(candidate: Candidate) -> bool:
 
 def _by_kind(candidate: Candidate, spared: Collection[str]) -> _Factor:
     if candidate.diff is None:
-        if _DOCS_SUBJECT.match(candidate.subject):
-            return _Factor(0.1, "Its subject speaks of docs or tests.")
-        return _Factor(1, "Nothing points at it, but its diff was not read: ingest with --repo.")
+        return _by_subject(candidate.subject)
     if _is_inert(candidate):
         return _Factor(0.02, "It changes only docs or tests.")
     if not (code := _code(candidate)):
@@ -128,6 +134,17 @@ def _by_kind(candidate: Candidate, spared: Collection[str]) -> _Factor:
     if hot := next(filter(_EVERY_STEP.search, code), None):
         return _Factor(2, f"Nothing points at it, but most runs depend on {clip(hot, 100)}.")
     return _Factor(1, "Nothing points at it.")
+
+
+def _by_subject(subject: str) -> _Factor:
+    """By tags such as `docs:`, `test(api):` and `[CI]`."""
+    tags = _TAGS.match(subject.lower())
+    words = set(re.findall(r"[a-z]+", tags[0])) if tags else set()
+    if words & {"doc", "docs", "test", "tests"} and not words & {"feat", "fix", "perf"}:
+        return _Factor(0.1, "Its subject is tagged as docs or tests.")
+    if "ci" in words:
+        return _Factor(0.3, "Its subject is tagged as CI.")
+    return _Factor(1, "Nothing in its subject points at it; ingest with --repo to read its diff.")
 
 
 def _spared_word(path: str, spared: Collection[str]) -> str | None:
@@ -154,7 +171,8 @@ def _match(
         for sha, (counts, where) in found.items():
             odds = 1 + ODDS[hint.source] * hint.strength * counts * rarity
             if hint.source not in best[sha] or odds > best[sha][hint.source].odds:
-                best[sha][hint.source] = _Factor(odds, f"{where}, and {hint.why}.")
+                sentence = f"{where}, and {hint.why}."
+                best[sha][hint.source] = _Factor(odds, sentence, hint.strength >= SPECIFIC)
     return best
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_SEPARATOR = re.compile(r"[^a-z\d\n]+")
+_NO_SEPARATORS = {code: None for code in range(32, 128) if not chr(code).isalnum()}
 
 
 def split(text: str) -> list[str]:
@@ -23,7 +23,7 @@ class Texts:
     def __init__(self, texts: Sequence[str]) -> None:
         self.texts = texts
         # Most terms occur nowhere, which one search of this shows.
-        self._joined = _SEPARATOR.sub("", "\n".join(texts).lower())
+        self._joined = "\n".join(texts).lower().translate(_NO_SEPARATORS)
 
     @cached_property
     def _lines(self) -> list[str]:

@@ -104,30 +104,3 @@ def find_commit(db: Database, name: str) -> str | None:
     if len(found) > 1 and name not in found:
         raise UserError(f"{name} could be {' or '.join(sorted(found)[:3])}; give more of the hash")
     return name if name in found else next(iter(found), None)
-
-
-def put_in_order(db: Database) -> list[str]:
-    """Rank the commits that ran. Returns the branches on which known commits changed places."""
-    db.execute("""
-        CREATE OR REPLACE TEMP TABLE ordered AS
-        WITH ran AS (
-            SELECT branch, commit_sha, min(run_time) AS first_run FROM stored.run
-            WHERE pr IS NULL GROUP BY ALL
-        ), placed AS (
-            -- A commit that git does not know follows the latest one that had run by its time.
-            SELECT *, coalesce(commit_time, first_run) AS time, coalesce(position,
-                max(position) OVER (PARTITION BY branch ORDER BY first_run), 0) AS after
-            FROM ran LEFT JOIN stored.git_commit ON sha = commit_sha
-        )
-        SELECT branch, commit_sha, (row_number() OVER (
-            ORDER BY branch, after, position IS NULL, time, first_run, commit_sha) - 1) AS rank,
-            first_run
-        FROM placed""")
-    shuffled = column(
-        db,
-        """SELECT DISTINCT branch FROM (
-            SELECT branch FROM ordered new JOIN stored.commit_order old USING (branch, commit_sha)
-            QUALIFY old.rank < lag(old.rank) OVER (PARTITION BY branch ORDER BY new.rank))""",
-    )
-    db.execute("DELETE FROM stored.commit_order; INSERT INTO stored.commit_order FROM ordered")
-    return shuffled

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from data.model.findings import LaneKey
-from data.store import Database, amount, cases, column, insert, records
+from data.store import Database, amount, cases, column, insert, records, revision
 
 _IN_SERIES = """(
     FROM stored.run ANTI JOIN stored.off_branch USING (branch, commit_sha) WHERE pr IS NULL)"""
@@ -90,6 +90,7 @@ def retime(db: Database, branch: str, times: Mapping[str, datetime]) -> bool:
             SELECT branch, commit_sha, min(run_time) AS first_run FROM stored.run
             WHERE pr IS NULL GROUP BY ALL
         ) new WHERE old.branch = new.branch AND old.commit_sha = new.commit_sha""")
+    revision.follow_times(db, "refitted")
     cases.note_latest(db)
     return True
 

@@ -44,7 +44,7 @@ def knows_every_suspect(db: Database, incident_id: int) -> bool:
 
 def _range(db: Database, incident_id: int) -> Range:
     query = """SELECT branch, last_good_commit, first_bad_commit FROM stored.incident
-        WHERE incident_id = ? AND last_good_commit <> first_bad_commit"""
+        WHERE incident_id = ? AND last_good_commit <> first_bad_commit AND state <> 'withdrawn'"""
     ends = db.execute(query, [incident_id]).fetchone()
     return commits.graph(db).between(*ends) if ends else Range([], is_whole=True)
 

@@ -31,20 +31,24 @@ speed = outcome * random.gauss(1, 0.01)
 result = {"completed": 9, "total_output_tokens": 9, "output_throughput": speed}
 (out / "result.json").write_text(json.dumps(result))
 """
-GOOD = 65 * 20
+
+
+def good_nights(project, every):
+    """Twenty-one of them. Returns the commits from the last one's on."""
+    commits = project.repository(every * 23, every=every)
+    project.series(noisy(1000, 21, 0.01))
+    return commits[every * 20 :]
 
 
 @pytest.fixture
 def history(project):
-    """Twenty-one good nights, and 64 untested commits before the next."""
-    commits = project.repository(65 * 23, every=65)
-    project.series(noisy(1000, 21, 0.01))
-    return commits
+    """Seven untested commits follow the good nights."""
+    return good_nights(project, every=8)
 
 
 def bisect(project, history, outcome, *options, code=0):
     project.write(
-        "plan.json", {commit: outcome(position - GOOD) for position, commit in enumerate(history)}
+        "plan.json", {commit: outcome(position) for position, commit in enumerate(history)}
     )
     command = ["--", sys.executable, project.write("benchmark.py", BENCHMARK)]
     return project.run("bisect", 1, "--repo", "engine", *options, *command, code=code).stdout
@@ -55,9 +59,8 @@ def runs_made(project):
 
 
 @pytest.mark.parametrize("culprit", [1, 23, 65])
-def test_a_clear_drop_is_found_in_ten_runs_despite_commits_that_do_not_build(
-    project, history, culprit
-):
+def test_a_clear_drop_is_found_in_ten_runs_despite_commits_that_do_not_build(project, culprit):
+    history = good_nights(project, every=65)
     project.series([860], start=21)
     project.ingest()
     before = project.git("for-each-ref"), project.git("status", "--short")
@@ -66,11 +69,11 @@ def test_a_clear_drop_is_found_in_ten_runs_despite_commits_that_do_not_build(
         project, history, lambda at: "broken" if at in (32, 33) else 860 if at >= culprit else 1000
     )
 
-    assert f"First bad commit: {history[GOOD + culprit]}" in said
+    assert f"First bad commit: {history[culprit]}" in said
     assert len(runs_made(project)) <= 10
     [incident] = project.incidents("true")
-    assert (incident["incident_id"], incident["first_bad_commit"]) == (1, history[GOOD + culprit])
-    assert incident["last_good_commit"] == history[GOOD + culprit - 1]
+    assert (incident["incident_id"], incident["first_bad_commit"]) == (1, history[culprit])
+    assert incident["last_good_commit"] == history[culprit - 1]
     assert (project.git("for-each-ref"), project.git("status", "--short")) == before
 
 
@@ -79,13 +82,13 @@ def test_an_interrupted_search_resumes_where_it_stopped(project, history):
     project.ingest()
 
     def outcome(at):
-        return "broken" if at in (32, 33) else 860 if at >= 40 else 1000
+        return "broken" if at == 4 else 860 if at >= 6 else 1000
 
-    bisect(project, history, outcome, "--max-runs", 4, code=3)
+    bisect(project, history, outcome, "--max-runs", 2, code=3)
     following = project.run("bisect", 1, "--repo", "engine").stdout
-    assert history[GOOD + 40] in bisect(project, history, outcome)
-    assert runs_made(project)[4].split()[0] in following
-    assert len(runs_made(project)) <= 9
+    assert history[6] in bisect(project, history, outcome)
+    assert runs_made(project)[2].split()[0] in following
+    assert len(runs_made(project)) <= 5
 
 
 def test_the_case_chosen_is_the_clearest_for_its_time(project):
@@ -105,11 +108,11 @@ def test_it_works_for_failures(project, history, log):
     project.night(21, throughput=None, log=log)
     project.ingest()
 
-    said = bisect(project, history, lambda at: log if at >= 50 else 1000)
+    said = bisect(project, history, lambda at: log if at >= 6 else 1000)
 
-    assert history[GOOD + 50] in said
+    assert history[6] in said
     assert [(one["incident_id"], one["first_bad_commit"]) for one in project.incidents()] == [
-        (1, history[GOOD + 50])
+        (1, history[6])
     ]
 
 
@@ -145,13 +148,10 @@ def test_it_cannot_tell_among_commits_that_do_not_build(project, history):
     project.ingest()
 
     said = bisect(
-        project,
-        history,
-        lambda at: "broken" if at in (19, 20) else 860 if at >= 20 else 1000,
-        code=3,
+        project, history, lambda at: "broken" if at in (2, 3) else 860 if at >= 3 else 1000, code=3
     )
 
-    assert all(history[GOOD + at][:7] in said for at in (19, 20, 21))
+    assert all(history[at][:7] in said for at in (2, 3, 4))
 
 
 def test_a_command_that_leaves_nothing_stops_the_search(project, history):

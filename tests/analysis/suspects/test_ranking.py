@@ -220,16 +220,24 @@ def test_docs_come_last_whatever_speaks_for_them():
 
 
 def test_with_no_diffs_the_subjects_decide():
-    subjects = ["[Docs] Explain the flags", "test(api): wait longer", "Tidy", "Speed up EAGLE"]
+    subjects = ["[Docs] Explain", "test(api): wait", "ci: wait", "Tidy", "Speed up EAGLE"]
     ranked = rank([Candidate(one, one) for one in subjects], hints.from_cases(["eagle"], ["a"]))
 
-    assert [one.sha for one in ranked[:2]] == ["Speed up EAGLE", "Tidy"]
+    assert [one.sha for one in ranked[:3]] == ["Speed up EAGLE", "Tidy", "ci: wait"]
 
 
 def test_two_commits_that_match_alike_name_nobody():
     candidates = [commit("a", "eagle.py"), commit("b", "eagle.py"), commit("c", "c.py")]
 
     assert not stands_out(rank(candidates, hints.from_cases(["eagle"], ["a"])))
+
+
+def test_a_word_that_all_cases_have_or_a_change_to_tooling_names_nobody():
+    common = among_others(commit("x", "olmo.py"), hints.from_cases(["olmo a"], ["olmo b"]))
+    tooling = among_others(commit("x", ".ci/olmo.yml"), hints.from_cases(["olmo"], ["b"]))
+
+    assert common[0].sha == tooling[0].sha == "x"
+    assert not stands_out(common) and not stands_out(tooling)
 
 
 def test_a_revert_counts_by_what_came_of_it():
