@@ -25,7 +25,7 @@ PASSWORD = "PERFSANITY_SMTP_PASSWORD"
 TIMEOUT = 30
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 SLACK_ATTEMPTS = 4
-# Seconds. Slack asks for up to a minute; the nightly job must not hang on a longer wait.
+# Seconds. The nightly job must not hang on a longer wait, and the news keeps until the next one.
 LONGEST_WAIT = 120
 
 

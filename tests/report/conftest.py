@@ -3,9 +3,11 @@
 import email
 import email.policy
 import json
+import shutil
 import ssl
 import threading
 from collections import defaultdict
+from contextlib import chdir
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -13,7 +15,22 @@ import trustme
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
-from tests.project import free_port
+from tests.project import Project, around, free_port
+
+
+@pytest.fixture(scope="session")
+def _dropped_database(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("dropped"))
+    project.series([*around(992, 20), 615.3])
+    with chdir(project.folder):
+        project.ingest("--db", project.db)
+    return project.db
+
+
+@pytest.fixture
+def dropped(project, _dropped_database):
+    """The case r1 fell 38 % on night 20. It is loaded once, since many tests begin with it."""
+    shutil.copy(_dropped_database, project.db)
 
 
 class Mailbox:

@@ -9,15 +9,13 @@ from data.errors import UserError
 from data.model.settings import Email, Settings, Team
 from report import delivery
 from report.readers import WEBHOOK, Webhook, addresses, audience
-from tests.project import around, at, free_port
+from tests.project import at, free_port
 
 NEWS, OLD = "1 new regression, worst -38 %", "nothing new; 1 still open"
 
 
 @pytest.fixture
-def send(project):
-    project.series([*around(992, 20), 615.3])
-    project.ingest()
+def send(project, dropped):
     return lambda code=0: project.run("report", "--send", "--as-of", at(20, 5), code=code)
 
 

@@ -142,9 +142,7 @@ def test_only_the_first_import_is_old_news(project, mailbox):
     assert mailbox.subjects("newcomer") == ["1 new regression, worst -30 %; 1 still open"]
 
 
-def test_what_was_told_survives_a_move_to_a_team_and_a_restore(project, mailbox):
-    project.series([*around(992, 20), 615.3], "r1_con4")
-    project.ingest()
+def test_what_was_told_survives_a_move_to_a_team_and_a_restore(project, dropped, mailbox):
     mailbox.settings(["dense@example.com"])
     send(project, 20)
     project.run("export", "backup")

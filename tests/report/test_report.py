@@ -38,8 +38,7 @@ def test_the_mail_has_its_verdict_text_html_a_chart_and_a_link(project, mailbox)
     assert chart.get_content().startswith(b"\x89PNG")
 
 
-def test_an_incident_is_news_once_and_so_is_its_recovery(project, mailbox):
-    drop(project)
+def test_an_incident_is_news_once_and_so_is_its_recovery(project, dropped, mailbox):
     send(project, 20)
     for night, value in enumerate([616, 990, 991], 21):
         project.series([value], start=night)
@@ -80,8 +79,7 @@ def test_a_step_that_took_nights_to_see_is_news_when_it_is_seen(project, mailbox
     assert sum("1 new regression" in subject for subject in mailbox.subjects()) == 1
 
 
-def test_news_that_could_not_be_sent_is_still_news(project, mailbox):
-    drop(project)
+def test_news_that_could_not_be_sent_is_still_news(project, dropped, mailbox):
     mailbox.refusing = True
     assert "not today" in send(project, 20, code=2).stderr
 
@@ -101,9 +99,8 @@ def test_news_that_could_not_be_sent_is_still_news(project, mailbox):
     ],
 )
 def test_nothing_is_sent_with_an_unknown_certificate_or_a_wrong_password(
-    project, mailbox, monkeypatch, variable, value, reason
+    project, dropped, mailbox, monkeypatch, variable, value, reason
 ):
-    drop(project)
     monkeypatch.setenv(variable, value)
 
     assert reason in send(project, 20, code=2).stderr
@@ -195,8 +192,7 @@ def test_a_case_beyond_its_limit_is_in_every_form_each_night(project, mailbox, s
         assert "above the limit of 500. That makes at least 6 results in a row." in text
 
 
-def test_without_a_dashboard_address_it_says_why_there_are_no_links(project):
-    drop(project)
+def test_without_a_dashboard_address_it_says_why_there_are_no_links(project, dropped):
     project.run("report", "--out", "report.html")
 
     assert "set dashboard_url" in project.run("report").stdout

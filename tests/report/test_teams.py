@@ -67,6 +67,7 @@ def test_the_newest_point_is_held_to_its_limit(project):
     for repeat in (401, 900):
         project.series([repeat], "one-bad-repeat", start=4, metric="ttft_p99")
     project.series([1100, 1100, 1100, 1100, 950], "under")
+    project.series([900] * 5, "stopped-long-ago", start=-40, metric="ttft_p99")
     project.series([None] * 4 + [10], "back", pr=7)
     project.ingest()
 
