@@ -1,9 +1,12 @@
 """Give stored runs what they lacked, or what was corrected, when they come again."""
 
+from collections import Counter
+from dataclasses import dataclass, field
+
 from data.model.findings import LaneKey
 from data.model.records import Role
-from data.store import Database, amount
-from data.store.matching import Again
+from data.store import Database, amount, column
+from data.store.matching import Again, How
 from data.store.sql import lanes_of
 
 # For each part of a run, when the staged one's is taken, and its columns. A file that is read
@@ -40,11 +43,21 @@ _PARTS = {
 _VISIBLE = ("case_id", "branch", "pr", "commit_sha", "run_time", "status", "config_id")
 
 
-def revise(db: Database, again: Again) -> set[LaneKey]:
-    """Update the stored runs in `pair`, and leave those that changed in `revised`.
+@dataclass(frozen=True, slots=True)
+class Revised:
+    """The stored runs that changed."""
 
-    Returns the lanes that they were in and are in now.
-    """
+    ways: Counter[How] = field(default_factory=Counter)
+    # Those that they were in, and are in now.
+    lanes: set[LaneKey] = field(default_factory=set)
+    # The commits that moved runs came from.
+    moved_from: set[str] = field(default_factory=set)
+
+
+def revise(db: Database, again: Again) -> Revised:
+    """Update the stored runs in `pair`."""
+    if not amount(db, "pair"):
+        return Revised()
     flags = ", ".join(f"({when}) AS takes_{part}" for part, (when, _) in _PARTS.items())
     taken = {name: part for part, (_, names) in _PARTS.items() for name in names.split(", ")}
     chosen = ", ".join(
@@ -73,7 +86,7 @@ def revise(db: Database, again: Again) -> set[LaneKey]:
         {"replace": again == Again.REPLACE, "keep": again == Again.KEEP},
     )
     if not amount(db, "revised"):
-        return set()
+        return Revised()
     assigned = ", ".join(f"{name} = now_{name}" for name in taken)
     db.execute(f"""
         UPDATE stored.every_run r SET {assigned} FROM revised WHERE r.run_id = revised.run_id;
@@ -85,7 +98,9 @@ def revise(db: Database, again: Again) -> set[LaneKey]:
     follow_times(db, "revised")
     db.execute("DELETE FROM revised WHERE NOT has_changed")
     now = lanes_of(db, "stored.named_run SEMI JOIN revised USING (run_id)")
-    return lanes_of(db, "revised") | now
+    ways = db.execute("SELECT how, count(*) FROM revised GROUP BY 1").fetchall()
+    commits = column(db, f"SELECT DISTINCT commit_sha FROM revised WHERE how = '{How.MOVED}'")
+    return Revised(Counter(dict(ways)), lanes_of(db, "revised") | now, set(commits))
 
 
 def _revise_values(db: Database) -> None:

@@ -19,7 +19,7 @@ from data.store import (
     requests,
     value,
 )
-from data.store.matching import Again, match
+from data.store.matching import Again, How, match
 from data.store.revision import keeps_value, revise
 from data.store.sql import lanes_of
 
@@ -51,48 +51,54 @@ class Stored:
 def store_staged(db: Database, settings: Settings, result: Stored, again: Again) -> None:
     """Move the `staged_*` tables into the store, less what is there already."""
     result.refused |= _convert_units(db)
-    _drop_refused(db, "staged_run", result)
+    _drop_refused(db, result)
     _name(db, settings, result)
     offered = amount(db, f"staged_run WHERE role = '{Role.RUN}'")
     db.execute(
         "INSERT INTO stored.config FROM staged_config ANTI JOIN stored.config USING (config_id)"
     )
     match(db, again)
-    for source, told in db.execute("FROM leftover ORDER BY 1").fetchall():
-        result.refused[source] = (
-            f"this very file is stored as {told}. If it is left over from an earlier job, load "
-            "only the new folder; to correct the stored run, pass --replace"
-        )
-    offered -= _drop_refused(db, "new", result)
+    result.refused |= _leftovers(db)
+    offered -= _drop_refused(db, result)
+    db.execute("DELETE FROM pair WHERE staged_id NOT IN (SELECT run_id FROM staged_run)")
 
-    result.lanes |= revise(db, again)
-    ways = dict(db.execute("SELECT how, count(*) FROM revised GROUP BY 1").fetchall())
-    result.corrected += ways.get("corrected", 0)
-    result.moved += ways.get("moved", 0)
-    result.updated += ways.get("same", 0) + ways.get("grown", 0)
-    result.moved_from |= set(
-        column(db, "SELECT DISTINCT commit_sha FROM revised WHERE how = 'moved'")
-    )
-    superseded = f"pair JOIN new ON new.run_id = staged_id WHERE role = '{Role.SUPERSEDED}'"
-    result.lanes |= remove(db, f"SELECT pair.run_id FROM {superseded}")
+    revised = revise(db, again)
+    result.corrected += revised.ways[How.CORRECTED]
+    result.moved += revised.ways[How.MOVED]
+    result.updated += revised.ways[How.SAME] + revised.ways[How.GROWN]
+    result.moved_from |= revised.moved_from
+    superseded = f"staged_run s ON s.run_id = staged_id WHERE role = '{Role.SUPERSEDED}'"
+    result.lanes |= revised.lanes | remove(db, f"SELECT pair.run_id FROM pair JOIN {superseded}")
 
-    db.execute(f"""DELETE FROM new
+    db.execute(f"""DELETE FROM staged_run
         WHERE run_id IN (SELECT staged_id FROM pair) OR role = '{Role.SUPERSEDED}'""")
     _insert(db)
     _attach(db, result)
-    added = amount(db, f"new WHERE role = '{Role.RUN}'")
+    added = amount(db, f"staged_run WHERE role = '{Role.RUN}'")
     result.added += added
-    result.already += max(offered - added - sum(ways.values()), 0)
+    result.already += max(offered - added - revised.ways.total(), 0)
     result.lanes |= lanes_of(db, "new")
     result.disagreeing += _disagreeing(db)
-    result.sample += _sample(db) if not result.sample else []
-    db.execute("DROP TABLE new; DROP TABLE old; DROP TABLE staged_run; DROP TABLE staged_value")
+    result.sample = result.sample or _sample(db)
+    db.execute("DROP TABLE old; DROP TABLE staged_run; DROP TABLE staged_value")
 
 
-def _drop_refused(db: Database, table: str, result: Stored) -> int:
+def _leftovers(db: Database) -> dict[str, str]:
+    rows = db.execute(f"""
+        SELECT source, min(concat(case_name, ' on ', gpu, ' at ', commit_sha))
+        FROM old JOIN pair USING (run_id) WHERE how = '{How.LEFTOVER}' GROUP BY 1 ORDER BY 1""")
+    return {
+        source: f"this very file is stored as {told}. If it is left over from an earlier job, "
+        "load only the new folder; to correct the stored run, pass --replace"
+        for source, told in rows.fetchall()
+    }
+
+
+def _drop_refused(db: Database, result: Stored) -> int:
+    """A file is stored whole or not at all."""
     if not result.refused:
         return 0
-    query = f"DELETE FROM {table} WHERE list_contains(?, source)"
+    query = "DELETE FROM staged_run WHERE list_contains(?, source)"
     return int(value(db, query, list(result.refused)))
 
 
@@ -143,13 +149,12 @@ def _name(db: Database, settings: Settings, result: Stored) -> None:
 
 def _insert(db: Database) -> None:
     last = value(db, "SELECT last_run_id FROM stored.format")
-    added = "run_id, given_case, case_name, gpu, pull, stated_time, is_stale"
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE numbered AS
         SELECT run_id AS staged_id, {last} + row_number() OVER (ORDER BY run_id) AS new_id, status
-        FROM new;
-        INSERT INTO stored.every_run BY NAME SELECT new_id AS run_id, new.* EXCLUDE ({added})
-        FROM new JOIN numbered ON run_id = staged_id ORDER BY new_id;
+        FROM staged_run;
+        INSERT INTO stored.every_run BY NAME SELECT s.* REPLACE (new_id AS run_id)
+        FROM staged_run s JOIN numbered ON run_id = staged_id;
         INSERT INTO stored.measurement SELECT new_id, metric, value
         FROM converted_value JOIN numbered ON run_id = staged_id WHERE {keeps_value("status")};
         INSERT INTO stored.event SELECT new_id, e.* EXCLUDE (run_id)

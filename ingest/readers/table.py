@@ -6,8 +6,6 @@ read as text, so that no guess can drop a row or turn the hash 1234e56 into a nu
 
 import csv
 import io
-import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
@@ -16,9 +14,10 @@ import pandas as pd
 
 from data.errors import UserError
 from data.model.records import Result
-from ingest.files import MAX_FILE, MIB, TooLarge, blaming, open_text
+from ingest.files import TooLarge, blaming, open_text
 from ingest.source import Source
 from ingest.tables.columns import Table, is_header, role
+from ingest.tables.delimited import MAX_CELLS, read_cells
 from ingest.tables.runs import table_runs
 from ingest.tables.workbook import read_sheets
 
@@ -74,56 +73,11 @@ def _delimited(source: Source) -> list[Result]:
 def _read_csv(source: Source, separator: str, skipped: int, names: list[str]) -> pd.DataFrame:
     if len(names) > MAX_COLUMNS:
         raise TooLarge(f"has over {MAX_COLUMNS:,} columns; use metric and value columns instead")
-    # One column more than the header has shows a row that is too long.
-    columns = range(len(names) + 1)
-    kinds: Any = defaultdict(lambda: "category")
-    kinds |= {at: "str" for at, name in enumerate(names) if role(name) in ("value", "measured")}
+    numeric = {at for at, name in enumerate(names) if role(name) in ("value", "measured")}
     with open_text(source.path) as file:
-        for _ in range(skipped):
+        for _ in range(skipped + 1):
             file.readline()
-        last_line = _LastLine(file)
-        try:
-            cells = pd.read_csv(
-                last_line,
-                sep=separator,
-                header=None,
-                names=columns,
-                dtype=kinds,
-                na_filter=False,
-                skip_blank_lines=False,
-                skipinitialspace=True,
-            )
-        except pd.errors.ParserError as error:
-            place = re.search(r"(line|row) (\d+)", str(error))
-            where = f"line {int(place[2]) + skipped + (place[1] == 'row')}: " if place else ""
-            raise UserError(
-                f"{where}too many cells, or a quote is not closed; correct it"
-            ) from error
-    cells = cells.iloc[1:].set_axis(pd.RangeIndex(skipped + 2, skipped + 1 + len(cells)))
-    extra, cells = cells.iloc[:, -1], cells.iloc[:, :-1]
-    if (extra != "").any():
-        raise UserError(
-            f"line {(extra != '').idxmax()}: more cells than the header has; "
-            f"put quotes around any that hold {separator!r}"
-        )
-    if last_line.text.strip(separator + " ") and last_line.text.count(separator) < len(names) - 1:
-        raise UserError(f"line {skipped + 1 + len(cells)}: the row is cut off; save the file again")
-    return cells
-
-
-class _LastLine(io.TextIOBase):
-    """Passes text through, and keeps what follows its last line break."""
-
-    def __init__(self, file: Any) -> None:
-        self._file, self.text = file, ""
-
-    def read(self, size: int | None = -1) -> str:
-        chunk: str = self._file.read(size)
-        if "\0" in chunk:
-            # pandas would end the cell there, and read half a number.
-            raise UserError("holds a NUL byte, so it is damaged; save it again")
-        self.text = re.split(r"[\r\n]", (self.text + chunk)[-2000:])[-1]
-        return chunk
+        return read_cells(file, separator, len(names), skipped + 2, numeric)
 
 
 def _parquet(source: Source) -> list[Result]:
@@ -135,8 +89,8 @@ def _parquet(source: Source) -> list[Result]:
         names = file.schema_arrow.names
         if not is_header(names):
             return []
-        if file.metadata.num_rows * len(names) * 8 > MAX_FILE:
-            raise TooLarge(f"unpacks to over {MAX_FILE // MIB:,} MiB; split it")
+        if file.metadata.num_rows * len(names) > MAX_CELLS:
+            raise TooLarge(f"has over {MAX_CELLS:,} cells; split it")
         columns = {}
         for at, name in enumerate(names):
             column = file.read([name]).column(0)

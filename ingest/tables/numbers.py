@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow
 from numpy.typing import NDArray
 
 # What stands where nothing was measured, or where a division went wrong.
@@ -48,6 +49,24 @@ def parse_numbers(
 
     Where all fit both marks, as 1,234 does, the one `usual` for the kind of file decides.
     """
+    values = _plain(cells) if (stated or usual) == "." else None
+    if values is None:
+        values = _written(cells, stated, usual)
+    if (huge := np.abs(values) >= 1e18).any():
+        raise BadCell(int(huge.argmax()), "the number is too large to be measured; correct it")
+    return values
+
+
+def _plain(cells: "pd.Series[Any]") -> NDArray[np.float64] | None:
+    """What programs write needs no look at each cell."""
+    try:
+        values = pyarrow.array(cells).cast("float64").to_numpy(zero_copy_only=False)
+    except pyarrow.ArrowException:
+        return None
+    return np.where(np.isinf(values), np.nan, values)
+
+
+def _written(cells: "pd.Series[Any]", stated: str | None, usual: str | None) -> NDArray[np.float64]:
     texts, blank = _texts(cells)
     fits = {}
     for decimal in stated or ".,":
@@ -71,6 +90,4 @@ def parse_numbers(
         texts = texts.str.replace(f"{_SPACING}|{',' if decimal == '.' else '[.]'}", "", regex=True)
         texts = texts.str.replace(",", ".")
     values = texts.mask(blank).astype("float64[pyarrow]").to_numpy(dtype=float, na_value=np.nan)
-    if (huge := np.abs(values) >= 1e18).any():
-        raise BadCell(int(huge.argmax()), "the number is too large to be measured; correct it")
     return np.asarray(values, dtype=np.float64)

@@ -92,7 +92,7 @@ class _WideValues:
         self._columns = {}
         for at in measured:
             metric, factor = convert(table.names[at])
-            self._columns[metric] = _checked(metric, table.numbers(at)) * factor
+            self._columns[metric] = _checked(metric, table.numbers(at) * factor)
 
     def of(self, rows: Indexes) -> tuple[Indexes, dict[Metric, Amounts]]:
         return rows, {metric: column[rows] for metric, column in self._columns.items()}
