@@ -35,9 +35,10 @@ def rough(amount: float | None, per: float | None = 1) -> str | None:
 
 def figure(item: object) -> str:
     """A setting as text, or empty where it is not set."""
+    if item is None or isinstance(item, (dict, list)):
+        return ""
     text = str(item).strip().removesuffix(".0")
-    is_absent = text.lower() in ("none", "null", "inf", "infinity", "nan", "not set", "")
-    return "" if is_absent or isinstance(item, dict | list) else text
+    return "" if text.lower() in ("none", "null", "inf", "infinity", "nan", "not set") else text
 
 
 def first_set(settings: Mapping[str, Any], *names: str) -> Any:

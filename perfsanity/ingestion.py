@@ -130,8 +130,8 @@ def store(
             has_changed = has_changed or suspecting.lacks_diffs(db, repo)
             update.repo = repo
         result.notes += [
-            f"No run of {case} on {gpu} is stored at {short(commit)}, so its profile is not used "
-            "yet. --case must be one case's whole name, as in the `cases` view."
+            f"No run of {case} on {gpu} at {short(commit)} is stored yet to go with its profile. "
+            "--case must be one case's whole name, as in the `cases` view."
             for case, gpu, commit in profiles.waiting(db, stored.profiled)[:5]
         ]
         if dry_run:

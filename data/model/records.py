@@ -171,6 +171,8 @@ class Logged:
     # Metrics that the result may lack. They are no part of what a run is known by.
     values: Mapping[str, float] = field(default_factory=dict)
     last_lines: str | None = None
+    # The log's own last lines, which are not stored. They tell apart failures that state no time.
+    ending: str = ""
 
 
 @dataclass(frozen=True, slots=True)

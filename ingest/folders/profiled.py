@@ -24,7 +24,7 @@ def with_profile(runs: Sequence[Run], files: Mapping[Path, Profile], facts: Fact
     if not files:
         return list(runs)
     profile, source = reduce(Profile.joined, files.values()), min(files)
-    runs = [run for run in runs if not _is_only_profiling(run)]
+    runs = [replace(run, role=Role.SUPERSEDED) if _is_only_profiling(run) else run for run in runs]
     measured = [run for run in runs if run.role == Role.RUN]
     if len(set(map(_place, measured))) > 1 or any(run.result.rows for run in measured):
         raise UserError(
