@@ -33,7 +33,8 @@ _EXPAND = """
         coalesce(r.commit, given_commit) AS commit_sha,
         r.own AS own_time,
         -- With no times, the order of its rows is all that a table says about its commits.
-        coalesce(r.stated, file_time + to_microseconds(commit_place)) AS run_time,
+        coalesce(r.stated, file_time) + to_microseconds(if(r.own IS NULL, commit_place, 0))
+            AS run_time,
         if(time_doubted AND r.stated IS NULL, file_time + to_microseconds(commit_place), NULL)
             AS doubted_time,
         r.stated IS NOT NULL AS time_stated,
