@@ -17,8 +17,9 @@ from data.model.workload import Workload
 from data.store import Database, evidence, history, incidents
 from data.store.cases import load_cases
 
-# Who was hit takes a look at every case, so it is asked for the broadest incidents only.
-MAX_SURVEYED = 25
+# Who was hit takes a look at every case, so a large fleet has it for its broadest incidents only.
+MAX_LOOKS = 20_000
+MIN_SURVEYED = 3
 
 Workloads = Mapping[tuple[str, str], Workload]
 # Each incident's findings, and the clues about an incident by its place among them.
@@ -62,7 +63,7 @@ def _survey(
         if lead.ongoing and lead.kind != Kind.IMPROVEMENT and sizes[place] >= who_was_hit.MIN_CASES
     ]
     broad.sort(key=lambda place: (not leads[place].is_open, -sizes[place]))
-    del broad[MAX_SURVEYED:]
+    del broad[max(MAX_LOOKS // max(len(workloads), 1), MIN_SURVEYED) :]
     telling = who_was_hit.telling_keys(evidence.distinct_values(db)) if broad else []
     asked = {}
     for place, lead in leads.items():

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from analysis.explain.config_diff import origin
 from analysis.explain.sides import Sides
@@ -109,6 +110,7 @@ def _is_respelled(change: ConfigChange) -> bool:
     return _plain(change.before) == _plain(change.after)
 
 
+@lru_cache(maxsize=2**12)
 def model_name(path: str) -> str:
     """`acme/Chat-8B`, `/models/chat-8b/` and its folder in the Hugging Face cache are one model."""
     cached = re.search(r"models--[^/]+--([^/]+)", path)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 
 from analysis.explain.config_diff import origin
@@ -137,8 +138,9 @@ def _has(witness: Witness, clue: Commonality) -> bool | None:
     return {ABOVE: amount >= edge, BELOW: amount <= edge}.get(clue.side, amount == edge)
 
 
-def name_words(case_name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", case_name.casefold())
+@lru_cache(maxsize=2**16)
+def name_words(case_name: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\W_]+", case_name.casefold()))
 
 
 def _host(config: Config) -> str | None:

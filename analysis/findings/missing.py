@@ -20,6 +20,11 @@ WEEKEND = 3.5
 
 def fresh_runs(lane: Lane, order: CommitOrder) -> np.ndarray:
     """Indexes, by time, of the runs that keep a lane current. Runs of old commits do not."""
+    ranks, times = lane.ranks, lane.times
+    is_in_order = (ranks[1:] > ranks[:-1]).all() and (times[1:] > times[:-1]).all()
+    if is_in_order and (times <= order.superseded[ranks] + DAY).all():
+        # Most lanes are so, and thousands are summarised every night.
+        return np.arange(len(times))
     fresh = ~overtaken(lane.ranks, lane.times)
     first = np.searchsorted(lane.ranks, lane.ranks)
     rerun = lane.times - lane.times[first] > BACK_TO_BACK
