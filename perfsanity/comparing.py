@@ -14,7 +14,7 @@ from data.store import Database, commits, incidents, sides
 from data.text import HASH, short
 from ingest.git import Repository
 from perfsanity import terminal
-from report.comparison import captions, compare_commits, headline, markdown, tables
+from report.comparison import captions, compare_commits, headline, markdown, tables, title
 from report.junit import junit
 
 
@@ -27,9 +27,11 @@ def judge(
     only: Sequence[str],
     fixes: Sequence[str],
 ) -> Comparison:
-    head, lineage = _ask_git(db, Repository(clone), base, head) if clone else (head, [])
+    commit, lineage = _ask_git(db, Repository(clone), base, head) if clone else (head, [])
     to_fix = [one for name in fixes for one in _to_fix(db, name)]
-    return compare_commits(db, settings, base, head, lineage=lineage, only=only, fixes=to_fix)
+    result = compare_commits(db, settings, base, commit, lineage=lineage, only=only, fixes=to_fix)
+    result.head_name = head
+    return result
 
 
 def show(result: Comparison, form: str) -> None:
@@ -40,13 +42,12 @@ def show(result: Comparison, form: str) -> None:
     elif form == "markdown":
         click.echo(markdown(result).encode(), nl=False)
     else:
-        title = f"{short(result.head)} against {short(result.base)}."
-        terminal.say(f"{title} {result.summary}", bold=True)
+        terminal.say(f"{title(result)}. {result.summary}", bold=True)
         for line in headline(result):
             terminal.say(line)
-        for title, rows in tables(result).items():
-            terminal.heading(title)
-            if caption := captions(result).get(title):
+        for heading, rows in tables(result).items():
+            terminal.heading(heading)
+            if caption := captions(result).get(heading):
                 terminal.say(caption)
             terminal.records(rows)
 

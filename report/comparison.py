@@ -11,16 +11,16 @@ from analysis.gate.results import Comparison, Kernels
 from data.model.findings import Finding
 from data.model.settings import Settings
 from data.model.sides import Place
-from data.store import Database, sides
-from report.comparison_tables import captions, headline, tables
+from data.store import Database, between, sides
+from report.comparison_tables import captions, headline, tables, title
 from report.detail import incident_url
 from report.render import render
 
-__all__ = ["captions", "compare_commits", "compare_gpus", "headline", "markdown", "tables"]
+__all__ = ["captions", "compare_commits", "compare_gpus", "headline", "markdown", "tables", "title"]
 
 # GitHub refuses a comment of over 65,536 characters. This leaves room for a line of one's own.
 MOST_BYTES = 64_000
-MOST_ROWS = 40
+MOST_ROWS = 100
 MOST_KERNEL_DIFFS = 3
 
 
@@ -36,15 +36,16 @@ def compare_commits(
     fixes: Sequence[Finding] = (),
 ) -> Comparison:
     """`lineage` is the base commit or fork point with its ancestors, if git gave them."""
-    head = sides.find_head(db, head) or head
+    head_name, head = head, sides.find_head(db, head) or head
     found = sides.find_base(db, base, head, lineage)
     loaded = sides.load_commits(db, settings, found, head, places)
     result = compare_sides(loaded, settings, only, fixes)
+    result.base_name, result.head_name = base, head_name
     result.incidents = [
         replace(one, url=incident_url(settings, one.incident_id)) for one in result.incidents
     ]
     worst_first = dict.fromkeys(one.place for one in result.verdicts)
-    profiled = islice(sides.load_profiled(db, found, head, worst_first), MOST_KERNEL_DIFFS)
+    profiled = islice(between.load_profiled(db, found, head, worst_first), MOST_KERNEL_DIFFS)
     result.kernels = [
         Kernels(*place, diff) for place, good, bad in profiled if (diff := diff_profiles(good, bad))
     ]
@@ -67,7 +68,8 @@ def compare_gpus(
 def markdown(result: Comparison) -> str:
     """For a pull-request comment or release notes. Long tables are cut until the whole fits."""
     parts = {
-        "result": result,
+        "title": title(result),
+        "summary": result.summary,
         "headline": headline(result),
         "tables": tables(result),
         "captions": captions(result),

@@ -8,7 +8,7 @@ from analysis.gate.results import BrokenLimit, Comparison, Failure, Kernels, Rel
 from analysis.gate.rollup import Geomeans, Rollup
 from analysis.gate.verdicts import Outcome, Verdict
 from data.model.metrics import metric_named
-from data.text import count, number, signed, some
+from data.text import count, number, short, signed, some
 from report.profiles import kernel_caption, kernel_rows
 
 # With more series than this, those that did not move are only counted.
@@ -38,6 +38,14 @@ class Link(str):
 
 
 Row = dict[str, str]
+
+
+def title(result: Comparison) -> str:
+    def named(name: str, commit: str) -> str:
+        is_its_hash = commit.startswith(name.lower()) or name.startswith(commit)
+        return short(commit) if is_its_hash else f"{name} ({short(commit)})"
+
+    return f"{named(result.head_name, result.head)} against {named(result.base_name, result.base)}"
 
 
 def headline(result: Comparison) -> list[str]:
@@ -93,7 +101,7 @@ def tables(result: Comparison, *, everything: bool = False) -> dict[str, list[Ro
             for one in result.new_events
         ],
     }
-    return {title: rows for title, rows in found.items() if rows}
+    return {heading: rows for heading, rows in found.items() if rows}
 
 
 def captions(result: Comparison) -> dict[str, str]:

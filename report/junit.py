@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element, SubElement
 from analysis.gate.conclusion import Ground, remarks
 from analysis.gate.results import CANNOT_TELL, FAIL, PASS, Comparison, name_of
 from data.model.metrics import metric_named
-from data.text import number, one_line, short, signed
-from report.comparison_tables import failure_words, limit_words, verdict_words
+from data.text import number, one_line, signed
+from report.comparison_tables import failure_words, limit_words, title, verdict_words
 
 # What XML 1.0 cannot hold, besides the control codes that `one_line` takes out.
 _NO_CHARACTER = re.compile("[\ud800-\udfff\ufffe\uffff]")
@@ -21,9 +21,8 @@ def junit(result: Comparison) -> bytes:
     grounds, lines = defaultdict(set), _lines(result)
     for case, ground in remarks(result):
         grounds[case].add(ground)
-    title = _text(f"perfsanity: {short(result.head)} against {short(result.base)}")
     root = Element("testsuites")
-    suite = SubElement(root, "testsuite", name=title)
+    suite = SubElement(root, "testsuite", name=_text(f"perfsanity: {title(result)}"))
     for case in sorted(grounds):
         test = SubElement(suite, "testcase", classname="perfsanity", name=_text(case))
         details = "\n".join(map(_text, lines[case]))

@@ -130,6 +130,6 @@ def _of_gpus(result: Comparison, cases: dict[Ground, set[str]]) -> tuple[int, st
         return CANNOT_TELL, f"No case ran well on both {result.base} and {result.head}."
     better, worse = (len(cases.get(ground, ())) for ground in (Ground.IMPROVED, Ground.REGRESSED))
     return PASS, (
-        f"Of {count(both, 'case')} on both, {result.head} is clearly better than {result.base} "
-        f"in a metric of {better:,}, and worse in one of {worse:,}."
+        f"{result.head} against {result.base}, in {count(both, 'case')}: "
+        f"clearly better in {better:,}, clearly worse in {worse:,}."
     )

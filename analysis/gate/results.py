@@ -65,6 +65,9 @@ class Comparison(Geomeans, kw_only=True):
 
     base: str
     head: str
+    # As they were asked for, such as a tag or a branch.
+    base_name: str = ""
+    head_name: str = ""
     # True where the sides are GPU types, so that worse is no regression.
     of_gpus: bool = False
     exit_code: int = PASS

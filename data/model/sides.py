@@ -37,6 +37,24 @@ class Panel:
     repeats: NDArray[np.float64]
 
 
+@dataclass(frozen=True, slots=True)
+class Base:
+    """What a head is compared with."""
+
+    # The commit, or the name that was given if it stands for none that ran.
+    commit: str
+    branch: str
+    # The last commit of the history: the base itself if it is in the branch's series.
+    rank: int | None = None
+    in_series: bool = True
+    # A branch stands for each case's latest runs, at whichever commit.
+    is_branch: bool = False
+
+    @property
+    def has_runs(self) -> bool:
+        return self.rank is not None or not self.in_series
+
+
 class Between(Struct, frozen=True):
     """An incident that began or ended after one side, and by the other."""
 

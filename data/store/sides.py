@@ -1,21 +1,18 @@
 """The two sides of a comparison: the head's runs, and the base's with the history behind them."""
 
-import math
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-
-import msgspec
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from data.errors import UserError
 from data.model.history import RunDetails
 from data.model.metrics import headline
-from data.model.profiles import Profiled
 from data.model.settings import Settings
-from data.model.sides import Between, Place, Sides
+from data.model.sides import Base, Place, Sides
 from data.model.words import Status
-from data.store import Database, column, commits, history, profiles, records, value
+from data.store import Database, commits, history, value
+from data.store.between import incidents_between
 from data.store.cases import load_cases
 from data.store.panels import load_panels
 from data.text import HASH
@@ -26,27 +23,7 @@ HISTORY_DAYS = 60
 RECENT_NIGHTS = 6
 # Two runs show which config keys are steady. More tell a failure's cause from harmless errors.
 RECENT_RUNS, RECENT_RUNS_AT_FAILURE = 2, 6
-# A side's further profiles show what differs for no reason.
-MOST_PROFILES = 4
 _PULL_REQUEST = re.compile(r"(?i)(?:#|(?:pr|mr)[ #!]*|!)(\d+)")
-
-
-@dataclass(frozen=True, slots=True)
-class Base:
-    """What a head is compared with."""
-
-    # The commit, or the name that was given if it stands for none that ran.
-    commit: str
-    branch: str
-    # The last commit of the history: the base itself if it is in the branch's series.
-    rank: int | None = None
-    in_series: bool = True
-    # A branch stands for each case's latest runs, at whichever commit.
-    is_branch: bool = False
-
-    @property
-    def has_runs(self) -> bool:
-        return self.rank is not None or not self.in_series
 
 
 def find_head(db: Database, name: str) -> str | None:
@@ -107,12 +84,11 @@ def load_commits(
 ) -> Sides:
     """`places` narrows what is compared. The whole fleet's history counts all the same."""
     _select_runs(db, base, head)
-    sides = _load(db, settings, base, places)
+    sides = _load(db, settings, base, head, places)
     regular = _regular(db, base.branch) if base.in_series else sides.on_base
-    incidents, confirmed = _incidents_between(db, base, head, places)
+    incidents, confirmed = incidents_between(db, base, head, places)
     return replace(
         sides,
-        head=head,
         base_in_series=base.in_series and base.commit != head,
         regular=_among(regular, places),
         incidents=incidents,
@@ -133,13 +109,12 @@ def load_gpus(
     _select_runs(db, base, commit)
     db.execute("DELETE FROM compared WHERE gpu <> if(is_head, ?, ?)", [head_gpu, base_gpu])
     # An earlier commit must not stand in for a run that the base's GPU type lacks.
-    db.execute("""DELETE FROM compared WHERE NOT is_head
-        AND case_name NOT IN (SELECT case_name FROM compared WHERE at_base AND status = 'ok')
-        AND NOT at_base""")
+    db.execute("""DELETE FROM compared WHERE NOT (is_head OR at_base)
+        AND case_name NOT IN (SELECT case_name FROM compared WHERE at_base AND status = 'ok')""")
     db.execute("UPDATE compared SET gpu = ?", [head_gpu])
     narrowed = None if places is None else {(case_name, head_gpu) for case_name, _ in places}
-    sides = _load(db, settings, base, narrowed)
-    return replace(sides, base=base_gpu, head=head_gpu, of_gpus=True, base_in_series=False)
+    sides = _load(db, settings, base, head_gpu, narrowed)
+    return replace(sides, base=base_gpu, of_gpus=True, base_in_series=False)
 
 
 def _select_runs(db: Database, base: Base, head: str) -> None:
@@ -161,7 +136,9 @@ def _select_runs(db: Database, base: Base, head: str) -> None:
     )
 
 
-def _load(db: Database, settings: Settings, base: Base, places: Collection[Place] | None) -> Sides:
+def _load(
+    db: Database, settings: Settings, base: Base, head: str, places: Collection[Place] | None
+) -> Sides:
     head_runs = _runs(db, "is_head", places)
     base_runs = _runs(
         db,
@@ -188,7 +165,7 @@ def _load(db: Database, settings: Settings, base: Base, places: Collection[Place
     families = {place: case.family for place, case in cases.items()}
     return Sides(
         base.commit,
-        "",
+        head,
         metrics=metrics,
         panels=load_panels(db, [metrics[name] for name in names], families) if names else [],
         judged=judged,
@@ -225,57 +202,3 @@ def _regular(db: Database, branch: str) -> set[Place]:
         ANTI JOIN (FROM stored.retired WHERE branch = ?) USING (case_name, gpu)
         GROUP BY ALL HAVING 2 * count(*) >= (SELECT count(DISTINCT night) FROM ran)"""
     return set(db.execute(query, [branch]).fetchall())
-
-
-def _incidents_between(
-    db: Database, base: Base, head: str, places: Collection[Place] | None
-) -> tuple[list[Between], set[tuple[Place, str]]]:
-    """Those that make the two sides differ, and the series that they confirm to have fallen.
-
-    One that both began and ended between the two makes no difference.
-    """
-    query = "SELECT rank FROM stored.commit_order WHERE branch = ? AND commit_sha = ?"
-    if base.rank is None or not (head_ranks := column(db, query, base.branch, head)):
-        return [], set()
-    rows = records(
-        db,
-        """WITH inside AS (
-            SELECT commit_sha FROM stored.commit_order
-            WHERE branch = $1 AND rank > $2 AND rank <= $3
-        ), differing AS (
-            SELECT incident_id, list((case_name, gpu)) AS places, list(((case_name, gpu), metric))
-                FILTER (kind = 'regression' AND state <> 'suspected'
-                    AND bad_commit IN (FROM inside)) AS fallen
-            FROM stored.finding
-            WHERE branch = $1 AND state <> 'withdrawn' AND kind <> 'missing'
-                AND coalesce(bad_commit IN (FROM inside), false)
-                    <> coalesce(recovered_commit IN (FROM inside), false)
-            GROUP BY ALL
-        )
-        SELECT incident_id, kind, state, summary, places, fallen
-        FROM incidents JOIN differing USING (incident_id)
-        WHERE triage <> 'noise' ORDER BY priority DESC, incident_id""",
-        base.branch,
-        *sorted([base.rank, *head_ranks]),
-    )
-    rows = [row for row in rows if _among(set(row["places"]), places)]
-    fallen = {series for row in rows for series in row["fallen"] or ()}
-    return msgspec.convert(rows, list[Between]), fallen if base.rank < head_ranks[0] else set()
-
-
-def load_profiled(
-    db: Database, base: Base, head: str, places: Iterable[Place]
-) -> Iterator[tuple[Place, list[Profiled], list[Profiled]]]:
-    """For each place with profiles on both sides, the base's and the head's, nearest first."""
-    if not (profiled := profiles.profiled_runs(db)):
-        return
-    query = "SELECT commit_sha, rank FROM stored.commit_order WHERE branch = ? AND rank <= ?"
-    ranks = dict(db.execute(query, [base.branch, base.rank]).fetchall()) | {base.commit: math.inf}
-    ranks.pop(head, None)
-    for place in places:
-        runs = profiled.get(place, [])[::-1]
-        bad = [run for run in runs if run.commit_sha == head][:MOST_PROFILES]
-        good = [run for run in runs if run.commit_sha in ranks]
-        good = sorted(good, key=lambda run: -ranks[run.commit_sha])[:MOST_PROFILES]
-        if good and bad:
-            yield place, profiles.load_profiles(db, good), profiles.load_profiles(db, bad)

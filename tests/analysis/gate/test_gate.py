@@ -20,18 +20,16 @@ def push(project, value, case="r1", commit="abcdef1", night=30):
     project.series([value], case, commit=commit, time=at(night), pr=5)
 
 
-@pytest.mark.parametrize(
-    ("value", "verdict", "code"),
-    [(850, "regression", 1), (995, "unchanged", 0), (1200, "improvement", 0)],
-)
-def test_the_head_is_judged_against_the_branch(project, value, verdict, code):
+def test_the_head_is_judged_against_the_branch(project):
+    heads = [(850, "regression", 1), (995, "unchanged", 0), (1200, "improvement", 0)]
     project.series(noisy(1000, 30, 0.01))
-    push(project, value)
+    for pr, (value, _, _) in enumerate(heads):
+        project.series([value], commit=f"abcdef{pr}", time=at(30), pr=pr + 1)
     project.ingest()
 
-    for head in ("abcdef1", "#5"):
-        assert verdicts(compare(project, "main", head, code=code)) == {"r1": verdict}
-    assert verdict in project.run("compare", "main", "abcdef1", code=code).stdout
+    for pr, (_, verdict, code) in enumerate(heads):
+        assert verdicts(compare(project, "main", f"#{pr + 1}", code=code)) == {"r1": verdict}
+        assert verdict in project.run("compare", "main", f"abcdef{pr}", code=code).stdout
 
 
 def test_each_series_is_judged_by_its_own_noise_and_told_how_many_repeats_it_needs(project):
@@ -134,6 +132,7 @@ def test_an_unsettled_drop_says_which_runs_to_make_and_they_settle_it(project):
     project.ingest()
 
     said = project.run("compare", "main", "PR 5", code=3).stdout
+    assert said.startswith(f"PR 5 (abcdef1) against main ({sha(11)[:7]}). Cannot tell")
     assert "needs more runs (worst: Throughput -50.0 %)" in said
     assert "unsettled: 3 runs of each side would settle it" in said
     for repeat in (1, 2):

@@ -1,12 +1,16 @@
 """Each rule of the gate, on synthetic numbers and with no database."""
 
+import json
 import math
 import random
 from dataclasses import dataclass
 from datetime import datetime
 
+import msgspec
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from analysis.gate.compare import compare_sides
 from analysis.gate.results import CANNOT_TELL, FAIL, PASS
@@ -363,6 +367,20 @@ def test_a_series_at_zero_is_judged_and_has_no_place_in_a_geometric_mean():
 
     assert [one.verdict for one in result.verdicts] == ["regression", "unchanged"]
     assert result.geomean_pct == {}
+
+
+VALUES = st.sampled_from([-3, 0, 1e-9, 0.5, 990, 1000, 1010, 1e15])
+RUNS = st.lists(VALUES, min_size=1, max_size=4)
+
+
+@pytest.mark.filterwarnings("error")
+@given(st.lists(st.tuples(st.lists(VALUES, max_size=12), RUNS), min_size=1, max_size=5))
+def test_any_numbers_get_a_verdict_and_a_head_that_repeats_its_base_never_fails(cases):
+    some = [Series(f"c{n}", history, runs, family="f") for n, (history, runs) in enumerate(cases)]
+    same = [Series(one.case, [*one.history, one.head], one.head, family="f") for one in some]
+
+    assert len(json.loads(msgspec.json.encode(gate(*some)))["verdicts"]) == len(cases)
+    assert gate(*same).exit_code != FAIL
 
 
 def test_quiet_series_leave_their_share_of_false_failures_to_the_noisy():
