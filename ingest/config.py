@@ -1,6 +1,5 @@
 """A run's knobs as dotted keys: from YAML, JSON, flags and environments, without secrets."""
 
-import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -13,6 +12,7 @@ from data.errors import UserError
 from data.model.records import Config
 from data.secrets import credentials_in, redact, redact_setting
 from ingest.files import MIB, blaming, read_text
+from ingest.flags import SPELLINGS
 
 MAX_YAML = MIB
 MAX_NESTING = 64
@@ -20,8 +20,6 @@ MAX_NESTING = 64
 MAX_YAML_VALUES = 100_000
 MAX_VALUE = 2000
 TOO_DEEP = f"is nested more than {MAX_NESTING} levels deep; flatten it"
-_FLAG = re.compile(r"""(?<![\w'"])'?(\w+)(?:=|': )('[^']*'|"[^"]*"|\[[^\]]*\]|\{[^}]*\}|[^,)}]+)""")
-_SPELLINGS = {"True": "true", "False": "false", "None": "null"}
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -63,15 +61,6 @@ def _parse_yaml(text: str) -> dict[str, Any]:
     return {key: item for one in documents if isinstance(one, dict) for key, item in one.items()}
 
 
-def parse_flags(text: str) -> dict[str, str]:
-    """The settings in a printed `Namespace(a=1, b='x')` or `{'a': 1}`."""
-    return {
-        name: _SPELLINGS.get(setting, setting.strip("'\""))
-        for name, setting in _FLAG.findall(text)
-        if not setting.startswith("<")
-    }
-
-
 def flatten(tree: Mapping[str, Any]) -> Config:
     """Dotted keys. Lists of variables such as `worker_env_var` become `env.ROLE.NAME`."""
     flat = dict(_leaves(tree, "", 0))
@@ -108,7 +97,7 @@ def _named(item: Mapping[Any, Any]) -> Mapping[Any, Any]:
 
 
 def _text(item: object) -> str:
-    return item if isinstance(item, str) else _SPELLINGS.get(str(item), str(item))
+    return item if isinstance(item, str) else SPELLINGS.get(str(item), str(item))
 
 
 def _variables(text: str) -> Iterator[tuple[str, str]]:

@@ -8,12 +8,14 @@ _PREFIX = re.compile(
     r"|(?:ERROR|CRITICAL|WARNING|INFO|E)\b:?|[\d/-]{5,10}[ T-][\d:.,]{8,18}Z?))*\s*"
 )
 _EXCEPTION = re.compile(r"(?<![\w.])(?:\w+\.)*[A-Z]\w*(?:Error|Exception)(?::|$)")
+_RAISED = re.compile(rf"{_EXCEPTION.pattern}|\w+(?:\.\w+)+\.[A-Z][a-z]\w+: ")
 # Another process can write into the middle of a line.
 _INTRUDER = re.compile(r"\(\w+ pid=\d+\)")
 _VARYING = [
     (re.compile(pattern), stand_in)
     for pattern, stand_in in (
         (r"^(?:\w+\.)+(?=[A-Z]\w*:)|^\S+: (?=error:)", ""),
+        (r"\[secret:\w\w\]", "[secret]"),
         (r"\w+://\S+|(?<![\w.])(?:/[\w.@+-]+)+/?", "PATH"),
         (r"\b0x[\da-fA-F]+|\b(?=[a-f-]*\d)[\da-f][\da-f-]{7,}\b", "N"),
         (r"(?i)\b(rank|node|gpu|worker|host|device|pid|job|req(?:uest)?)[-_]?\d[\w-]*", r"\1 N"),
@@ -27,15 +29,27 @@ _VARYING = [
 _STAMP = re.compile(
     r"(?:(?:\d{4}-)?(\d\d)-(\d\d)[ T]|(\d\d)/(\d\d)/\d{4}-)(\d\d):(\d\d):(\d\d)", re.ASCII
 )
-ITERATION = re.compile(r"\biter = (\d{1,18})\b[^\n]*")
+# Python finds a pattern far sooner if it begins with fixed text.
+_CLOCK = re.compile(r":\d\d:\d\d")
+ITERATION = re.compile(r"iter = (?<!\witer = )(\d{1,18})\b[^\n]*")
+_PROCESS = re.compile(r"\bpid=\d+|(?i:\[rank ?\d+\])|(?: [A-Z]P\d+)+\]|^ *\d+:(?= )")
 
 
 def message(line: str) -> str:
     """What a line says, without the ranks, levels and times in front of it."""
     found = _EXCEPTION.search(line)
-    prefix = _PREFIX.match(line)
-    text = line[found.start() if found else prefix.end() if prefix else 0 :]
-    return _INTRUDER.split(text)[0].strip() or line.strip()
+    return (
+        _INTRUDER.split(line[found.start() :] if found else bare(line))[0].strip() or line.strip()
+    )
+
+
+def bare(line: str) -> str:
+    return _PREFIX.sub("", line, count=1)
+
+
+def process(line: str) -> str:
+    """Which rank or process wrote a line, if its prefix says."""
+    return "".join(_PROCESS.findall(line[:120]))
 
 
 def validation_reason(following: str) -> str:
@@ -58,8 +72,10 @@ def clock(time: datetime) -> datetime:
 
 def stamp(text: str, *, last: bool = False) -> datetime | None:
     """The first or last time stamp in some text."""
+    if not _CLOCK.search(text):
+        return None
     for line in reversed(text.splitlines()) if last else text.splitlines():
-        if found := _STAMP.search(line[:200]):
+        if _CLOCK.search(line, 0, 200) and (found := _STAMP.search(line, 0, 200)):
             month, day, hour, minute, second = map(int, filter(None, found.groups()))
             try:
                 return datetime(2000, month, day, hour, minute, second)
@@ -72,3 +88,11 @@ def whole_number(line: str, name: str) -> int | None:
     """A whole number from an iteration line. Of `16/256`, the total."""
     found = re.search(rf"\b{name}(?: =|:) (?:\d+/)?(\d{{1,18}})", line)
     return int(found[1]) if found else None
+
+
+def iteration_rank(line: str) -> int | None:
+    return whole_number(line, "(?:global_)?rank")
+
+
+def is_exception(line: str) -> bool:
+    return _RAISED.match(bare(line)) is not None

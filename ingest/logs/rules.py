@@ -1,27 +1,64 @@
-"""The rules of `logs/rules.toml` and the settings, compiled to be tried on a line all at once."""
+"""The rules of `rules.toml` and the settings, compiled to be tried on a line all at once."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from enum import StrEnum, auto
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import re2
 
 from data.errors import UserError
 from data.model.settings import FILE, LogRule
+from data.model.words import LogRole
 from ingest.files import fast_pattern
 
-_FAILURES = ("crash", "oom", "hang", "bad_arguments", "infra")
 _GROUP = re.compile(r"\(\?P?<\w+>")
+_AMOUNT = re.compile(r"\d{1,15}(\.\d+)?", re.ASCII)
+
+
+class Fault(StrEnum):
+    """The kinds of event that say why a run did not finish."""
+
+    CRASH = auto()
+    OOM = auto()
+    HANG = auto()
+    BAD_ARGUMENTS = auto()
+    INFRA = auto()
+
+
+class Marker(StrEnum):
+    """The kinds of line that are no event, but say where in the run the log is."""
+
+    HARMLESS = auto()
+    READY = auto()
+    MEASURING = auto()
+    FINISHED = auto()
+    SIGNALLED = auto()
+    SHUTDOWN = auto()
+    TRACEBACK = auto()
+    HANDLED = auto()
+    FLAGS = auto()
+
+
+class Hit(NamedTuple):
+    """A rule that matched a line, and what its named groups hold."""
+
+    rule: LogRule
+    groups: dict[str, str]
+
+    def amount(self, group: str) -> float:
+        text = self.groups.get(group, "")
+        return float(text) if _AMOUNT.fullmatch(text) else 0.0
 
 
 class Rules:
     def __init__(self, rules: Sequence[LogRule]) -> None:
         every = [(_with_role(rule), _compile(rule)) for rule in rules]
-        self.gauges = [(rule, pattern) for rule, pattern in every if rule.role == "gauge"]
-        self._rules = [(rule, pattern) for rule, pattern in every if rule.role != "gauge"]
+        self._gauges = [(rule, pattern) for rule, pattern in every if rule.role == LogRole.GAUGE]
+        self._rules = [(rule, pattern) for rule, pattern in every if rule.role != LogRole.GAUGE]
         bare = [_GROUP.sub("(?:", rule.pattern) for rule, _ in self._rules]
         self.any = fast_pattern("|".join(f"(?:{pattern})" for pattern in bare), capture=False)
         self._set = re2.Set.SearchSet(self.any.options)
@@ -29,21 +66,22 @@ class Rules:
             self._set.Add(pattern.encode())
         self._set.Compile()
 
-    def match(self, line: bytes) -> tuple[LogRule, dict[str, str]] | None:
-        """The first rule that matches, and what its named groups hold."""
-        if not (indexes := self._set.Match(line)):
-            return None
-        rule, pattern = self._rules[min(indexes)]
-        return rule, groups(pattern.search(line)) if "<" in rule.pattern else {}
+    def match(self, line: bytes) -> Iterator[Hit]:
+        """The first rule that matches, and every setting, since one line can give several."""
+        for place, index in enumerate(sorted(self._set.Match(line) or ())):
+            rule, pattern = self._rules[index]
+            if rule.kind == Marker.HARMLESS and place == 0:
+                return
+            if place == 0 or rule.role == LogRole.SETTING:
+                yield Hit(rule, _groups(pattern.search(line)) if "<" in rule.pattern else {})
 
-
-def groups(match: Any) -> dict[str, str]:
-    named = match.groupdict().items()
-    return {_text(name): _text(found) for name, found in named if found}
-
-
-def _text(item: str | bytes) -> str:
-    return item if isinstance(item, str) else item.decode(errors="replace")
+    def gauges(self, text: bytes) -> list[tuple[Hit, int]]:
+        """Each gauge's last match in a text, and where that ends."""
+        return [
+            (Hit(rule, _groups(match)), match.end())
+            for rule, pattern in self._gauges
+            for match in list(pattern.finditer(text))[-1:]
+        ]
 
 
 @cache
@@ -52,12 +90,22 @@ def load_rules(own: tuple[LogRule, ...]) -> Rules:
     return Rules([*own, *msgspec.toml.decode(text, type=dict[str, list[LogRule]])["rules"]])
 
 
+def _groups(match: Any) -> dict[str, str]:
+    return {_text(name): _text(found) for name, found in match.groupdict().items() if found}
+
+
+def _text(item: str | bytes) -> str:
+    return item if isinstance(item, str) else item.decode(errors="replace")
+
+
 def _with_role(rule: LogRule) -> LogRule:
-    timed = re.search("<(ms|seconds)>", rule.pattern)
-    usual = "failure" if rule.kind in _FAILURES else "stall" if timed else "note"
-    return msgspec.structs.replace(
-        rule, role=rule.role or ("marker" if rule.kind == "harmless" else usual)
-    )
+    if rule.kind == Marker.HARMLESS:
+        usual = LogRole.MARKER
+    elif rule.kind in tuple(Fault):
+        usual = LogRole.FAILURE
+    else:
+        usual = LogRole.STALL if re.search("<(ms|seconds)>", rule.pattern) else LogRole.NOTE
+    return msgspec.structs.replace(rule, role=rule.role or usual)
 
 
 def _compile(rule: LogRule) -> Any:

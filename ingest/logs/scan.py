@@ -1,277 +1,232 @@
 """Stream one log and note what the rules find. `events` decides what that means for a run."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import takewhile
 from pathlib import Path
 
+import msgspec
+
 from data.model.records import LIVELOCK, Config, Event
-from data.model.settings import LogRule
-from data.secrets import redact
-from ingest.config import parse_flags
+from data.model.words import LogRole
+from ingest.config import secrets_in
 from ingest.files import Grep, Line, blaming
-from ingest.logs.lines import (
-    ITERATION,
-    message,
-    stamp,
-    validation_reason,
-    varying_removed,
-    whole_number,
-)
-from ingest.logs.rules import Rules, groups
+from ingest.logs.choices import add_setting, read_flags, with_choices_asked_for
+from ingest.logs.errors import Death, Error, Errors, shows_work
+from ingest.logs.lines import ITERATION, iteration_rank, stamp, whole_number
+from ingest.logs.quoting import Quoter
+from ingest.logs.rules import Fault, Hit, Marker, Rules
+from ingest.logs.stalls import MAX_STALL_LINES, Stall, add_stall, read_stall
 
-MAX_TEXT = 600
-MAX_ERRORS = 50
-MAX_STALLS = 2000
-LAST_LINES = 30
 LIVELOCK_REPEATS = 5
-# Ranks report one stall within this many lines of each other.
-RANK_LINES = 200
-_WARNING = re.compile(r"\bWARN(ING)?\b|\[W\]|Warning:|\b[Rr]etry(ing)?\b|[Ff]alling back")
-_AMOUNT = re.compile(r"\d{1,15}(\.\d+)?", re.ASCII)
-_PROGRESS = re.compile(rb"\biter = \d|Avg generation throughput|(Decode|Prefill) batch")
+ENDING_LINES = 30
+# Past this, a reading is added to the one before it.
+MAX_READINGS = 100_000
 
 
 @dataclass(slots=True)
-class Stall:
-    event: Event
-    # The log's own times around it, and how many requests the server had taken by then.
-    before: datetime | None
-    after: datetime | None
-    iteration: int | None
-    requests: int | None
+class Reading:
+    """The values that a log gives for a metric at one time, summed with their weights."""
+
+    time: datetime | None
+    total: float = 0.0
+    weight: float = 0.0
 
 
-@dataclass(slots=True)
-class Error:
-    event: Event
-    role: str
-    # Logged as a warning, raised before the server came up, or replaced by another exception.
-    caught: bool = False
-
-
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Log:
-    size: int = 0
-    stalls: list[Stall] = field(default_factory=list)
-    notes: list[Event] = field(default_factory=list)
-    errors: list[Error] = field(default_factory=list)
-    config: Config = field(default_factory=dict)
-    was_ready: bool = False
-    livelock: Event | None = None
-    last_progress: int = 0
-    last_lines: str = ""
-    first_time: datetime | None = None
-    last_time: datetime | None = None
-    requests: int | None = None
+    quoter: Quoter
+    size: int
+    stalls: list[Stall]
+    notes: list[Event]
+    errors: list[Error]
+    deaths: list[Death]
+    readings: dict[str, list[Reading]]
+    config: Config
+    was_ready: bool
+    was_working: bool
+    # How many results it printed, and how many requests TensorRT-LLM had taken by its end.
+    results: int
+    requests: int | None
+    first_time: datetime | None
+    last_time: datetime | None
+    # The line at which the server began to stop, and the log's last megabyte up to there.
+    stopped_at: int | None
+    tail: bytes
+    ending: list[str]
 
     @property
     def shows_a_run(self) -> bool:
-        return bool(
-            self.errors or self.stalls or self.notes or self.was_ready or self.last_progress
-        )
+        return bool(self.errors or self.stalls or self.notes or self.was_ready or self.was_working)
 
 
 def scan(path: Path, rules: Rules, secrets: Sequence[str] = ()) -> Log:
-    scanner = _Scanner(str(path), secrets)
+    scanner = _Scanner(Quoter(str(path), list(secrets)))
     lines = Grep(path, rules.any)
     with blaming(path):
         for line in lines:
-            if found := rules.match(line.raw):
-                scanner.take(line, *found)
+            for hit in rules.match(line.raw):
+                scanner.take(line, hit)
     return scanner.finish(lines, rules)
 
 
 class _Scanner:
-    def __init__(self, source: str, secrets: Sequence[str]) -> None:
-        self.source, self.secrets = source, secrets
-        self.log = Log()
+    def __init__(self, quoter: Quoter) -> None:
+        self.quoter, self.errors = quoter, Errors(quoter)
+        self.config: Config = {}
         self.notes: dict[tuple[str, str], Event] = {}
         self.counts: Counter[tuple[str, str]] = Counter()
-        self.peaks: dict[tuple[str, str], float] = defaultdict(float)
-        self.errors: dict[str, Error] = {}
-        self.latest_error: Error | None = None
-        # Stalls before this index belong to a measurement that has finished.
-        self.settled = 0
-        self.wrappers = 0
-        self.shutting_down = self.warned = False
+        # What may yet turn out to be warm-up, and what belongs to a measurement that has finished.
+        self.new_stalls: list[Stall] = []
+        self.new_readings: dict[str, list[Reading]] = {}
+        self.stalls: list[Stall] = []
+        self.readings: dict[str, list[Reading]] = {}
+        self.stall_lines = 0
+        self.was_ready = False
+        self.stopped_at: int | None = None
 
-    def take(self, line: Line, rule: LogRule, found: dict[str, str]) -> None:
-        if rule.role == "marker":
-            self._marker(line, rule.kind, found)
-        elif rule.role == "ending":
-            self._error(line, rule)
-            self.shutting_down = True
-        elif self.shutting_down:
-            return
-        elif rule.role == "stall":
-            self._stall(line, rule, found)
-        elif rule.role == "note":
-            self._note(line, rule, found)
-        else:
-            self._error(line, rule)
+    def take(self, line: Line, hit: Hit) -> None:
+        match hit.rule.role:
+            case LogRole.MARKER:
+                self._marker(line, hit)
+            case LogRole.SETTING:
+                add_setting(self.config, hit)
+            case LogRole.ENDING:
+                # What ends the job does not kill a server that has already stopped.
+                is_fatal = hit.rule.fatal and not self.stopped_at
+                self.errors.take(line, msgspec.structs.replace(hit.rule, fatal=is_fatal))
+                self._stop(line)
+            case _ if self.stopped_at:
+                pass
+            case LogRole.STALL:
+                self._stall(line, hit)
+            case LogRole.NOTE:
+                self._note(line, hit)
+            case LogRole.METRIC:
+                self._reading(line, hit)
+            case _:
+                self.errors.take(line, hit.rule)
 
-    def _event(self, kind: str, signature: str, number: int, text: str) -> Event:
-        signature, text = (redact(one[: 4 * MAX_TEXT], self.secrets) for one in (signature, text))
-        return Event(kind, signature[:MAX_TEXT], self.source, number, text.strip()[:MAX_TEXT])
+    def _marker(self, line: Line, hit: Hit) -> None:
+        if hit.rule.fatal and not self.stopped_at:
+            self.errors.dying(line)
+        match hit.rule.kind:
+            case Marker.READY:
+                self.errors.ready()
+                self._drop_warm_up()
+            case Marker.MEASURING:
+                self.errors.measuring()
+                self._drop_warm_up()
+            case Marker.FINISHED:
+                self.errors.results += 1
+                self._settle()
+            case Marker.SIGNALLED:
+                self.errors.signalled()
+                self._stop(line)
+            case Marker.SHUTDOWN:
+                self._stop(line)
+            case Marker.TRACEBACK:
+                self.errors.traceback(line)
+            case Marker.HANDLED:
+                self.errors.handled()
+            case Marker.FLAGS:
+                flags = read_flags(line, hit)
+                self.config |= flags
+                self.quoter.hide(secrets_in([flags]))
 
-    def _signature(self, rule: LogRule, text: str) -> str:
-        return rule.signature or varying_removed(redact(text[: 4 * MAX_TEXT], self.secrets))
+    def _drop_warm_up(self) -> None:
+        self.new_stalls, self.new_readings = [], {}
+        self.was_ready, self.stopped_at, self.stall_lines = True, None, len(self.stalls)
 
-    def _marker(self, line: Line, kind: str, found: dict[str, str]) -> None:
-        log = self.log
-        if kind == "ready":
-            del log.stalls[self.settled :]
-            log.was_ready, self.shutting_down, self.wrappers = True, False, 0
-            for error in self.errors.values():
-                error.caught = True
-        elif kind in ("finished", "shutdown"):
-            self.settled, self.shutting_down = len(log.stalls), kind == "shutdown"
-        elif kind == "traceback":
-            previous = line.block[max(line.start - 400, 0) : line.start].decode(errors="replace")
-            opening = previous.rstrip().rpartition("\n")[2] + line.text
-            self.warned = "ERROR" not in line.text and _WARNING.search(opening) is not None
-        elif kind == "handled" and self.latest_error and self.latest_error.event.kind == "crash":
-            self.latest_error.role = "wrapper"
-        elif kind == "flags":
-            log.config |= {
-                f"server.{name}": text for name, text in parse_flags(found.get("flags", "")).items()
-            }
-        elif kind == "version":
-            log.config["server.engine_version"] = found["version"]
+    def _settle(self) -> None:
+        self.stalls += self.new_stalls
+        for metric, readings in self.new_readings.items():
+            self.readings.setdefault(metric, []).extend(readings)
+        self.new_stalls, self.new_readings = [], {}
 
-    def _error(self, line: Line, rule: LogRule) -> None:
-        self.latest_error = None
-        self.wrappers += rule.role == "wrapper"
-        if rule.role == "wrapper" and self.wrappers > MAX_ERRORS:
-            # One for each request that a crash cancelled. They would only cost time.
-            return
-        if len(self.errors) >= MAX_ERRORS:
-            # Keep the first, which tend to be the roots, and always the latest.
-            self.errors.popitem()
-        text = message(line.text[: 8 * MAX_TEXT])
-        if "validation error" in text:
-            # pydantic gives the reason on the lines that follow.
-            text += ": " + validation_reason(line.after())
-        signature = self._signature(rule, text)
-        prefix = line.text.partition(text[:40])[0]
-        caught = (
-            self.warned
-            or _WARNING.search(line.text if rule.kind == "infra" else prefix) is not None
-        )
-        caught, self.warned = caught and rule.role != "ending", False
-        known = self.errors.get(signature)
-        if known and (caught or not known.caught):
-            known.event = replace(known.event, occurrences=known.event.occurrences + 1)
-        else:
-            event = self._event(rule.kind, signature, line.number, text)
-            self.latest_error = self.errors[signature] = Error(event, rule.role or "", caught)
+    def _stop(self, line: Line) -> None:
+        self._settle()
+        self.stopped_at = self.stopped_at or line.number
 
-    def _note(self, line: Line, rule: LogRule, found: dict[str, str]) -> None:
-        key = rule.kind, rule.signature or rule.kind
+    def _stall(self, line: Line, hit: Hit) -> None:
+        self.stall_lines += 1
+        if self.stall_lines <= MAX_STALL_LINES and (stall := read_stall(line, hit, self.quoter)):
+            add_stall(self.new_stalls, stall)
+
+    def _note(self, line: Line, hit: Hit) -> None:
+        key = hit.rule.kind, hit.rule.signature or hit.rule.kind
         if key not in self.notes:
-            self.notes[key] = self._event(*key, line.number, line.text)
-        self.counts[key] += int(_amount(found, "count") or 1)
-        self.peaks[key] = max(self.peaks[key], _amount(found, "percent"))
+            self.notes[key] = self.quoter.event(*key, line.number, line.text)
+        self.counts[key] += int(hit.amount("count") or 1)
+        if (percent := hit.amount("percent")) > (self.notes[key].percent or 0):
+            self.notes[key] = replace(self.notes[key], percent=percent)
 
-    def _stall(self, line: Line, rule: LogRule, found: dict[str, str]) -> None:
-        stalls = self.log.stalls
-        if len(stalls) >= MAX_STALLS:
+    def _reading(self, line: Line, hit: Hit) -> None:
+        value, weight = hit.amount("value"), hit.amount("weight") if "weight" in hit.groups else 1
+        if not (value and weight):
             return
-        before, after = line.before(), line.after()
-        earlier = [match[0] for match in ITERATION.finditer(before)]
-        if ITERATION.search(line.text) and not _was_busy(line.text, earlier):
-            return
-        event = self._event(
-            rule.kind, found.get("name") or rule.signature or rule.kind, line.number, line.text
-        )
-        following = ITERATION.search(line.text + after)
-        stall = Stall(
-            replace(
-                event, seconds=_amount(found, "seconds") or _amount(found, "ms") / 1000 or None
-            ),
-            before=stamp(before, last=True),
-            after=stamp(line.text + after),
-            iteration=whole_number(earlier[-1], "iter") if earlier else None,
-            requests=whole_number(following[0], "currank_total_requests") if following else None,
-        )
-        alike = (
-            one
-            for one in reversed(stalls[self.settled :])
-            if one.event.signature == event.signature
-        )
-        if (twin := next(alike, None)) and _is_same_stall(twin, stall):
-            longest = max(twin.event.seconds or 0, stall.event.seconds or 0)
-            twin.event = replace(twin.event, seconds=longest or None)
-        else:
-            stalls.append(stall)
+        readings, time = self.new_readings.setdefault(hit.rule.kind, []), stamp(line.text)
+        if not readings or (readings[-1].time != time and len(readings) < MAX_READINGS):
+            readings.append(Reading(time))
+        readings[-1].total += value * weight
+        readings[-1].weight += weight
 
     def finish(self, lines: Grep, rules: Rules) -> Log:
         """Some things show only at the end of a log."""
-        log, tail = self.log, lines.tail
-        log.size, log.errors = max(lines.size, 1), list(self.errors.values())
-        log.notes = [
-            replace(event, occurrences=self.counts[key], percent=self.peaks[key] or None)
-            for key, event in self.notes.items()
-        ]
-        text = tail.decode(errors="replace")
+        self._settle()
+        self.errors.finish(lines.tail, lines.lines)
+        text = lines.tail.decode(errors="replace")
+        iterations = list(ITERATION.finditer(text))
+        notes = [replace(event, occurrences=self.counts[key]) for key, event in self.notes.items()]
+        return Log(
+            self.quoter,
+            size=max(lines.size, 1),
+            stalls=self.stalls,
+            notes=[*notes, *self._gauges(lines, rules)],
+            errors=[*self._livelock(iterations, lines.lines), *self.errors.by_signature.values()],
+            deaths=self.errors.deaths,
+            readings=self.readings,
+            config=with_choices_asked_for(self.config),
+            was_ready=self.was_ready,
+            was_working=shows_work(lines.tail),
+            results=self.errors.results,
+            requests=whole_number(iterations[-1][0], "currank_total_requests")
+            if iterations
+            else None,
+            first_time=stamp(lines.head.decode(errors="replace")),
+            last_time=stamp(text, last=True),
+            stopped_at=self.stopped_at,
+            ending=text.splitlines()[-ENDING_LINES:],
+            tail=_tail_before(lines, self.stopped_at),
+        )
 
-        def number(offset: int) -> int:
-            return lines.lines - tail.count(b"\n", offset)
+    def _gauges(self, lines: Grep, rules: Rules) -> list[Event]:
+        events = []
+        for hit, end in rules.gauges(lines.tail):
+            text = lines.tail[lines.tail.rfind(b"\n", 0, end) + 1 : end].decode(errors="replace")
+            number, kind = lines.lines - lines.tail.count(b"\n", end), hit.rule.kind
+            event = self.quoter.event(kind, hit.rule.signature or kind, number, text)
+            events.append(replace(event, percent=hit.amount("percent")))
+        return events
 
-        for rule, pattern in rules.gauges:
-            for match in list(pattern.finditer(tail))[-1:]:
-                line = tail[tail.rfind(b"\n", 0, match.start()) + 1 : match.end()].decode(
-                    errors="replace"
-                )
-                event = self._event(
-                    rule.kind, rule.signature or rule.kind, number(match.start()), line
-                )
-                log.notes.append(replace(event, percent=_amount(groups(match), "percent")))
-        for progress in list(_PROGRESS.finditer(tail))[-1:]:
-            log.last_progress = number(progress.start())
-        if iterations := list(ITERATION.finditer(text)):
-            last = iterations[-1]
-            log.requests = whole_number(last[0], "currank_total_requests")
-            same = list(takewhile(lambda match: match[1] == last[1], reversed(iterations)))
-            repeats = max(Counter(_rank(match[0]) for match in same).values())
-            if repeats >= LIVELOCK_REPEATS:
-                name = f"{LIVELOCK} at iter = 0" if last[1] == "0" else LIVELOCK
-                first = lines.lines - text.count("\n", same[-1].start())
-                log.livelock = replace(
-                    self._event("hang", name, first, last[0]), occurrences=repeats
-                )
-        ending = text[-LAST_LINES * 4 * MAX_TEXT :].splitlines()
-        whole = ending[len(text) > LAST_LINES * 4 * MAX_TEXT :][-LAST_LINES:]
-        log.last_lines = "\n".join(whole)
-        log.first_time = stamp(lines.head.decode(errors="replace"))
-        log.last_time = stamp("\n".join(ending), last=True)
-        return log
-
-
-def _amount(found: dict[str, str], name: str) -> float:
-    text = found.get(name, "")
-    return float(text) if _AMOUNT.fullmatch(text) else 0.0
-
-
-def _rank(line: str) -> int | None:
-    return whole_number(line, "(?:global_)?rank")
-
-
-def _was_busy(line: str, earlier: list[str]) -> bool:
-    """A long step after one with nothing scheduled is an idle server."""
-    previous = [other for other in earlier if _rank(other) == _rank(line)][-1:]
-    scheduled = [whole_number(one, "num_scheduled_requests") for one in (*previous, line)]
-    return len(scheduled) == 2 and all(scheduled)
+    def _livelock(self, iterations: list[re.Match[str]], last_line: int) -> list[Error]:
+        """One rank prints the same iteration again and again, to the end of the log."""
+        same = list(takewhile(lambda match: match[1] == iterations[-1][1], reversed(iterations)))
+        repeats = max(Counter(iteration_rank(match[0]) for match in same).values(), default=0)
+        if repeats < LIVELOCK_REPEATS:
+            return []
+        first = same[-1]
+        name = f"{LIVELOCK} at iter = 0" if first[1] == "0" else LIVELOCK
+        number = last_line - first.string.count("\n", first.start())
+        event = self.quoter.event(Fault.HANG, name, number, same[0][0])
+        return [Error(replace(event, occurrences=repeats), LogRole.WAITING)]
 
 
-def _is_same_stall(first: Stall, second: Stall) -> bool:
-    """Each rank prints its own line, but they stall together."""
-    if first.iteration is not None and second.iteration is not None:
-        return second.iteration - first.iteration <= 1
-    if first.after and second.after and first.event.seconds:
-        return (second.after - first.after).total_seconds() < first.event.seconds / 2
-    return second.event.line - first.event.line <= RANK_LINES
+def _tail_before(lines: Grep, number: int | None) -> bytes:
+    """The whole lines of a log's tail that come before the one with this number."""
+    tail = lines.tail if lines.size == len(lines.tail) else lines.tail.partition(b"\n")[2]
+    later = lines.lines + 1 - number if number else 0
+    return tail.rsplit(b"\n", later)[0] if tail.count(b"\n") >= later else b""

@@ -1,155 +1,12 @@
-"""Events and run status from logs."""
+"""Logs from the command line to the views."""
 
 import pytest
 
 from ingest import files
-from ingest.logs.lines import varying_removed
-from tests.samples import (
-    CLONE_FAILED,
-    READY,
-    TIME_LIMIT,
-    crash,
-    iteration,
-    jit_miss,
-    livelock,
-    serving,
-)
+from tests.ingest.logs.reading import DIED, POST, traceback
+from tests.samples import READY, iteration, jit_miss, serving
 
 FACTS = ("--commit", "abc1234", "--gpu", "B200")
-NODE_FAILURE = TIME_LIMIT.replace("TIME LIMIT", "NODE FAILURE")
-
-
-@pytest.mark.parametrize(
-    ("log", "status", "kind", "text"),
-    [
-        (crash("ValueError: bad shape"), "failed", "crash", "ValueError: bad shape"),
-        (crash("torch._dynamo.exc.Unsupported: no"), "failed", "crash", "Unsupported: no"),
-        (["[rank1]: AssertionError"], "failed", "crash", "AssertionError"),
-        (
-            ["KeyError: 'a'", "During handling of the above exception, another", "OSError: gone"],
-            "failed",
-            "crash",
-            "OSError: gone",
-        ),
-        (
-            ["ImportError: no triton", READY, "TypeError: real"],
-            "failed",
-            "crash",
-            "TypeError: real",
-        ),
-        (
-            ["3: [TensorRT-LLM][ERROR] CUDA runtime error in launch: illegal"],
-            "failed",
-            "crash",
-            "CUDA",
-        ),
-        (["NCCL error in: all_reduce, unhandled system error"], "failed", "crash", "NCCL error"),
-        (
-            ["run.sh: line 3: 41 Segmentation fault (core dumped)"],
-            "failed",
-            "crash",
-            "Segmentation",
-        ),
-        (
-            crash("torch.OutOfMemoryError: CUDA out of memory. Tried 2 GiB"),
-            "failed",
-            "oom",
-            "2 GiB",
-        ),
-        (["slurmstepd: error: Detected 1 oom_kill event"], "failed", "oom", "oom_kill"),
-        (["Error: No such option: --tp"], "failed", "bad_arguments", "--tp"),
-        ([*crash("ValueError: first"), TIME_LIMIT], "failed", "crash", "ValueError: first"),
-        (livelock(), "hung", "hang", "iter = 0"),
-        (["OSError: caught early", *livelock()[1:]], "hung", "hang", "iter = 0"),
-        ([READY, "TimeoutError: waited", TIME_LIMIT], "hung", "hang", "TIME LIMIT"),
-        (
-            [
-                "Pyspy failed to dump PID 7. Error: not found",
-                "[TP0] Scheduler watchdog timeout (self.watchdog_timeout=300)",
-            ],
-            "hung",
-            "hang",
-            "watchdog",
-        ),
-        (["[Rank 1] Watchdog caught collective operation timeout: x"], "hung", "hang", "Watchdog"),
-        (CLONE_FAILED, "infra", "infra", "could not read Username"),
-        (crash("OSError: [Errno 28] No space left on device"), "infra", "infra", "No space"),
-        (
-            [READY, "RuntimeError: NCCL error: peer gone", NODE_FAILURE],
-            "infra",
-            "infra",
-            "NODE FAILURE",
-        ),
-    ],
-)
-def test_the_log_says_why_a_run_has_no_result(project, log, status, kind, text):
-    project.night(0, throughput=None, log=log)
-    project.ingest()
-
-    [run] = project.sql("SELECT status, last_lines FROM runs")
-    [event] = project.sql("FROM events WHERE kind <> 'error'")
-    assert (run["status"], event["kind"]) == (status, kind)
-    assert text in event["text"]
-    assert text in log[event["line"] - 1]
-    assert run["last_lines"].endswith(log[-1])
-
-
-@pytest.mark.parametrize(
-    ("log", "events"),
-    [
-        ([jit_miss(), READY], []),
-        (
-            [READY, "JIT Warmup: Warmup for 8 tokens", "[Autotuner] tactic 3: CUDA out of memory"],
-            [],
-        ),
-        ([READY, "INFO:     Shutting down", *crash("ValueError: late")], []),
-        ([READY, *crash("ValueError: caught")], [["error", 1, None]]),
-        ([READY, jit_miss(20000), jit_miss(21000), jit_miss(19000)], [["jit_stall", 1, 21]]),
-        (
-            [
-                READY,
-                iteration(1),
-                jit_miss(9000),
-                iteration(2, step_ms=9012),
-                iteration(80),
-                jit_miss(9000),
-            ],
-            [["jit_stall", 2, 18]],
-        ),
-        ([jit_miss(9000), "[TRT-LLM] [I] Warmup done.", jit_miss(4000)], [["jit_stall", 1, 4]]),
-        ([READY, iteration(1), iteration(2, step_ms=20000)], [["stall", 1, 20]]),
-        ([READY, iteration(1, scheduled=0), iteration(2, step_ms=20000)], []),
-        (
-            [
-                READY,
-                *(
-                    f"iter = {n}, elapsed_time = {s}s, num_scheduled_requests: 10"
-                    for n, s in enumerate([0.005, 12.5])
-                ),
-            ],
-            [["stall", 1, 12.5]],
-        ),
-        (
-            [READY, "Triton kernel JIT compilation during inference: _topk. Slow."],
-            [["jit_stall", 1, None]],
-        ),
-        (
-            [
-                "The server is fired up and ready to roll!",
-                "KV cache pool is full. Retract requests. #retracted_reqs: 4",
-            ],
-            [["preemption", 4, None]],
-        ),
-    ],
-)
-def test_a_run_with_a_result_is_ok_and_keeps_what_slowed_it(project, log, events):
-    project.night(0, log=log)
-    project.ingest()
-
-    assert project.column("SELECT status FROM runs") == ["ok"]
-    assert [
-        list(row.values()) for row in project.sql("SELECT kind, occurrences, seconds FROM events")
-    ] == events
 
 
 def test_a_stall_belongs_to_the_client_that_was_measured_at_the_time(project):
@@ -227,19 +84,6 @@ def test_the_real_logs_give_their_events(project, shared):
     assert sorted(one["case_count"] for one in project.incidents()) == [1, 2]
 
 
-@pytest.mark.parametrize(
-    ("message", "varying"),
-    [
-        ("FileNotFoundError: No such file: '/psm_{}'", ["b6589fc6", "abcdefab"]),
-        ("RuntimeError: lost the peer on host {}", ["lyris0142", "gpu-a7x", "nvl72d031-T05"]),
-        ("OSError: cannot load {}.so", ["tmpx_kqzabc", "tmp81jd_0aa"]),
-        ("ValueError: request {} is too long", ["chatcmpl-9f3a77e1", "chatcmpl-00b1c2d3"]),
-    ],
-)
-def test_one_fault_has_one_signature(message, varying):
-    assert len({varying_removed(message.format(one)) for one in varying}) == 1
-
-
 def test_two_validation_errors_are_two_faults(project):
     for case, reason in (("a", "no such dtype"), ("b", "heads must divide")):
         log = [
@@ -260,3 +104,27 @@ def test_the_servers_own_flags_are_config(project, line):
     project.ingest()
 
     assert project.column("SELECT value FROM run_config WHERE key = 'server.tp'") == ["2"]
+
+
+def test_an_engine_that_dies_under_load_is_a_failure_with_its_traceback(project):
+    project.night(0, log=[READY, POST])
+    project.night(1, log=[READY, POST, *traceback("KeyError: 'block_table'"), DIED])
+    project.ingest()
+
+    good, bad = project.sql("SELECT status, last_lines FROM runs ORDER BY run_time")
+    assert (good["status"], bad["status"]) == ("ok", "failed")
+    [incident] = project.incidents()
+    assert "block_table" in incident["summary"]
+    assert '"/src/engine/core.py", line 88' in project.run("show", incident["incident_id"]).stdout
+
+
+def test_versions_choices_and_acceptance_reach_the_views(project):
+    log = ["Using FLASHINFER backend.", READY, "Decode batch. #running-req: 4, accept len: 2.50, "]
+    folder = project.night(0, log=log)
+    (folder / "pip-freeze.txt").write_text("tiktoken==0.7.0\ntorch==2.9.0+cu129\n")
+    project.ingest()
+
+    config = {row["key"]: row["value"] for row in project.sql("FROM run_config")}
+    assert config["chosen.attention_backend"] == "FLASHINFER"
+    assert (config["versions.torch"], config["versions.tiktoken"]) == ("2.9.0+cu129", "0.7.0")
+    assert project.sql("FROM measurements WHERE metric = 'acceptance_length'")[0]["value"] == 2.5

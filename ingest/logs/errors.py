@@ -1,0 +1,288 @@
+"""Follow a log's errors: which were outlived, and which the engine died of."""
+
+import re
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from enum import Enum, IntEnum, auto
+
+from data.model.records import TIME_LIMIT, Event
+from data.model.settings import LogRule
+from data.model.words import LogRole
+from ingest.files import CONTEXT, Line, fast_pattern
+from ingest.logs.lines import message, stamp, validation_reason
+from ingest.logs.quoting import MAX_TEXT, Quoter
+from ingest.logs.rules import Fault
+
+MAX_ERRORS = 50
+CANCELLED = "job cancelled"
+_WARNING = re.compile(r"\bWARN(ING)?\b|\[W\]|Warning:")
+_GOES_ON = re.compile(r"\b([Rr]etrying|[Rr]etry \d+ ?(/|of)|will retry|[Ff]alling back)")
+_TROUBLE = re.compile(r"(?i)fail|error|exception|could ?n.t|can ?not|unable|ignor|skip")
+_LOAD = re.compile(r'Running: (\d+) reqs|"POST |(?:Decode|Prefill) batch')
+
+
+class Sign(Enum):
+    """A sign of life after an error, and the lines that give it."""
+
+    WORK = r"\biter = \d|generation throughput: (0\.)?[1-9]|(Decode|Prefill) batch"
+    START_UP = (
+        r"Loading (weights|safetensors|model weights)|Load weight end|Model loading took"
+        r"|Captur(e|ing) (cuda|CUDA) graph|torch\.compile (took|takes)|finish build "
+    )
+    ANSWER = r'"POST \S+ HTTP/1.1" 200'
+    RETRY = r"\b[Rr]etrying\b"
+
+
+_SIGNS = {sign: fast_pattern(sign.value, capture=False) for sign in Sign}
+
+
+def shows_work(text: bytes) -> bool:
+    return _SIGNS[Sign.WORK].search(text) is not None
+
+
+class Fate(IntEnum):
+    """What came of an error, from the likeliest to have ended the run to the least."""
+
+    LAST = auto()
+    # Something went on after it, but perhaps only another process.
+    DOUBTFUL = auto()
+    OUTLIVED = auto()
+    # Logged as a warning, raised before the server came up, or a hiccup or wait that passed.
+    CAUGHT = auto()
+
+
+class Rank(IntEnum):
+    """Lower is likelier to be the root."""
+
+    MACHINE = auto()
+    FAILURE = auto()
+    DOUBTFUL_FAILURE = auto()
+    STUCK = auto()
+    # The engine says that it is dead, and not why.
+    DEATH = auto()
+    # A time limit says how a run ended, not why.
+    TIME_LIMIT = auto()
+    WRAPPER = auto()
+    # A job is often cancelled because it failed.
+    CANCELLED = auto()
+    OUTLIVED = auto()
+
+
+@dataclass(slots=True, eq=False)
+class Error:
+    event: Event
+    role: LogRole | None
+    fate: Fate = Fate.LAST
+    is_fatal: bool = False
+    # The line, with some text around it.
+    line: Line | None = None
+
+    @property
+    def rank(self) -> Rank:
+        if self.fate >= Fate.OUTLIVED:
+            return Rank.OUTLIVED
+        if self.role == LogRole.ENDING:
+            late = {TIME_LIMIT: Rank.TIME_LIMIT, CANCELLED: Rank.CANCELLED}
+            return late.get(self.event.signature, Rank.MACHINE)
+        if self.role == LogRole.FAILURE:
+            return Rank.FAILURE if self.fate == Fate.LAST else Rank.DOUBTFUL_FAILURE
+        if self.role == LogRole.WAITING:
+            return Rank.STUCK
+        return Rank.DEATH if self.is_fatal else Rank.WRAPPER
+
+    @property
+    def order(self) -> tuple[Rank, str, int]:
+        return self.rank, self.event.source, self.event.line
+
+    def followed_by(self, signs: set[Sign]) -> None:
+        if self.role == LogRole.WAITING:
+            # A server that hangs still takes requests.
+            fate = Fate.CAUGHT if signs & {Sign.WORK, Sign.START_UP} else Fate.LAST
+        elif self.role == LogRole.ENDING:
+            fate = Fate.LAST
+        elif self.event.kind == Fault.INFRA and signs - {Sign.RETRY}:
+            fate = Fate.CAUGHT
+        else:
+            fate = Fate.OUTLIVED if Sign.WORK in signs else Fate.DOUBTFUL
+        self.fate = max(self.fate, fate)
+
+
+@dataclass(slots=True)
+class Death:
+    """The end of an engine that had been serving."""
+
+    time: datetime | None
+    # How many results the log had printed by then.
+    results_before: int
+    was_idle: bool
+    was_signalled: bool = False
+    was_restarted: bool = False
+    errors: list[Error] = field(default_factory=list)
+
+    @property
+    def causes(self) -> list[Error]:
+        return [error for error in self.errors if error.rank <= Rank.DOUBTFUL_FAILURE]
+
+    @property
+    def seems_under_load(self) -> bool:
+        """A script that kills its server also makes it say that a worker has died."""
+        is_stated = any(one.rank == Rank.DEATH for one in self.errors) and not self.was_signalled
+        return bool(self.causes or is_stated) and not (self.was_idle or self.was_restarted)
+
+
+class Errors:
+    def __init__(self, quoter: Quoter) -> None:
+        self.quoter = quoter
+        self.by_signature: dict[str, Error] = {}
+        self.deaths: list[Death] = []
+        # How many results the log has printed so far.
+        self.results = 0
+        self._was_ready = False
+        self._is_dying = False
+        self._death: Death | None = None
+        self._latest: Error | None = None
+        self._handled: Error | None = None
+        self._looked_to: Line | None = None
+        self._wrappers = 0
+        self._next_fate = Fate.LAST
+
+    def ready(self) -> None:
+        """The server is up, so whatever went wrong before did not stop it."""
+        self._close(was_restarted=True)
+        self._is_dying, self._wrappers, self._was_ready = False, 0, True
+        self.by_signature = {
+            signature: replace(error, fate=Fate.CAUGHT)
+            for signature, error in self.by_signature.items()
+        }
+
+    def measuring(self) -> None:
+        """A client's word shows that a server is up, but not that a dead one is back."""
+        if not self._is_dying:
+            self.ready()
+
+    def signalled(self) -> None:
+        if self._death:
+            self._death.was_signalled = True
+
+    def traceback(self, line: Line) -> None:
+        """A traceback that a warning announces is of an exception that was caught."""
+        previous = line.block[max(line.start - 400, 0) : line.start].decode(errors="replace")
+        previous = previous.rstrip().rpartition("\n")[2]
+        if self._is_dying or "ERROR" in line.text:
+            self._next_fate = Fate.LAST
+        elif _WARNING.search(line.text) or _GOES_ON.search(line.text):
+            self._next_fate = Fate.CAUGHT
+        else:
+            # The line before may only happen to be a warning, as when a last retry has failed.
+            is_announced = _WARNING.search(previous) and _TROUBLE.search(previous)
+            self._next_fate = Fate.DOUBTFUL if is_announced else Fate.LAST
+
+    def handled(self) -> None:
+        """The last exception was caught, and the one that follows was raised in its place."""
+        if self._latest and self._latest.event.kind == Fault.CRASH and not self._latest.is_fatal:
+            self._handled = self._latest
+
+    def dying(self, line: Line) -> None:
+        """From here on no error is outlived: other ranks take a moment to notice."""
+        if self._is_dying:
+            return
+        self._look_back(line)
+        self._is_dying, before = True, line.before()
+        for error in self.by_signature.values():
+            if error.role == LogRole.WAITING:
+                error.fate = Fate.CAUGHT
+        loads = _LOAD.findall(before)
+        if self._was_ready or loads:
+            time = stamp(line.text) or stamp(line.after()) or stamp(before, last=True)
+            self._death = Death(time, self.results, was_idle=loads[-1:] == ["0"])
+
+    def take(self, line: Line, rule: LogRule) -> None:
+        if self._handled and rule.role == LogRole.FAILURE:
+            self._handled.role = LogRole.WRAPPER
+        self._latest = self._handled = None
+        if rule.role == LogRole.WRAPPER:
+            self._wrappers += 1
+            if self._wrappers > MAX_ERRORS and (self._is_dying or not rule.fatal):
+                # One for each request that a crash cancelled. They would only cost time.
+                return
+        self._look_back(line)
+        text = message(line.text[: 8 * MAX_TEXT])
+        if "validation error" in text:
+            # pydantic gives the reason on the lines that follow.
+            text += ": " + validation_reason(line.after())
+        fate = Fate.CAUGHT if _is_caught(line, rule, text) else self._next_fate
+        self._next_fate = Fate.LAST
+        if rule.role in (LogRole.ENDING, LogRole.WAITING):
+            fate = Fate.LAST
+        if rule.fatal and fate != Fate.CAUGHT:
+            self.dying(line)
+        self._add(line, rule, text, fate)
+
+    def finish(self, tail: bytes, last_line: int) -> None:
+        self._look_back(Line(last_line, b"", True, tail, len(tail)))
+        self._close(was_restarted=False)
+
+    def _add(self, line: Line, rule: LogRule, text: str, fate: Fate) -> None:
+        signature = rule.signature or self.quoter.signature(text)
+        known = self.by_signature.get(signature)
+        if known and (fate == Fate.CAUGHT or known.fate <= Fate.DOUBTFUL):
+            known.event = replace(known.event, occurrences=known.event.occurrences + 1)
+            # A program's error that keeps coming back is chatter. A hiccup's is a failed retry.
+            if fate == Fate.LAST and (rule.fatal or rule.kind == Fault.INFRA):
+                known.fate, known.is_fatal = fate, rule.fatal
+            return
+        event = self.quoter.event(rule.kind, signature, line.number, text)
+        if known:
+            event = replace(event, occurrences=known.event.occurrences + 1)
+            if known.fate == Fate.OUTLIVED and not rule.fatal:
+                fate = Fate.DOUBTFUL
+        elif len(self.by_signature) >= MAX_ERRORS:
+            self._make_room()
+        self._latest = Error(event, rule.role, fate, rule.fatal, _with_context(line))
+        self.by_signature[signature] = self._latest
+
+    def _make_room(self) -> None:
+        """Keep the first of those that may be the root, and always the latest."""
+        errors = self.by_signature
+        del errors[max(errors, key=lambda one: (errors[one].fate, errors[one].event.line))]
+
+    def _look_back(self, line: Line) -> None:
+        """Tell the errors so far of any signs of life between the last line taken and this one."""
+        earlier, self._looked_to = self._looked_to, line
+        if earlier is None or self._is_dying:
+            return
+        start = earlier.start + len(earlier.raw)
+        if earlier.block is line.block:
+            between = line.block[start : line.start]
+        else:
+            between = earlier.block[start:] + _after_line(line, earlier.number)
+        if signs := {sign for sign, pattern in _SIGNS.items() if pattern.search(between)}:
+            for error in self.by_signature.values():
+                error.followed_by(signs)
+
+    def _close(self, *, was_restarted: bool) -> None:
+        if death := self._death:
+            death.errors = [one for one in self.by_signature.values() if one.fate < Fate.OUTLIVED]
+            death.was_restarted = was_restarted
+            if death.errors and len(self.deaths) < MAX_ERRORS:
+                self.deaths.append(death)
+        self._death = None
+
+
+def _is_caught(line: Line, rule: LogRule, text: str) -> bool:
+    # A program's own message may hold any word, so there only the prefix counts.
+    telling = line.text if rule.kind == Fault.INFRA else line.text.partition(text[:40])[0]
+    return bool(_WARNING.search(telling) or _GOES_ON.search(telling))
+
+
+def _after_line(line: Line, number: int) -> bytes:
+    """The text in the block of `line` that lies before it and after the line with that number."""
+    before, gap = line.block[: line.start], line.number - number
+    return before if before.count(b"\n") < gap else b"\n".join(before.rsplit(b"\n", gap)[1:])
+
+
+def _with_context(line: Line) -> Line:
+    """The line without the rest of its block, which is megabytes."""
+    start = max(line.start - CONTEXT, 0)
+    block = line.block[start : line.start + len(line.raw) + CONTEXT // 4]
+    return line._replace(block=block, start=line.start - start)

@@ -1,0 +1,50 @@
+"""Synthetic logs, read with no database."""
+
+from datetime import datetime
+
+from data.model.records import Counts, Result
+from data.model.workload import Traits
+from ingest.logs.events import Attempt, read_logs
+from ingest.logs.rules import load_rules
+
+POST = 'INFO:     127.0.0.1:40112 - "POST /v1/completions HTTP/1.1" 200 OK'
+HEALTH = 'INFO:     127.0.0.1:40113 - "GET /health HTTP/1.1" 200 OK'
+STOP = "INFO:     Shutting down"
+DIED = "ERROR [executor.py:230] Worker proc VllmWorker-1 died unexpectedly, shutting down executor."
+SCHEDULER_DIED = "[TP0] Scheduler hit an exception: Traceback (most recent call last):"
+
+
+def stats(time="02:00:10", running=8, rate=900.0):
+    return (
+        f"INFO 06-08 {time} [loggers.py:282] Avg generation throughput: {rate} tokens/s, "
+        f"Running: {running} reqs, Waiting: 0 reqs"
+    )
+
+
+def traceback(error, prefix=""):
+    frame = ['  File "/src/engine/core.py", line 88, in run', "    self.step()", "    ^^^^^^^^^^^"]
+    return [prefix + line for line in ["Traceback (most recent call last):", *frame, error]]
+
+
+def result(load=4, ended=None, length=256, completed=64):
+    """A minute of requests."""
+    end = ended and datetime.fromisoformat(f"2026-06-08T{ended}")
+    return Result(
+        "test",
+        {"request_throughput": 1.0, "output_token_throughput": float(length)},
+        Traits("", {"con": str(load)}),
+        counts=Counts(64, completed, 60.0, end),
+    )
+
+
+def read_sweep(folder, logs, results):
+    """What the logs say of each result, and of any workload that was still to come."""
+    paths = [folder / f"{number}.log" for number in range(len(logs))]
+    for path, lines in zip(paths, logs, strict=True):
+        path.write_text("".join(f"{line}\n" for line in lines))
+    attempts = [Attempt(one, folder / f"{at}.json", paths) for at, one in enumerate(results)]
+    return read_logs(attempts, load_rules(()), [], in_order=False)
+
+
+def read(folder, *logs, result=None):
+    return read_sweep(folder, logs, [result])[0][0]

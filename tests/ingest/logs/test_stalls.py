@@ -1,0 +1,128 @@
+"""What slowed a run that finished."""
+
+import pytest
+
+from tests.ingest.logs.reading import read, read_sweep, result, stats
+from tests.samples import READY, crash, iteration, jit_miss
+
+FIRED_UP = "[2026-06-08 02:00:00] The server is fired up and ready to roll!"
+
+
+def built(name="[module_moe]", seconds=41.2, prefix="[aiter]"):
+    return f"{prefix} \x1b[32mfinish build {name}, cost {seconds}s \x1b[0m"
+
+
+def compiled(seconds, rank=0, time="02:00:10"):
+    return (
+        f"[2026-06-08 {time} TP{rank}] Triton kernel '_fwd' took {seconds} s to compile after "
+        "serving started."
+    )
+
+
+@pytest.mark.parametrize(
+    ("log", "events"),
+    [
+        ([jit_miss(), READY], []),
+        (
+            [READY, "JIT Warmup: Warmup for 8 tokens", "[Autotuner] tactic 3: CUDA out of memory"],
+            [],
+        ),
+        ([READY, "INFO:     Shutting down", *crash("ValueError: late")], []),
+        ([READY, *crash("ValueError: caught"), stats()], [["error", 1, None]]),
+        ([READY, jit_miss(20000), jit_miss(21000), jit_miss(19000)], [["jit_stall", 1, 21]]),
+        (
+            [
+                READY,
+                iteration(1),
+                jit_miss(9000),
+                iteration(2, step_ms=9012),
+                iteration(80),
+                jit_miss(9000),
+            ],
+            [["jit_stall", 2, 18]],
+        ),
+        ([jit_miss(9000), "[TRT-LLM] [I] Warmup done.", jit_miss(4000)], [["jit_stall", 1, 4]]),
+        ([READY, iteration(1), iteration(2, step_ms=20000)], [["stall", 1, 20]]),
+        ([READY, iteration(1, scheduled=0), iteration(2, step_ms=20000)], []),
+        (
+            [
+                READY,
+                *(
+                    f"iter = {n}, elapsed_time = {s}s, num_scheduled_requests: 10"
+                    for n, s in enumerate([0.005, 12.5])
+                ),
+            ],
+            [["stall", 1, 12.5]],
+        ),
+        (
+            [READY, "Triton kernel JIT compilation during inference: _topk. Slow."],
+            [["jit_stall", 1, None]],
+        ),
+        (
+            [
+                "The server is fired up and ready to roll!",
+                "KV cache pool is full. Retract requests. #retracted_reqs: 4",
+            ],
+            [["preemption", 4, None]],
+        ),
+    ],
+)
+def test_a_run_with_a_result_is_ok_and_keeps_what_slowed_it(tmp_path, log, events):
+    logged = read(tmp_path, log, result=result())
+    assert logged.status is None
+    assert [[one.kind, one.occurrences, one.seconds] for one in logged.events] == events
+
+
+@pytest.mark.parametrize(
+    ("log", "stalls"),
+    [
+        ([READY, built(), FIRED_UP], {}),
+        ([FIRED_UP, "[aiter] import [module_moe] under /jit/module_moe.so"], {}),
+        ([FIRED_UP, built(), built(prefix="[2026-06-08 02:01:00 TP2]")], {"module_moe": 41.2}),
+        (
+            [FIRED_UP, built(prefix="INFO core.py:461:"), built("[b]", 2)],
+            {"module_moe": 41.2, "b": 2},
+        ),
+        ([FIRED_UP, built("/root/.aiter/build/pa_d3ad", 20.5)], {"pa_d3ad": 20.5}),
+        ([FIRED_UP, compiled(1.25), compiled(1.5, 1, "02:00:11")], {"_fwd": 1.5}),
+        ([FIRED_UP, compiled(1.25), compiled(1.25, time="02:00:30")], {"_fwd": 2.5}),
+        ([FIRED_UP, *(compiled(s, rank) for rank in (0, 1) for s in (1.0, 2.0))], {"_fwd": 3}),
+        ([FIRED_UP, *(compiled(s, rank) for s in (1.0, 2.0) for rank in (0, 1))], {"_fwd": 3}),
+        (
+            [FIRED_UP, "Entering DeepGEMM JIT Pre-Compile session. It may take a long time"],
+            {"DeepGEMM pre-compile session": None},
+        ),
+    ],
+)
+def test_a_build_counts_once_and_not_in_the_warm_up(tmp_path, log, stalls):
+    events = read(tmp_path, log, result=result()).events
+    assert {one.signature: one.seconds for one in events if one.kind == "jit_stall"} == stalls
+    assert len(events) == len(stalls)
+
+
+def test_a_build_that_the_clients_warm_up_caused_does_not_count(tmp_path):
+    log = [FIRED_UP, built(), stats("02:01:01"), stats("02:02:00")]
+    assert read(tmp_path, log, result=result(ended="02:02:00")).events == ()
+
+
+def accepted(length, drafted, time="02:00:10"):
+    return (
+        f"INFO 06-08 {time} [metrics.py:1] SpecDecoding metrics: Mean acceptance length: {length}, "
+        f"Drafted throughput: 9.00 tokens/s, Accepted: 1 tokens, Drafted: {drafted} tokens, "
+    )
+
+
+def decoded(length, running):
+    return f"Decode batch, #running-req: {running}, #token: 9, accept len: {length}, accept rate: 1"
+
+
+@pytest.mark.parametrize("line", [accepted, decoded])
+def test_acceptance_length_is_the_mean_by_load_after_the_warm_up(tmp_path, line):
+    logged = read(tmp_path, [line(1.0, 50), READY, line(3.0, 90), line(2.0, 10)], result=result())
+    assert logged.values == {"acceptance_length": pytest.approx(2.9)}
+
+
+def test_each_run_of_a_sweep_has_the_acceptance_length_of_its_own_minute(tmp_path):
+    log = [FIRED_UP, accepted(3.0, 9, "02:00:50"), accepted(2.0, 9, "02:02:50")]
+    told, _ = read_sweep(tmp_path, [log], [result(1, "02:01:00"), result(4, "02:03:00")])
+    assert [one.values["acceptance_length"] for one in told] == [3, 2]
