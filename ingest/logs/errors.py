@@ -121,7 +121,7 @@ class Death:
 
     @property
     def causes(self) -> list[Error]:
-        return [error for error in self.errors if error.rank <= Rank.DOUBTFUL_FAILURE]
+        return [error for error in self.errors if error.rank <= Rank.FAILURE]
 
     @property
     def seems_under_load(self) -> bool:
@@ -212,8 +212,11 @@ class Errors:
             text += ": " + validation_reason(line.after())
         fate = Fate.CAUGHT if _is_caught(line, rule, text) else self._next_fate
         self._next_fate = Fate.LAST
-        if rule.role in (LogRole.ENDING, LogRole.WAITING):
+        if rule.role == LogRole.ENDING:
             fate = Fate.LAST
+        elif rule.role == LogRole.WAITING:
+            # Those that wait for a dead worker do not hang by themselves.
+            fate = Fate.CAUGHT if self._is_dying else Fate.LAST
         if rule.fatal and fate != Fate.CAUGHT:
             self.dying(line)
         self._add(line, rule, text, fate)
@@ -228,13 +231,13 @@ class Errors:
         if known and (fate == Fate.CAUGHT or known.fate <= Fate.DOUBTFUL):
             known.event = replace(known.event, occurrences=known.event.occurrences + 1)
             # A program's error that keeps coming back is chatter. A hiccup's is a failed retry.
-            if fate == Fate.LAST and (rule.fatal or rule.kind == Fault.INFRA):
+            if fate == Fate.LAST and (self._is_dying or rule.kind == Fault.INFRA):
                 known.fate, known.is_fatal = fate, rule.fatal
             return
         event = self.quoter.event(rule.kind, signature, line.number, text)
         if known:
             event = replace(event, occurrences=known.event.occurrences + 1)
-            if known.fate == Fate.OUTLIVED and not rule.fatal:
+            if known.fate == Fate.OUTLIVED and not self._is_dying:
                 fate = Fate.DOUBTFUL
         elif len(self.by_signature) >= MAX_ERRORS:
             self._make_room()

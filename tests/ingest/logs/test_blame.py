@@ -258,7 +258,7 @@ def test_what_passed_or_is_harmless_is_no_cause(tmp_path, log):
             "oom-kill",
         ),
         ([READY, DIED, TIME_LIMIT], "failed", "crash", "died unexpectedly"),
-        ([READY, BROADCAST, DIED], "failed", "crash", "died unexpectedly"),
+        ([READY, BROADCAST, DIED, BROADCAST], "failed", "crash", "died unexpectedly"),
         ([READY, BATON, POST, TIME_LIMIT], "hung", "hang", "baton"),
         # An error that the server outlived is not why it ended, unless other ranks just lagged.
         ([READY, "OSError: a", stats(), TIME_LIMIT], "hung", "hang", "TIME LIMIT"),
