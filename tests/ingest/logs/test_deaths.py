@@ -101,7 +101,10 @@ def test_times_say_which_run_of_a_sweep_was_hit(tmp_path, log, statuses, ends_th
     assert [one.status for one in told] == statuses
     assert (rest is not None) == ends_the_rest
     # Were it theirs too, the same crash would pass for harmless on the next night.
-    assert not any("'w'" in event.text for one in told if not one.status for event in one.events) or not rest
+    assert (
+        not any("'w'" in event.text for one in told if not one.status for event in one.events)
+        or not rest
+    )
 
 
 @pytest.mark.parametrize(
