@@ -16,7 +16,7 @@ from data.errors import UserError
 
 MIB = 2**20
 MAX_FILE = 16 * 1024 * MIB
-# For what has to be in memory whole: JSON, workbooks.
+# For what has to be in memory whole, such as JSON.
 MAX_DOCUMENT = 512 * MIB
 # A log that repeats one line packs about 300 to 1.
 MAX_PACKING = 600

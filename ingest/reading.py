@@ -20,6 +20,7 @@ from ingest.folders.facts import make_facts
 from ingest.layouts import Layout
 from ingest.source import Source, TableStyle
 
+MAX_JSON_VALUES = 20_000_000
 _JSON_ENDINGS = (".json", ".jsonl")
 _JSON_START = re.compile(r"\s*(\{\s*(\"|\}|$)|\[\s*(\{|\]|$))")
 _RESULT_WORDS = re.compile(r'throughput|tput|latency|ttft|"(benchmarks|commit|metric|model_id)"')
@@ -125,7 +126,7 @@ def _objects(source: Source, own: list[Layout]) -> list[dict[str, Any]] | None:
     documents, decoder = [], json.JSONDecoder()
     text = source.head
     try:
-        text = text if source.is_whole else read_text(source.path)
+        text = text if source.is_whole else _bounded(read_text(source.path))
         at = _after_gap(text, 0)
         while at < len(text):
             document, end = decoder.raw_decode(text, at)
@@ -153,6 +154,13 @@ def _objects(source: Source, own: list[Layout]) -> list[dict[str, Any]] | None:
     if text.count("{") + text.count("[") > MAX_NESTING and may_be_result:
         _check_nesting(documents)
     return [document for document in documents if isinstance(document, dict)]
+
+
+def _bounded(text: str) -> str:
+    """A small value takes far more memory once parsed than it does as text."""
+    if sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
+        raise TooLarge(f"has over {MAX_JSON_VALUES:,} values; split it, or save a table as CSV")
+    return text
 
 
 def _after_gap(text: str, at: int) -> int:

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import sync_playwright
 
+from tests.browsing import PATIENCE
 from tests.project import Project
 
 settings.register_profile(
@@ -49,6 +50,6 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    expect.set_options(timeout=30_000)
     with browser.new_context(viewport={"width": 1366, "height": 2200}) as context:
+        context.set_default_timeout(PATIENCE)
         yield context.new_page()

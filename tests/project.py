@@ -6,7 +6,6 @@ import random
 import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from itertools import count
@@ -15,6 +14,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from perfsanity.cli import main
+from tests.browsing import listening
 from tests.samples import serving
 
 PERFSANITY = str(Path(sys.executable).with_name("perfsanity"))
@@ -162,18 +162,5 @@ def free_port():
 def serving_dashboard(folder, *arguments, command=PERFSANITY):
     """Run a command that serves the dashboard, and yield its address."""
     port = free_port()
-    process = subprocess.Popen(
-        [command, *arguments, "--port", str(port)], cwd=folder, stdout=subprocess.DEVNULL
-    )
-    try:
-        deadline = time.monotonic() + 120
-        while True:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            assert process.poll() is None and time.monotonic() < deadline, "it did not start"
-            time.sleep(0.1)
+    with listening([command, *arguments, "--port", port], port, folder):
         yield f"http://127.0.0.1:{port}"
-    finally:
-        process.kill()
-        process.wait()

@@ -20,7 +20,7 @@ from data import store
 from data.store.transfer import state_tables
 from perfsanity.cli import main
 from tests.browsing import visit
-from tests.project import PERFSANITY, around, serving_dashboard
+from tests.project import PERFSANITY, around, at, serving_dashboard
 from tests.samples import READY, crash, disaggregated, jit_miss
 
 FORMAT_1 = Path(__file__).with_name("format-1.duckdb.gz")
@@ -102,7 +102,8 @@ def test_a_full_disk_changes_nothing(project, stored, room):
     """A limit on file size fails a write as a full disk does, and needs no rights to set up."""
     limit = int(room * len(stored))
     draw = random.Random(0)
-    file = project.series([draw.uniform(900, 1000) for _ in range(30_000)], "big")
+    rows = [f"big,B200,{n:07x},{at(0)},{draw.uniform(900, 1000)}" for n in range(30_000)]
+    file = project.write("big.csv", ["case,gpu,commit,time,output_token_throughput", *rows])
     writer = start(
         "ingest", file, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
     )
