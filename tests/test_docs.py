@@ -96,8 +96,8 @@ def test_the_example_reader_reads():
     module = {}
     exec(blocks("python", PAGES["architecture.md"].read_text())[0], module)
 
-    [run] = module["read_json"]([{"mybench_version": 1, "first_token": {"p99": 0.4}}, {}], None)
-    assert run.values == {"ttft_p99": 400}
+    [result] = module["read_json"]([{"mybench_version": 1, "first_token": {"p99": 0.4}}, {}], None)
+    assert result.values == {"ttft_p99": 400}
 
 
 @pytest.mark.parametrize("name", main.commands)
@@ -119,3 +119,15 @@ def test_the_readmes_settings_load(project):
     project.settings(blocks("toml", PAGES["README.md"].read_text())[0])
 
     assert load_settings().email.security == "starttls"
+
+
+def test_the_files_that_the_architecture_names_exist():
+    files = [str(path) for path in ROOT.glob("[a-z]*/**/*")]
+    named = re.findall(r"`([\w/-]+\.(?:py|toml|duckdb\.gz))`", PAGES["architecture.md"].read_text())
+
+    assert len(named) > 20
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []
+
+
+def test_the_manual_needs_only_this_repository():
+    assert "../shared" not in TEXT
