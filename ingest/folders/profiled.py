@@ -10,7 +10,6 @@ from data.errors import UserError
 from data.model.profiles import Profile
 from data.model.records import PROFILE, UNFINISHED, Facts, Result, Role, Run
 from data.model.words import Status
-from ingest.files import blaming
 from ingest.folders.completion import complete
 from ingest.folders.origins import origin_of
 from ingest.profiles.reading import is_profile
@@ -40,15 +39,21 @@ def with_profile(runs: Sequence[Run], files: Mapping[Path, Profile], facts: Fact
         result = Result(PROFILE, traits=like.result.traits)
         alone = [Run(result, origin, like.facts, workload=like.workload)]
     else:
-        with blaming(source):
+        try:
             alone = complete([Run(Result(PROFILE), origin, facts)], Counter())
+        except UserError as error:
+            raise UserError(f"{source}: {error}") from error
     return [*runs, replace(alone[0], role=Role.PROFILE, profile=profile)]
 
 
-def files_in(paths: Iterable[Path]) -> tuple[Path, ...]:
-    """The files named, and the profiles in the folders named."""
+def files_in(paths: Sequence[Path], sources: Iterable[Path]) -> tuple[Path, ...]:
+    """The files that `--profile` names, and the profiles in the folders that it names.
+
+    A shell gives the option only the first match of `rank*`, and the others come as `sources`.
+    """
+    others = [path for path in sources if paths and path.is_file() and is_profile(path)]
     found = []
-    for path in map(Path.resolve, paths):
+    for path in map(Path.resolve, [*paths, *others]):
         inside = [file for file in sorted(path.rglob("*")) if file.is_file() and is_profile(file)]
         if path.is_dir() and not inside:
             raise UserError(f"{path}: holds no trace or kernel summary; check the path")

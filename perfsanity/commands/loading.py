@@ -76,7 +76,7 @@ def ingest(
     env = dict(variable.split("=", 1) for variable in given["env"])
     facts = make_facts({name: given[name] for name in FACTS} | {"env": env})
     logs, configs = (tuple(file.resolve() for file in given[name]) for name in ("logs", "configs"))
-    profiles = files_in(given["profiles"])
+    profiles = files_in(given["profiles"], paths)
     style = TableStyle(given["dates"] and given["dates"] == "dmy", given["decimal"])
     pattern = given["path_pattern"] and PathPattern(given["path_pattern"])
     repo = given["repo"] and Repository(given["repo"])
