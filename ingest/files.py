@@ -81,7 +81,8 @@ def blaming(place: object) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        raise type(error)(f"{place}: {error}") from error
+        error.args = (f"{place}: {error}",)
+        raise
 
 
 def fast_pattern(pattern: str, *, capture: bool = True) -> Any:

@@ -10,6 +10,7 @@ from data.errors import UserError
 from data.model.profiles import Profile
 from data.model.records import PROFILE, UNFINISHED, Facts, Result, Role, Run
 from data.model.words import Status
+from ingest.files import blaming
 from ingest.folders.completion import complete
 from ingest.folders.origins import origin_of
 from ingest.profiles.reading import is_profile
@@ -39,10 +40,8 @@ def with_profile(runs: Sequence[Run], files: Mapping[Path, Profile], facts: Fact
         result = Result(PROFILE, traits=like.result.traits)
         alone = [Run(result, origin, like.facts, workload=like.workload)]
     else:
-        try:
+        with blaming(source):
             alone = complete([Run(Result(PROFILE), origin, facts)], Counter())
-        except UserError as error:
-            raise UserError(f"{source}: {error}") from error
     return [*runs, replace(alone[0], role=Role.PROFILE, profile=profile)]
 
 
