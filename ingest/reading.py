@@ -22,6 +22,7 @@ from ingest.source import Source, TableStyle
 
 MAX_JSON_VALUES = 20_000_000
 _JSON_ENDINGS = (".json", ".jsonl")
+_TABLE_ENDINGS = (".csv", ".tsv", ".js", ".xlsx", ".parquet")
 _JSON_START = re.compile(r"\s*(\{\s*(\"|\}|$)|\[\s*(\{|\]|$))")
 _RESULT_WORDS = re.compile(r'throughput|tput|latency|ttft|"(benchmarks|commit|metric|model_id)"')
 _YAML_RESULT_WORDS = re.compile(r"\b(s_test_case_name|output_tokens_per_sec|request_performance):")
@@ -56,7 +57,7 @@ def read_results(path: Path, guide: Guide) -> list[Result]:
     with blaming(path):
         source = Source.open(path, guide.style)
         own = [one for one in guide.layouts if path.match(one.files or "")]
-        if source.suffix in (*_JSON_ENDINGS, ".csv", ".tsv", ".js") and not source.head.strip():
+        if source.suffix in (*_JSON_ENDINGS, *_TABLE_ENDINGS) and not source.head.strip():
             raise UserError("is empty; did the benchmark finish?")
         if source.suffix in YAML_ENDINGS:
             is_result = own or _YAML_RESULT_WORDS.search(source.head)

@@ -11,7 +11,7 @@ from data.errors import UserError
 
 _FILE = tomllib.loads(Path(__file__).with_name("metrics.toml").read_text(encoding="utf-8"))
 _UNIT_SUFFIX = re.compile(
-    r"(?i)\s*[(\[]([^()\[\]]*)[)\]]\s*$|[_ ](ms|us|ns|s|sec|seconds|tok_s|req_s|tps)$"
+    r"(?i)\s*[(\[\uff08]([^()\[\]]*)[)\]\uff09]\s*$|[_ ](ms|us|ns|s|sec|seconds|tok_s|req_s|tps)$"
 )
 _PERCENTILE = re.compile(r"(?i)(?<![a-z\d])p(\d{1,2}(?:\.\d+)?)(?![a-z\d])")
 # A throughput of 0 is a run that failed. Slow requests print as 0.00 a second in a good run.

@@ -135,9 +135,18 @@ class Settings(Section, frozen=True):
 def load_settings() -> Settings:
     """What this folder's file says. `data.store.settings` adds what the database keeps."""
     try:
-        return msgspec.convert(_read(), Settings)
+        return msgspec.convert(_plain(_read()), Settings, strict=False)
     except msgspec.ValidationError as error:
         raise UserError(f"{FILE}: {error}; correct it or take it out") from error
+
+
+def _plain(item: Any, key: str = "") -> Any:
+    """A choice among fixed words may be typed in any letter case, as in `security = "TLS"`."""
+    if isinstance(item, dict) and key != "aliases":
+        return {name: _plain(value, name) for name, value in item.items()}
+    if isinstance(item, list):
+        return list(map(_plain, item))
+    return item.lower() if isinstance(item, str) and key in ("better", "security", "role") else item
 
 
 def stated_sections() -> set[str]:

@@ -75,7 +75,7 @@ def discover(
             found.errors.append(f"{given}: not an ordinary file; save it to one first")
             continue
         for path in _walk(root, found) if is_folder else [root]:
-            if path in taken or path.name == RUN_INFO:
+            if path in taken or path.name.lower() == RUN_INFO:
                 continue
             taken.add(path)
             folder = path.parent

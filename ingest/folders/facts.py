@@ -3,6 +3,7 @@
 import difflib
 import json
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -86,11 +87,17 @@ def _inherited(folder: Path, known: dict[Path, Facts], read: Callable[[Path], Fa
     return known[folder]
 
 
+def run_info_in(folder: Path) -> Path | None:
+    """In any letter case. The usual one is tried first, since a folder may not be listable."""
+    any_case = "".join(f"[{letter}{letter.upper()}]" for letter in RUN_INFO)
+    return next(filter(Path.is_file, chain([folder / RUN_INFO], folder.glob(any_case))), None)
+
+
 def _run_info(folder: Path) -> Facts:
-    if not (folder / RUN_INFO).is_file():
+    if not (path := run_info_in(folder)):
         return Facts()
-    with blaming(folder / RUN_INFO):
-        return _read_run_info(folder / RUN_INFO)
+    with blaming(path):
+        return _read_run_info(path)
 
 
 def keys_in_result(places: FactPlaces) -> tuple[tuple[str, str], ...]:
@@ -100,8 +107,8 @@ def keys_in_result(places: FactPlaces) -> tuple[tuple[str, str], ...]:
 
 def _read_run_info(path: Path) -> Facts:
     try:
-        # An unquoted hash such as 1234e56 stays text.
-        stated = json.loads(read_text(path, MIB), parse_float=str)
+        # An unquoted hash such as 1234e56 stays text, and pandas writes a missing value as NaN.
+        stated = json.loads(read_text(path, MIB), parse_float=str, parse_constant=lambda _: None)
     except (ValueError, RecursionError) as error:
         raise UserError(f"not valid JSON ({error}); correct it") from error
     if not isinstance(stated, dict):

@@ -14,7 +14,7 @@ from ingest.documents import YAML_ENDINGS
 from ingest.folders import perf_sanity
 from ingest.folders.artifacts import is_run_folder
 from ingest.folders.discovery import Bundle
-from ingest.folders.facts import RUN_INFO, keys_in_result
+from ingest.folders.facts import keys_in_result, run_info_in
 from ingest.layouts import own_layouts
 from ingest.logs.rules import load_rules
 from ingest.logs.scan import scan
@@ -193,4 +193,4 @@ def _join_companions(folders: list[Folder]) -> list[Folder]:
 
 def _is_attempt(folder: Folder, host: Folder) -> bool:
     """A `run-info.json` in each of two folders says that they are two runs."""
-    return all((one.path / RUN_INFO).exists() for one in (folder, host))
+    return all(run_info_in(one.path) for one in (folder, host))

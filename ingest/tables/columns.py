@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from data.errors import UserError
-from data.model.metrics import convert, recognise
+from data.model.metrics import Metric, convert, recognise, split_unit
 from data.model.words import Status
 from ingest.folders.facts import clean_commit, clean_pr
 from ingest.source import TableStyle
@@ -33,6 +33,7 @@ _SPELLINGS = {
 _ROLES = {word: name for name, words in _SPELLINGS.items() for word in (name, *words)}
 _NAMING = ("case", "gpu", "commit", "time")
 _SUMMARY = r"(grand |sub-?)?totals?:?|(sum|average|avg\.?|(geo)?mean|median):?"
+_UNIT = re.compile(r"(?<=\d)\s?([^\W\d]+(?:/[^\W\d]+)?)\s?$")
 _STATUSES: dict[str, Status] = {
     **{status.value: status for status in Status},
     **dict.fromkeys(("", "pass", "passed", "success"), Status.OK),
@@ -77,6 +78,9 @@ class Table:
         stripped = enumerate(map(str.strip, names))
         self.names = {at: name for at, name in stripped if name and at in cells}
         self.style, self.decimal = style, decimal
+        if units := self._units_row(cells):
+            self.names |= units
+            cells = cells.iloc[1:]
         self.places: dict[str, int] = {}
         for at, name in self.names.items():
             meaning = convert(name)[0].name if role(name) == "measured" else role(name)
@@ -89,6 +93,18 @@ class Table:
                 raise UserError(f"{both}; remove one")
         is_data = ~(self._is_filler(cells) | self._is_summary(cells))
         self.cells = cells if is_data.all() else cells[is_data]
+
+    def _units_row(self, cells: pd.DataFrame) -> dict[int, str]:
+        """The metrics' names with their units, where those stand in a row below the header."""
+        first = {at: text.strip(" ()[]") for at in self.names for text in cells[at].iloc[:1]}
+        naming = [text for at, text in first.items() if role(self.names[at]) in _NAMING[:3]]
+        if any(text.strip("-") for text in naming) or re.search(r"\d", "".join(first.values())):
+            return {}
+        return {
+            at: f"{split_unit(name)[0]} ({unit})" if unit != "-" and recognise(name) else name
+            for at, name in self.names.items()
+            if (unit := first.get(at))
+        }
 
     def _is_filler(self, cells: pd.DataFrame) -> NDArray[np.bool_]:
         """Empty rows, and the header again where files were joined end to end."""
@@ -135,6 +151,17 @@ class Table:
         texts = self.cells[at]
         del self.cells[at]
         return parse_numbers(texts, self.style.decimal, self.decimal)
+
+    def amounts(self, at: int) -> tuple[Metric, NDArray[np.float64]]:
+        """A column's metric, and its values in that metric's unit. A cell may state its own."""
+        name, cells = self.names[at], self.cells[at]
+        metric, factor = convert(name)
+        if not recognise(name) or not any(map(_UNIT.search, cells.iloc[:1000])):
+            return metric, self.numbers(at) * factor
+        factors = self.texts(at, lambda text: convert(name, "".join(_UNIT.findall(text)))[1])
+        self.cells = self.cells.copy(deep=False)
+        self.cells[at] = cells.map(lambda text: _UNIT.sub("", text))
+        return metric, self.numbers(at) * np.array(factors.values)[factors.codes]
 
     def _time_parser(self) -> Callable[[str], Any]:
         day_first = self.style.day_first

@@ -15,7 +15,7 @@ _BLANKS = (
 )
 # Enough cells to tell a column of numbers from one of words.
 SAMPLE = 100_000
-_SPACING = "[ '’\u00a0\u202f\u2009]"  # noqa: RUF001
+_SPACING = "[ '’]"  # noqa: RUF001
 
 
 class BadCell(Exception):
@@ -31,7 +31,7 @@ def _pattern(decimal: str) -> str:
 
 
 def _texts(cells: "pd.Series[Any]") -> tuple["pd.Series[Any]", NDArray[np.bool_]]:
-    texts = cells.astype("str").str.strip()
+    texts = cells.astype("str").str.normalize("NFKC").str.strip()
     return texts, texts.str.lower().isin(_BLANKS).to_numpy()
 
 

@@ -91,8 +91,8 @@ class _WideValues:
     def __init__(self, table: Table, measured: list[int]) -> None:
         self._columns = {}
         for at in measured:
-            metric, factor = convert(table.names[at])
-            self._columns[metric] = _checked(metric, table.numbers(at) * factor)
+            metric, amounts = table.amounts(at)
+            self._columns[metric] = _checked(metric, amounts)
 
     def of(self, rows: Indexes) -> tuple[Indexes, dict[Metric, Amounts]]:
         return rows, {metric: column[rows] for metric, column in self._columns.items()}

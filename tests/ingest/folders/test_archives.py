@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from data.errors import UserError
+from data.model.settings import load_settings
 from ingest.folders.patterns import PathPattern
 from ingest.layouts import own_layouts
 from tests.project import at, sha
@@ -134,3 +135,14 @@ def test_a_layout_of_ones_own_and_facts_in_text_files(project):
 def test_a_mistake_in_a_layout_is_named(entry, message):
     with pytest.raises(UserError, match=f"entry 1 of .*{message}"):
         own_layouts([entry])
+
+
+def test_settings_and_run_info_as_people_type_them(project):
+    project.settings('[detection]\nmin_change_pct = "5"\n[metrics.score]\nbetter = "Higher"')
+    project.write("results/Run-Info.JSON", '{"commit": "abc1234", "gpu": "B200", "pr": NaN}')
+    project.write("results/result.json", serving())
+    project.ingest()
+
+    assert project.sql("SELECT commit_sha, pr FROM runs") == [{"commit_sha": "abc1234", "pr": None}]
+    assert load_settings().detection.min_change_pct == 5
+    assert load_settings().metrics["score"].better == "higher"
