@@ -37,7 +37,7 @@ def stalls(sides: Sides, timed_runs: Collection[int] = ()) -> Iterator[Stall]:
         if not now or now <= MIN_GROWTH * (was or 0):
             continue
         placed = all(event.placed for event in timed if kind_of(event) == kind)
-        share = min((now - (was or 0)) / lost, 1) if lost and placed else None
+        share = min((now - (was or 0)) / lost, 1.0) if lost and placed else None
         cause = Cause.CODE if share is None or share >= MIN_SHARE else Cause.UNKNOWN
         yield Stall(kind, was, now, share, placed, cause=cause)
 

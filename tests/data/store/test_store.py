@@ -257,8 +257,8 @@ def test_a_shell_that_holds_the_file_for_writing_blocks_neither_reader_nor_write
 def test_damage_or_a_fault_is_never_taken_for_a_verdict(project, stored, monkeypatch):
     project.db.chmod(0o644)
     told = []
-    for at in range(3 * 4096 + 100, len(stored), 2**18):
-        project.db.write_bytes(stored[:at] + b"garbage!" + stored[at + 8 :])
+    for place in range(3 * 4096 + 100, len(stored), 2**18):
+        project.db.write_bytes(stored[:place] + b"garbage!" + stored[place + 8 :])
         result = CliRunner().invoke(main, ["compare", "main", "main"])
         # A block that the comparison does not read does it no harm.
         told += [result.stderr] if result.exit_code else []
