@@ -16,7 +16,8 @@ import numpy as np
 
 from analysis.suspects import hints
 from analysis.suspects.hints import Hint
-from analysis.suspects.ranking import Candidate, Ranked, rank, stands_out
+from analysis.suspects.naming import stands_out
+from analysis.suspects.ranking import Candidate, Ranked, rank
 from benchmarks.bisection import NOISE, Machine, Rates, search
 from data.model.findings import ConfigChange
 from data.model.profiles import KernelChange, Shift

@@ -21,7 +21,7 @@ MAX_COMMIT_BYTES = 40_000
 # Git takes a larger file for a binary one, and spends no time on its lines.
 _DIFF_TREE = ("-c", "core.bigFileThreshold=1m", "diff-tree", "--stdin", "-r", "--no-renames")
 # A name has few numbers in it, and a random key has many.
-_RANDOM = re.compile(r"(?:\d+[A-Za-z]+){3}|\d{5}")
+_RANDOM = re.compile(r"(?:\d+\D+){3}\d|\d{5}")
 
 
 def readable(repo: Repository, parents: Mapping[str, str]) -> dict[str, str]:

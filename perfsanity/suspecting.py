@@ -6,21 +6,19 @@ from functools import cached_property
 
 from analysis.suspects import hints
 from analysis.suspects.evidence import from_evidence
-from analysis.suspects.ranking import Candidate, Ranked, Undone, rank, stands_out
+from analysis.suspects.naming import reason_to_name
+from analysis.suspects.ranking import Candidate, Ranked, Undone, rank
 from analysis.suspects.reverts import Reverts
 from data.model.commits import Diff, Graph, Range
 from data.model.findings import Finding, Incident, LaneKey
 from data.model.records import Commit
-from data.model.words import Cause, State
+from data.model.words import State
 from data.store import Database, commits, history, incidents, suspects
 from ingest.git import Repository
 from ingest.git_diffs import read_diffs, readable
 
 # Their diffs are kept too, for an incident that opens among them when no clone is at hand.
 NEWEST_COMMITS = 300
-THE_ONLY_COMMIT = "It is the only commit in the range."
-THE_ONLY_CODE = "It is the only commit in the range that changes more than docs or tests."
-THE_ONLY_RUN = "It is the only commit in the range that ran; ingest with --repo to see the others."
 
 
 def rank_suspects(db: Database) -> None:
@@ -34,27 +32,18 @@ def rank_suspects(db: Database) -> None:
     rows = []
     for incident, commit_range in zip(ranged, ranges, strict=True):
         ranked = ranker.rank(incident, commit_range.shas, diffs)
-        for place, one in enumerate(ranked, 1):
-            is_named, reason = False, one.reason
-            if place == 1:
-                is_named, reason = _first(ranked, commit_range, incident.cause)
-            row = {"commit_sha": one.sha, "rank": place, "reason": reason, "stands_out": is_named}
-            rows.append({"incident_id": incident.incident_id, **row})
+        named = ranked and reason_to_name(ranked, incident.cause, is_whole=commit_range.is_whole)
+        rows += [
+            {
+                "incident_id": incident.incident_id,
+                "commit_sha": one.sha,
+                "rank": place,
+                "reason": named if named and place == 1 else one.reason,
+                "stands_out": bool(named) and place == 1,
+            }
+            for place, one in enumerate(ranked, 1)
+        ]
     suspects.save_suspects(db, rows)
-
-
-def _first(ranked: Sequence[Ranked], commit_range: Range, cause: Cause) -> tuple[bool, str]:
-    """Whether the first suspect is worth naming, and its reason."""
-    first, *others = ranked
-    # A commit can change a setting or an image too, but it takes more to name one for that.
-    may_be_code = cause in (Cause.CODE, Cause.UNKNOWN)
-    if stands_out(ranked) and (may_be_code or commit_range.is_whole):
-        return True, first.reason
-    if not commit_range.is_whole:
-        return False, first.reason if others else THE_ONLY_RUN
-    if may_be_code and not first.is_inert and all(one.is_inert for one in others):
-        return True, THE_ONLY_CODE if others else THE_ONLY_COMMIT
-    return False, first.reason
 
 
 def keep_diffs(db: Database, repo: Repository) -> None:

@@ -24,7 +24,6 @@ RELATED = 0.6
 PARTIAL = 0.7
 # Each frame further from where the error was raised tells this much of the one before.
 OUTER_FRAME = 0.75
-MAX_FRAMES = 8
 # A word that the spared cases have too still says what the cases hit run.
 SHARED_WORD = 0.15
 # Words of case names that say nothing about the code that a case runs.
@@ -41,7 +40,9 @@ _AT_SCALE = {
     Aspect.GPU_COUNT: ("communication between GPUs", "many GPUs"),
 }
 _NAMED_VALUE = re.compile(r"(?i)(?!true|false|none|null|auto|default)[a-z][\w-]{3,40}")
-_FRAME = re.compile(r'File "([^"]+)", line \d+, in (\S+)|([\w./+-]+\.(?:cu|cuh|cpp|cc|h|hpp)):\d')
+_FRAME = re.compile(
+    r'File "([^"\n]+)", line \d+, in (\S+)|(?<![\w./+-])([\w./+-]+\.(?:cu|cuh|cpp|cc|h|hpp)):\d'
+)
 
 
 class Source(Enum):
@@ -128,6 +129,8 @@ def _shared(
         who = "every case hit involves {}" if have == len(hit) else "most cases hit involve {}"
         if spared and not also:
             who += ", which no spared case does"
+        elif spared and also == len(spared):
+            who += ", as every spared case does"
         elif also:
             who += f", as do {also:,} of the {len(spared):,} spared"
         yield word, strength, who
@@ -171,7 +174,7 @@ def _setting(source: Source, key: str, values: Sequence[str], why: str) -> Itera
 
 def from_traceback(lines: str) -> Iterator[Hint]:
     """Python prints the frame that raised last."""
-    frames = list(dict.fromkeys(reversed(_FRAME.findall(lines))))[:MAX_FRAMES]
+    frames = dict.fromkeys(reversed(_FRAME.findall(lines)))
     for depth, (script, function, native) in enumerate(frames):
         path, strength = PurePosixPath(script or native), OUTER_FRAME**depth
         why = f"the traceback passes through {path.name}"

@@ -23,12 +23,9 @@ ODDS = {Source.CASES: 4, Source.CONFIG: 6, Source.FRAMES: 8, Source.LOG: 8, Sour
 # term of this many letters.
 IN_SUBJECT, IN_DIFF, RARE_IN_DIFF, RARE_LETTERS = 0.7, 0.25, 0.8, 12
 # A hint that changes a commit's odds by less than this is no reason to give.
-NOTABLE = 1.5
+NOTABLE = 2
 # A weaker hint ranks a commit, but is no ground to name its author.
 SPECIFIC = 0.4
-# The first suspect is named only if it outweighs the second by this much: more than being in
-# code that most runs depend on gives.
-LEAD = 2.2
 
 _DOCS_OR_TESTS = re.compile(
     r"(?i)(^|/)(docs?|documentation|tests?|unittests?)/|(^|/)(test_[^/]*|conftest\.py|license)$"
@@ -46,7 +43,7 @@ class Undone(Enum):
 
     IN_RANGE = 0.05, "It and {} undo each other within the range."
     TO_NO_EFFECT = 0.2, "The incident went on after {} reverted it."
-    NOT_RUN_YET = 5, "It was reverted later, by {}."
+    NOT_RUN_YET = 5, "A later commit, {}, reverts it."
     AT_RECOVERY = 100, "The incident ended when {} reverted it."
 
 
@@ -104,12 +101,6 @@ def _weigh(candidate: Candidate, evidence: list[_Factor], spared: Collection[str
     )
 
 
-def stands_out(ranked: Sequence[Ranked]) -> bool:
-    """Whether the evidence singles the first suspect out."""
-    first, *others = ranked
-    return first.has_evidence and all(first.weight >= LEAD * one.weight for one in others)
-
-
 def _code(candidate: Candidate) -> list[str]:
     paths = candidate.diff.paths if candidate.diff else []
     return [path for path in paths if not _DOCS_OR_TESTS.search(path)]
@@ -144,7 +135,7 @@ def _by_subject(subject: str) -> _Factor:
         return _Factor(0.1, "Its subject is tagged as docs or tests.")
     if "ci" in words:
         return _Factor(0.3, "Its subject is tagged as CI.")
-    return _Factor(1, "Nothing in its subject points at it; ingest with --repo to read its diff.")
+    return _Factor(1, "Nothing known points at it; ingest with --repo to read its diff.")
 
 
 def _spared_word(path: str, spared: Collection[str]) -> str | None:

@@ -80,7 +80,7 @@ def test_a_shallow_clone_says_how_to_get_what_it_lacks(engine):
 def test_a_diff_keeps_its_paths_and_names_and_no_secret(engine):
     before = "def grow_table(self):\n    size = old_size\n    unchanged_name = 1\n"
     after = before.replace("old_size", 'env("NEW_SIZE", "--side-pool")')
-    after += 'password = "correct_horse_battery"\nkey = "k9Xq2_Lm4Zp7Rt1Vb8"\n'
+    after += 'password = "correct_horse_battery"\nseen(k9x2_m4z7r)\n'
     files = {"a b/é.py": after, "binary.bin": "\0some_name"}
     _, sha, empty = add_commits(engine, [("1", {"a b/é.py": before}), ("2", files), ("3", {})])
     git(engine, "config", "diff.external", "false")

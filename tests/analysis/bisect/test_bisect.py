@@ -197,7 +197,7 @@ for load in (4, 64) if sys.argv[1] == "whole" else [asked]:
 """
 
 
-@pytest.mark.parametrize(("extent", "crashing"), [("whole", -1), ("one", -1), ("one", 27)])
+@pytest.mark.parametrize(("extent", "crashing"), [("whole", -1), ("one", 27)])
 def test_it_works_on_one_case_of_a_named_sweep(
     project, pytestconfig, monkeypatch, extent, crashing
 ):

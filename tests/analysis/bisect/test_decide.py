@@ -56,7 +56,8 @@ def test_the_ranking_shortens_a_search_but_cannot_end_it_on_weak_runs():
 
     assert outcome(*clear[:3], favourite=5).probability > outcome(*clear[:3]).probability
     assert outcome(*clear, favourite=5).verdict == Verdict.COMMIT
-    assert outcome((4, -4), (5, 4), favourite=5).verdict == Verdict.RUN
+    for evidence in (4, 6):
+        assert outcome((4, -evidence), (5, evidence), favourite=5).verdict == Verdict.RUN
 
 
 def test_a_commit_ranked_last_is_still_found():
@@ -76,6 +77,10 @@ def test_a_blip_is_believed_sooner_where_the_change_was_seen_only_once():
 
     assert outcome(*reruns, may_be_blip=True).verdict == Verdict.BLIP
     assert outcome(*reruns).verdict == Verdict.RUN
+
+
+def test_a_good_commit_that_keeps_coming_out_bad_points_at_the_environment():
+    assert outcome(*[(0, BAD)] * 2).verdict == Verdict.ENVIRONMENT
 
 
 def test_it_is_stuck_between_commits_that_cannot_be_tested():

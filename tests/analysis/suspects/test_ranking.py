@@ -5,14 +5,17 @@ from datetime import datetime, timedelta
 import pytest
 
 from analysis.suspects import hints
-from analysis.suspects.ranking import Candidate, Undone, rank, stands_out
+from analysis.suspects.evidence import from_evidence
+from analysis.suspects.naming import THE_ONLY_CODE, reason_to_name, stands_out
+from analysis.suspects.ranking import Candidate, Undone, rank
 from analysis.suspects.reverts import Reverts
 from analysis.suspects.words import Texts, term
-from data.model.clues import Aspect, Commonality
+from data.model.clues import Aspect, Coincidence, Commonality, Machine
 from data.model.commits import Diff
-from data.model.findings import ConfigChange
+from data.model.findings import ConfigChange, Evidence
 from data.model.profiles import KernelChange, Shift
 from data.model.records import Commit, Event
+from data.model.words import Cause
 
 TRACEBACK = """Traceback (most recent call last):
   File "/opt/lib/engine/serve/api.py", line 9, in main
@@ -227,7 +230,7 @@ def test_with_no_diffs_the_subjects_decide():
 
 
 def test_two_commits_that_match_alike_name_nobody():
-    candidates = [commit("a", "eagle.py"), commit("b", "eagle.py"), commit("c", "c.py")]
+    candidates = [commit("a", "eagle.py"), commit("b", "eagle_worker.py"), commit("c", "c.py")]
 
     assert not stands_out(rank(candidates, hints.from_cases(["eagle"], ["a"])))
 
@@ -238,6 +241,47 @@ def test_a_word_that_all_cases_have_or_a_change_to_tooling_names_nobody():
 
     assert common[0].sha == tooling[0].sha == "x"
     assert not stands_out(common) and not stands_out(tooling)
+
+
+@pytest.mark.parametrize(
+    ("found", "bystander"),
+    [
+        (hints.from_cases(["chat_bench"], ["a"]), commit("x", "chat.py")),
+        (hints.from_cases(["olmo", "a", "b"], ["c"]), commit("x", "olmo.py")),
+        (
+            hints.from_event(Event("crash", "IndexError: no", "", 1, "")),
+            commit("x", "a.py", names=["IndexError"]),
+        ),
+        (hints.from_cases(["olmo"], ["olmo"]), commit("x", "a.py", names=["not_olmo"])),
+    ],
+    ids=["a plain word", "a word of few cases hit", "an exception's class", "a faint match"],
+)
+def test_what_tells_next_to_nothing_is_no_reason(found, bystander):
+    assert {one.reason for one in among_others(bystander, found)} == {"Nothing points at it."}
+
+
+def test_a_changed_key_is_a_hint_if_it_is_blamed_or_is_an_option():
+    changes = [ConfigChange(key, "1", "2") for key in ("rocm", "host", "job_id", "side_pool")]
+    case = Evidence(config=changes, clues=[Machine("rocm", "1", "2", ("rocm",))])
+
+    def keys(*shared):
+        return {hint.why.split()[0] for hint in from_evidence(shared, [case])}
+
+    assert keys() == {"rocm", "side_pool"}
+    assert keys(Coincidence("rocm", hit_without=0, spared_with=9)) == {"side_pool"}
+
+
+def test_the_only_commit_is_named_unless_others_are_unknown_or_the_cause_lies_elsewhere():
+    alone = rank([commit("docs", "a.md"), commit("code", "a.py")], [])
+    matched = among_others(commit("x", "olmo.py"), hints.from_cases(["olmo"], ["a"]))
+
+    assert reason_to_name(alone, Cause.UNKNOWN, is_whole=True) == THE_ONLY_CODE
+    assert not reason_to_name(alone, Cause.UNKNOWN, is_whole=False)
+    assert not reason_to_name(alone, Cause.CONFIG, is_whole=True)
+    assert not reason_to_name(alone[1:], Cause.CODE, is_whole=True)
+    assert reason_to_name(matched, Cause.CONFIG, is_whole=True)
+    assert reason_to_name(matched, Cause.UNKNOWN, is_whole=False)
+    assert not reason_to_name(matched, Cause.ENVIRONMENT, is_whole=False)
 
 
 def test_a_revert_counts_by_what_came_of_it():

@@ -125,7 +125,7 @@ def test_a_revert_counts_as_the_nights_after_it_show(project, between):
     project.series(FALL)
     revert(TOOLS)
     project.ingest()
-    assert top(project).sha == between[TOOLS] and "reverted later" in top(project).reason
+    assert top(project).sha == between[TOOLS] and "reverts it" in top(project).reason
 
     project.series([700], start=10)
     revert(TABLES)
