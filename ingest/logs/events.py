@@ -121,7 +121,7 @@ def _status(attempt: Attempt, root: Error | None, has_died: bool) -> Status | No
 
 def _failure_of_the_rest(logs: Sequence[Log]) -> Logged | None:
     suspects = _ranked([error for log in logs for error in log.errors])
-    if not suspects or not _ends_a_server(suspects[0], logs):
+    if not any(_ends_a_server(error, logs) for error in suspects):
         return None
     return Logged(
         size=sum(log.size for log in logs),
@@ -133,10 +133,10 @@ def _failure_of_the_rest(logs: Sequence[Log]) -> Logged | None:
     )
 
 
-def _ends_a_server(root: Error, logs: Sequence[Log]) -> bool:
-    if any(death.seems_under_load or root in death.causes for log in logs for death in log.deaths):
+def _ends_a_server(error: Error, logs: Sequence[Log]) -> bool:
+    if any(death.seems_under_load or error in death.causes for log in logs for death in log.deaths):
         return True
-    if root.rank == Rank.FAILURE:
+    if error.rank == Rank.FAILURE:
         # A server that lived to be stopped did not die of its last error.
-        return not any(log.stopped_at for log in logs if root in log.errors)
-    return root.rank in (Rank.MACHINE, Rank.STUCK, Rank.TIME_LIMIT, Rank.CANCELLED)
+        return not any(log.stopped_at for log in logs if error in log.errors)
+    return error.rank in (Rank.MACHINE, Rank.STUCK, Rank.TIME_LIMIT, Rank.CANCELLED)

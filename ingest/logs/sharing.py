@@ -20,6 +20,10 @@ SLACK = timedelta(seconds=3)
 SAME_CLOCK = timedelta(minutes=10)
 # Answers this much shorter than those of the rest of a sweep were cut off.
 CUT_SHORT = 0.9
+# The lengths that people ask for are multiples of one of these.
+ROUND_LENGTHS = (32, 50)
+# The most that a client adds to its requests to warm up.
+WARM_UP_SHARE = 0.25
 MAX_SECONDS = 1e7
 
 
@@ -146,12 +150,23 @@ class SharedLog:
             return others + self._running_at(death, finished)
         if not death.seems_under_load:
             return others
-        if len(self.attempts) == 1:
-            return finished
         if self.log.results == len(self.attempts) and len({one.source for one in finished}) == 1:
             # The log that tells of the death printed the results too, in order.
             return others + self.attempts[death.results_before :][:1]
+        if len(self.attempts) == 1:
+            return [] if self._ended_before_the_next(finished[0]) else finished
         return others + _cut_short(finished)
+
+    def _ended_before_the_next(self, attempt: Attempt) -> bool:
+        """A lone result may be the first of a sweep whose next client saw the server die.
+
+        Answers of a round length were not cut off. Some clients report the length that they asked
+        for, though, so that is not believed if the server logged this run's requests and no more.
+        """
+        length = round(_answer_length(attempt), 1)
+        is_round = length > 0 and any(length % step == 0 for step in ROUND_LENGTHS)
+        own = (attempt.counts.completed or 0) * (1 + WARM_UP_SHARE) + 1
+        return is_round and not 0 < self.log.tail.count(b'"POST ') <= own
 
     def _share_a_clock(self, death: Death, finished: Sequence[Attempt]) -> bool:
         if not (death.time and all(one in self.windows for one in finished)):
@@ -171,17 +186,17 @@ class SharedLog:
 
 def _cut_short(attempts: Sequence[Attempt]) -> list[Attempt]:
     """The run of a sweep over loads whose answers are shorter than those of all the others."""
-    lengths, loads = {}, set()
-    for attempt in attempts:
-        if result := attempt.result:
-            tokens, requests = (
-                result.values.get(f"{name}_throughput") for name in ("output_token", "request")
-            )
-            loads.add((result.traits.every.get("con"), result.traits.every.get("rate")))
-            if tokens and requests:
-                lengths[attempt] = tokens / requests
+    traits = [one.result.traits.every for one in attempts if one.result]
+    loads = {(each.get("con"), each.get("rate")) for each in traits}
     # Runs at one load differ in something else, which may be the length that they ask for.
-    if len(lengths) < 2 or len(loads) < len(attempts):
+    if not 2 <= len(attempts) <= len(loads):
         return []
-    shortest, second, *_ = sorted(lengths, key=lengths.__getitem__)
-    return [shortest] if lengths[shortest] < CUT_SHORT * lengths[second] else []
+    shortest, second, *_ = sorted(attempts, key=_answer_length)
+    return [shortest] if 0 < _answer_length(shortest) < CUT_SHORT * _answer_length(second) else []
+
+
+def _answer_length(attempt: Attempt) -> float:
+    """The mean number of tokens in an answer, or 0 if the result does not say."""
+    values = attempt.result.values if attempt.result else {}
+    tokens, counts = values.get("output_token_throughput", 0), attempt.counts
+    return tokens * counts.seconds / counts.completed if counts.seconds and counts.completed else 0

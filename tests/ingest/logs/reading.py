@@ -31,7 +31,7 @@ def result(load=4, ended=None, length=256, completed=64):
     end = ended and datetime.fromisoformat(f"2026-06-08T{ended}")
     return Result(
         "test",
-        {"request_throughput": 1.0, "output_token_throughput": float(length)},
+        {"output_token_throughput": length * completed / 60},
         Traits("", {"con": str(load)}),
         counts=Counts(64, completed, 60.0, end),
     )

@@ -56,6 +56,17 @@ def test_with_no_times_the_log_says_whether_it_died_under_load(tmp_path, log, st
     assert any(event.fatal for event in logged.events) == bool(status) == bool(logged.last_lines)
 
 
+@pytest.mark.parametrize(
+    ("requests", "length", "status"),
+    [(66, 256, "failed"), (130, 256, None), (0, 1000, None), (0, 213.4, "failed")],
+)
+def test_a_lone_result_may_have_ended_before_the_next_client(tmp_path, requests, length, status):
+    told, rest = read_sweep(
+        tmp_path, [[READY, *[POST] * requests, *death()]], [result(4, None, length)]
+    )
+    assert (told[0].status, rest.status) == (status, "failed")
+
+
 def test_a_crash_in_a_log_that_shows_no_server_fails_no_result(tmp_path):
     assert read(tmp_path, ["a.sh: line 3: Segmentation fault"], result=result()).status is None
 
@@ -93,6 +104,7 @@ def test_a_result_that_lost_requests_stays_degraded_unless_the_machine_failed(
             False,
         ),
         ([stats("02:03:00"), TIME_LIMIT], [None, None], True),
+        ([stats("02:03:00"), "KeyError: 'w'", TIME_LIMIT], [None, None], True),
     ],
 )
 def test_times_say_which_run_of_a_sweep_was_hit(tmp_path, log, statuses, ends_the_rest):
