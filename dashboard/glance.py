@@ -109,7 +109,7 @@ def show_heat_map(glance: Glance, main_branch: str) -> None:
     order = glance.heat.order
     note = (
         f"{count(len(order), 'case')}, last night's failures and absences first. Colour is the "
-        "change of a case's leading metric from its level. A blank is a night off."
+        "change of a case's leading metric from its level. A dot is a night off."
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         widgets.heading("Cases by night", note)
@@ -131,8 +131,8 @@ def _cell(glance: Glance, row: int, night: int) -> Cell:
     nights, at = glance.nights, (row, night)
     day, metric = f"{nights.days[night]:%-d %b}", nights.metrics[row]
     if nights.statuses[at] == NO_RUN:
-        absent = glance.heat.absent[at]
-        return Cell("absent" if absent else "", f"{day}: {'absent' if absent else 'no run'}", None)
+        look, words = ("absent", "absent") if glance.heat.absent[at] else ("off", "no run")
+        return Cell(look, f"{day}: {words}", None)
     status, run_id = STATUSES[nights.statuses[at]], int(nights.run_ids[at])
     if status != Status.OK:
         return Cell(status, f"{day}: {status}", run_id)

@@ -4,12 +4,14 @@ They are macros in `templates/`, which escape all that they are given.
 """
 
 import base64
+import re
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlencode
 
 import jinja2
 import streamlit as st
+from markupsafe import Markup, escape
 
 from dashboard import narrowing
 from data import text
@@ -49,6 +51,12 @@ def embedded(image: bytes | str, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
+def _prose(words: str) -> Markup:
+    """A sentence that is also printed in a terminal, where backticks stand around code."""
+    safe = str(escape(words.replace(" %", "\N{NO-BREAK SPACE}%")))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", safe))
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -66,7 +74,7 @@ def _environment() -> jinja2.Environment:
         "short": text.short,
         "counted": text.count,
         "day": lambda day: f"{day.day} {day:%b}",
-        "unbroken": lambda words: words.replace(" %", "\N{NO-BREAK SPACE}%"),
+        "prose": _prose,
     }
     return environment
 

@@ -8,6 +8,8 @@ import pandas as pd
 import streamlit as st
 
 from dashboard import markup
+from data.model.profiles import KernelDiff
+from report.profiles import kernel_caption, kernel_rows
 
 ROW_HEIGHT = 33
 # A table that scrolls ends in the middle of a row, which shows that there is more.
@@ -55,6 +57,13 @@ def _figures(cells: Sequence[str]) -> tuple[list[float | None], str] | None:
     decimals = {len(match[1].partition(".")[2]) for match in figures.values()}
     digits = f".{decimals.pop()}f" if len(decimals) == 1 else ".15g"
     return list(map(numbers.get, cells)), f"%{sign},{digits}{units.pop().replace('%', '%%')}"
+
+
+def kernels(title: str, diff: KernelDiff) -> None:
+    heading(title, kernel_caption(diff))
+    if rows := kernel_rows(diff):
+        longest = max(max(one.us_before, one.us_after) for one in diff.changes[: len(rows)])
+        markup.show("incidents.html", "kernels", diff, rows, longest or 1)
 
 
 def chart(figure: Any, key: str, **options: Any) -> None:

@@ -8,14 +8,12 @@ import streamlit as st
 from analysis.gate.results import CANNOT_TELL, FAIL, PASS, Comparison, name_of
 from analysis.gate.rollup import Geomeans, Rollup
 from dashboard import cards, commits, link, markup, narrowing, session, widgets
-from dashboard.figures import evidence
 from data.model.metrics import metric_named
 from data.model.records import now
 from data.store import fleet, history, incidents
 from data.text import count, signed
 from report.comparison import compare_commits, compare_gpus, markdown, tables
 from report.comparison_tables import MOST_METRICS
-from report.profiles import kernel_caption
 
 COMMITS, GPUS = "Two commits", "Two GPU types"
 BADGES = {PASS: ("better", "✓"), FAIL: ("worse", "✕"), CANNOT_TELL: ("missing", "?")}
@@ -128,8 +126,7 @@ for title, rows in tables(result, everything=True).items():
         widgets.heading(title)
         widgets.table(rows, 10)
 for profiled in result.kernels[:MOST_KERNEL_DIFFS]:
-    widgets.heading(f"Kernels of {name_of(profiled.place)}", kernel_caption(profiled.diff))
-    widgets.chart(evidence.kernels(profiled.diff), f"kernels{profiled.place}")
+    widgets.kernels(f"Kernels of {name_of(profiled.place)}", profiled.diff)
 if mode == COMMITS and result.verdicts:
     widgets.onward("The curves of both", "curves", commit=result.head, over=result.base)
 with st.expander("Markdown to copy"):

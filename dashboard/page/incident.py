@@ -6,16 +6,15 @@ import streamlit as st
 
 from analysis.findings.trend import Trend
 from dashboard import cards, deciding, link, markup, narrowing, runs, session, widgets
-from dashboard.figures import evidence, series
+from dashboard.figures import requests, series
 from data.model.findings import Incident
 from data.model.records import now
 from data.model.requests import Timings
 from data.model.words import Kind
-from data.store import browse, incidents
+from data.store import browse, incidents, suspects
 from data.store.requests import load_timings
 from data.text import one_line
 from report.detail import Detail, label, load_detail, where
-from report.profiles import kernel_caption, kernel_rows
 from report.render import render
 from report.trends import load_notes, load_trends, subject_of
 
@@ -49,19 +48,18 @@ def timed_pair(detail: Detail) -> tuple[Timings, Timings] | None:
 
 def show_requests(good: Timings, bad: Timings) -> None:
     kept = [name for name, part in LATENCIES.items() if getattr(good, part) and getattr(bad, part)]
-    with st.container(key="requests"):
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            widgets.heading("Requests", "The last good run against the first bad one.")
-            name = link.switch("Latency", "latency", kept) if kept else None
-        figures = []
-        if good.token_rate and bad.token_rate:
-            figures.append(evidence.token_rate(good, bad))
-        if name:
-            part = LATENCIES[name]
-            figures.append(evidence.latencies(name, getattr(good, part), getattr(bad, part)))
-        for at, column in enumerate(st.columns(len(figures)) if figures else ()):
-            with column:
-                widgets.chart(figures[at], f"requests{at}")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        widgets.heading("Requests", "The last good run against the first bad one.")
+        name = link.switch("Latency", "latency", kept) if kept else None
+    figures = []
+    if good.token_rate and bad.token_rate:
+        figures.append(requests.token_rate(good, bad))
+    if name:
+        part = LATENCIES[name]
+        figures.append(requests.latencies(name, getattr(good, part), getattr(bad, part)))
+    for at, column in enumerate(st.columns(len(figures)) if figures else ()):
+        with column:
+            widgets.chart(figures[at], f"requests{at}")
 
 
 def show_evidence(detail: Detail) -> None:
@@ -73,14 +71,10 @@ def show_evidence(detail: Detail) -> None:
     if detail.left_open:
         widgets.heading("Open when it stopped")
         markup.show("incidents.html", "cards", [cards.card(one, now()) for one in detail.left_open])
-    if (diff := detail.kernels) and diff.changes:
-        with st.container(key="kernels"):
-            widgets.heading("Kernels", kernel_caption(diff))
-            widgets.chart(evidence.kernels(diff), "kernel_diff")
-        with st.expander("Kernel figures"):
-            widgets.table(kernel_rows(diff))
-    if requests := timed_pair(detail):
-        show_requests(*requests)
+    if detail.kernels:
+        widgets.kernels("Kernels", detail.kernels)
+    if pair := timed_pair(detail):
+        show_requests(*pair)
     if detail.events:
         widgets.heading("Log lines")
         markup.show("parts.html", "log_lines", detail.events)
@@ -133,7 +127,8 @@ if st.query_params.get("id") != str(incident.incident_id):
 left, right = st.columns([3, 1], gap="medium")
 with left:
     title, picker = st.columns([1, 2], vertical_alignment="center")
-    title.header(f"Incident {incident.incident_id}", anchor=False)
+    with title:
+        markup.show("incidents.html", "name", incident.incident_id)
     names = {
         str(
             one.incident_id
@@ -150,7 +145,8 @@ with left:
             format_func=names.get,
             label_visibility="collapsed",
         )
-    markup.show("incidents.html", "story", cards.card(incident, now()))
+    guess = suspects.top_suspects(db).get(incident.incident_id)
+    markup.show("incidents.html", "story", cards.card(incident, now()), guess)
     if trend:
         span, notes = shaded(incident, trend), load_notes(db, [trend])
         runs.chart(series.incident(trend, lead, span, notes), f"trend{incident.incident_id}")
