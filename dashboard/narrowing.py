@@ -89,7 +89,8 @@ def bar() -> Scope:
     db = session.database()
     every, lanes = load_cases(db), incidents.load_lane_rows(db)
     chosen = in_link()
-    with st.container(horizontal=True, wrap=False, gap="xsmall", key="narrowing"):
+    # On a phone it is one row that scrolls, unless that could hide a choice.
+    with st.container(horizontal=True, wrap=bool(chosen), gap="xsmall", key="narrowing"):
         hidden: dict[str, Any] = {"label_visibility": "collapsed", "then": pick_again}
         link.text("Search", "search", placeholder="Search cases", **hidden)
         for key, facet in FACETS.items():

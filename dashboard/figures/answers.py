@@ -26,7 +26,7 @@ def answer(frame: pd.DataFrame) -> Any:
         if is_ordered:
             raise UserError(f"That is {groups.nunique()} lines; narrow it to {len(PALETTE)}.")
         across, groups = _joined(pd.concat([across, groups], axis=1)), pd.Series("", frame.index)
-    places = across if is_number else across.map(plain)
+    places = across if is_number else across.fillna("NULL").map(plain)
     if pd.concat([places, groups], axis=1).duplicated().any():
         kind = {"mode": "markers"}
     else:
@@ -45,5 +45,5 @@ def answer(frame: pd.DataFrame) -> Any:
 
 
 def _joined(columns: pd.DataFrame) -> "pd.Series[str]":
-    rows = columns.to_numpy(dtype=object)
+    rows = columns.fillna("NULL").to_numpy(dtype=object)
     return pd.Series([" · ".join(map(str, row)) for row in rows], columns.index, dtype=str)

@@ -11,7 +11,7 @@ from dashboard import cards, commits, link, markup, narrowing, session, widgets
 from data.model.metrics import metric_named
 from data.model.records import now
 from data.store import fleet, history, incidents
-from data.text import count, signed
+from data.text import count, short, signed
 from report.comparison import compare_commits, compare_gpus, markdown, tables
 from report.comparison_tables import MOST_METRICS
 
@@ -47,7 +47,8 @@ def two_gpus() -> Comparison:
     likeliest = max(pairs, key=pairs.__getitem__, default=(gpus[0], gpus[1]))
     at, left, right = st.columns([2, 1, 1])
     with at:
-        commit = commits.choose("Commit", "commit", both, both[0].commit_sha)
+        newest = next((one for one in both if not one.pr), both[0])
+        commit = commits.choose("Commit", "commit", both, newest.commit_sha)
     with left:
         base = link.choice("Base GPU", "base_gpu", gpus, likeliest[0])
     with right:
@@ -110,8 +111,9 @@ mode = link.switch("Compare", "what", [COMMITS, GPUS])
 result = two_commits() if mode == COMMITS else two_gpus()
 
 if mode == COMMITS or result.exit_code:
+    sides = f"{short(result.head)} against {short(result.base)}." if mode == COMMITS else ""
     (tone, sign), (word, _, why) = BADGES[result.exit_code], result.summary.partition(": ")
-    markup.show("parts.html", "verdict", tone, f"{sign} {word}", why)
+    markup.show("parts.html", "verdict", tone, f"{sign} {word}", f"{why} {sides}")
 else:
     widgets.note(result.summary)
 show_overall(result)

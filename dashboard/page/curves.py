@@ -42,7 +42,7 @@ def pick_commit(label: str, key: str, none: str, wording: str) -> str | None:
 
 
 def pick_limit(metric: Metric | None, key: str) -> dict[str, float]:
-    if metric and (most := link.amount(f"{metric.label}, ms", key, placeholder="No limit")):
+    if metric and (most := link.amount(f"{metric.label} limit, ms", key, placeholder="None")):
         return {metric.name: most}
     return {}
 
@@ -82,7 +82,7 @@ def caption() -> str:
 
 db, scope = session.database(), narrowing.bar()
 branch = scope.branch or next(iter(narrowing.branches(scope.lanes)), "main")
-pickers = st.columns([3, 3, 3, 1.5, 1.5])
+pickers = st.columns([3, 3, 3, 1.6, 1.6])
 with pickers[0]:
     cases = pick_model()
 ran = fleet.recent_commits(db, [(one.case_name, one.gpu) for one in cases], branch)
