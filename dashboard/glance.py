@@ -81,7 +81,7 @@ def load(
     return Glance(nights, heat(nights, lanes, noises, findings, as_of - GRACE))
 
 
-def show_indexes(glance: Glance, scope: narrowing.Scope, settings: Settings) -> None:
+def show_indexes(glance: Glance, scope: narrowing.Scope) -> None:
     branch = narrowing.branches(scope.lanes)[0]
     models = {
         key: scope.cases[key[:2]].workload.model
@@ -91,17 +91,16 @@ def show_indexes(glance: Glance, scope: narrowing.Scope, settings: Settings) -> 
     if indexes := model_indexes(glance.nights, models):
         note = f"Geometric mean of each model's cases on {branch}, against its first nights."
         widgets.heading("Models", note)
-        least = settings.detection.min_change_pct
-        markup.show("fleet.html", "indexes", [_tile(one, least) for one in indexes])
+        markup.show("fleet.html", "indexes", list(map(_tile, indexes)))
 
 
-def _tile(index: Index, least_pct: float) -> Tile:
+def _tile(index: Index) -> Tile:
     low, high = min(100 - CALM_PCT, index.values.min()), max(100 + CALM_PCT, index.values.max())
     first, last = index.days[0], index.days[-1]
     across = [100 * (day - first) / (last - first) for day in index.days]
     heights = 100 * (high - index.values) / (high - low)
     points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(across, heights, strict=True))
-    tone = markup.tone(index.loss_pct > 0) if index.has_moved(least_pct) else ""
+    tone = markup.tone(index.loss_pct > 0) if index.has_moved else ""
     return Tile(index, tone, points, 100 * (high - 100) / (high - low))
 
 

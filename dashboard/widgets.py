@@ -9,7 +9,7 @@ import streamlit as st
 
 from dashboard import markup
 from data.model.profiles import KernelDiff
-from report.profiles import kernel_caption, kernel_rows
+from report.profiles import kernel_rows
 
 ROW_HEIGHT = 33
 # A table that scrolls ends in the middle of a row, which shows that there is more.
@@ -59,8 +59,8 @@ def _figures(cells: Sequence[str]) -> tuple[list[float | None], str] | None:
     return list(map(numbers.get, cells)), f"%{sign},{digits}{units.pop().replace('%', '%%')}"
 
 
-def kernels(title: str, diff: KernelDiff) -> None:
-    heading(title, kernel_caption(diff))
+def kernels(title: str, caption: str, diff: KernelDiff) -> None:
+    heading(title, caption)
     if rows := kernel_rows(diff):
         longest = max(max(one.us_before, one.us_after) for one in diff.changes[: len(rows)])
         markup.show("incidents.html", "kernels", diff, rows, longest or 1)

@@ -13,6 +13,7 @@ from data.model.findings import LaneKey
 from data.model.metrics import Metric
 
 WEEK = 7
+LEAST_PCT = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,14 +33,18 @@ class Index:
     def loss_pct(self) -> float:
         return -self.change_pct if self.metric.higher_is_better else self.change_pct
 
-    def has_moved(self, least_pct: float) -> bool:
-        """By that much, and by more than it usually swings from one night to the next."""
+    @property
+    def has_moved(self) -> bool:
+        """By enough to matter, and by more than it usually swings from one night to the next."""
         swing = float(np.std(np.diff(self.values)))
-        return abs(self.change_pct) >= max(least_pct, 2 * swing)
+        return abs(self.change_pct) >= max(LEAST_PCT, 2 * swing)
 
 
 def model_indexes(nights: Nights, models: Mapping[LaneKey, str | None]) -> list[Index]:
-    """Of the metric that leads in most of a model's lanes. The worst first, the stopped last."""
+    """Of the metric that leads in most of a model's lanes.
+
+    Those that got worse come first, then the largest, and last those that have stopped.
+    """
     by_model: dict[str | None, list[tuple[int, Metric]]] = defaultdict(list)
     for row, (key, metric) in enumerate(zip(nights.keys, nights.metrics, strict=True)):
         is_measured = (nights.values[row] > 0).any()
@@ -57,7 +62,12 @@ def model_indexes(nights: Nights, models: Mapping[LaneKey, str | None]) -> list[
             base = np.median(levels[: min(WEEK, len(levels) // 2)])
             found.append(Index(model, metric, cases, days, 100 * levels / base))
     lately = nights.days[-1] - timedelta(days=WEEK)
-    return sorted(found, key=lambda index: (index.days[-1] < lately, -index.loss_pct))
+
+    def order(index: Index) -> tuple[bool, float, int]:
+        lost = max(index.loss_pct, 0) if index.has_moved else 0
+        return index.days[-1] < lately, -lost, -index.cases
+
+    return sorted(found, key=order)
 
 
 def chained(values: Floats) -> Floats:

@@ -5,7 +5,7 @@ from itertools import combinations, groupby
 
 import streamlit as st
 
-from analysis.gate.results import CANNOT_TELL, FAIL, PASS, Comparison, name_of
+from analysis.gate.results import CANNOT_TELL, FAIL, PASS, Comparison
 from analysis.gate.rollup import Geomeans, Rollup
 from dashboard import cards, commits, link, markup, narrowing, session, widgets
 from data.model.metrics import metric_named
@@ -13,13 +13,12 @@ from data.model.records import now
 from data.store import fleet, history, incidents
 from data.text import count, short, signed
 from report.comparison import compare_commits, compare_gpus, markdown, tables
-from report.comparison_tables import MOST_METRICS
+from report.comparison_tables import captions, leading_metrics
 
 COMMITS, GPUS = "Two commits", "Two GPU types"
 BADGES = {PASS: ("better", "✓"), FAIL: ("worse", "✕"), CANNOT_TELL: ("missing", "?")}
 # The bars reach at least this far to either side, so that a calm comparison looks calm.
 CALM_PCT = 5
-MOST_KERNEL_DIFFS = 3
 
 
 def two_commits() -> Comparison:
@@ -55,10 +54,6 @@ def two_gpus() -> Comparison:
         head = link.choice("Head GPU", "head_gpu", gpus, likeliest[1])
     link.pin(commit=commit)
     return compare_gpus(db, settings, commit, base, head, scope.places)
-
-
-def leading_metrics(result: Comparison) -> list[str]:
-    return sorted(result.geomean_cases, key=lambda name: -result.geomean_cases[name])[:MOST_METRICS]
 
 
 def judged(whole: Geomeans, metric: str) -> tuple[str, str]:
@@ -117,6 +112,8 @@ if mode == COMMITS or result.exit_code:
 else:
     widgets.note(result.summary)
 show_overall(result)
+told = captions(result)
+diffs = {title: one.diff for title, one in zip(told, result.kernels, strict=True)}
 for title, rows in tables(result, everything=True).items():
     if title == "By model and GPU":
         show_rollup(result)
@@ -124,11 +121,11 @@ for title, rows in tables(result, everything=True).items():
         widgets.heading(title)
         between = [incidents.get_incident(db, one.incident_id) for one in result.incidents]
         markup.show("incidents.html", "cards", [cards.card(one, now()) for one in between])
+    elif title in diffs:
+        widgets.kernels(title, told[title], diffs[title])
     else:
         widgets.heading(title)
         widgets.table(rows, 10)
-for profiled in result.kernels[:MOST_KERNEL_DIFFS]:
-    widgets.kernels(f"Kernels of {name_of(profiled.place)}", profiled.diff)
 if mode == COMMITS and result.verdicts:
     widgets.onward("The curves of both", "curves", commit=result.head, over=result.base)
 with st.expander("Markdown to copy"):

@@ -15,6 +15,7 @@ from data.store import browse, incidents, suspects
 from data.store.requests import load_timings
 from data.text import one_line
 from report.detail import Detail, label, load_detail, where
+from report.profiles import kernel_caption
 from report.render import render
 from report.trends import load_notes, load_trends, subject_of
 
@@ -72,7 +73,7 @@ def show_evidence(detail: Detail) -> None:
         widgets.heading("Open when it stopped")
         markup.show("incidents.html", "cards", [cards.card(one, now()) for one in detail.left_open])
     if detail.kernels:
-        widgets.kernels("Kernels", detail.kernels)
+        widgets.kernels("Kernels", kernel_caption(detail.kernels), detail.kernels)
     if pair := timed_pair(detail):
         show_requests(*pair)
     if detail.events:

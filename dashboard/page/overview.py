@@ -109,5 +109,5 @@ with left:
         markup.show("incidents.html", "breaches", breaches)
 if fleet:
     with right:
-        glance.show_indexes(fleet, scope, settings)
+        glance.show_indexes(fleet, scope)
     glance.show_heat_map(fleet, narrowing.branches(scope.every_lane)[0])

@@ -69,6 +69,11 @@ def test_the_narrowing_follows_from_page_to_page_and_the_file_is_of_the_typed_qu
     page.go_back()
     expect(page.get_by_text("Cases by night")).to_be_visible()
 
+    follow(page, "Trends")
+    expect(page).to_have_url(re.compile(r"/trends\?gpu=GB300&case="))
+    page.go_back()
+    expect(page.get_by_text("Cases by night")).to_be_visible()
+
     follow(page, "SQL")
     expect(page).to_have_url(re.compile(r"/sql\?gpu=GB300"))
     page.get_by_role("textbox", name="Query").fill("SELECT DISTINCT gpu, '=1+1' AS é FROM runs")

@@ -178,6 +178,20 @@ def test_a_figure_on_a_page_is_the_command_lines(request, project, open_page, hi
     assert first in words(overview).partition("Incident ")[2][:60]
 
 
+def test_the_kernel_that_slowed_is_drawn_with_the_commit_that_touched_it(demo, project, open_page):
+    open_page("overview", demo)
+    [found] = project.incidents("summary LIKE '%paged_attention%'")
+    ends = {"base": found["last_good_commit"], "head": found["first_bad_commit"]}
+    incident = open_page("incident", id=str(found["incident_id"]))
+
+    for app in (incident, open_page("compare", **ends)):
+        [blamed] = re.findall(r'class="kernel blamed">(.*?)of the added time', markup(app), re.S)
+        good, bad = map(float, re.findall(r"--share: ([\d.]+)", blamed))
+        assert "paged_attention" in blamed
+        assert bad / good == pytest.approx(2, abs=0.1)
+    assert re.search(r"1 \w+ [^.]* It changes csrc/attention/paged_attention", words(incident))
+
+
 def test_two_gpu_types_are_compared_at_one_commit(atom, open_page):
     app = open_page("compare", atom, what="Two GPU types", base_gpu="MI355X", head_gpu="B200")
 

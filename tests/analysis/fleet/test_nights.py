@@ -111,6 +111,25 @@ def test_each_model_has_an_index_of_one_metric_and_the_worst_comes_first():
     ]
 
 
+def test_an_index_has_moved_only_beyond_its_own_swings():
+    series = {"calm": [100] * 19 + [94], "slight": [100] * 19 + [98], "wild": [100, 106] * 9 + [94]}
+    nights = nights_of(series)
+
+    found = model_indexes(nights, {one: one.case_name for one in nights.keys})
+
+    assert [one.model for one in found if one.has_moved] == ["calm"]
+
+
+def test_a_fleet_that_keeps_no_time_goes_by_the_calendar():
+    def time(_, night):
+        return datetime(2026, 3, 1 + night, [1, 9, 17, 23][night % 4])
+
+    nights = nights_of({"a": [100] * 8}, time=time)
+
+    assert nights.days[-1] == date(2026, 3, 8)
+    assert (nights.statuses != NO_RUN).all()
+
+
 def test_a_shade_says_how_much_worse_or_better_beyond_the_noise():
     moves = [100] * 10 + [98, 96, 90, 70, 110]
     nights = nights_of({"rate": moves, "latency": moves}, {"latency": TTFT})
