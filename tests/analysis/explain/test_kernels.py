@@ -96,6 +96,16 @@ def test_each_new_kernel_replaces_the_one_most_like_it():
     }
 
 
+def test_a_new_kernel_of_another_kind_and_rhythm_replaces_nothing():
+    assert blamed(profile(), profile({NORM: None, "upcast": (2, 200.0)})) == [("upcast", "new")]
+
+
+def test_two_slower_kernels_are_named_however_few_the_profile_has():
+    few = dict.fromkeys([NORM, ROTARY, ACTIVATION, ALL_REDUCE])
+    found = blamed(profile(few), profile(few | {ATTENTION: (8, 160.0), MOE: (8, 100.0)}))
+    assert found == [(ATTENTION, Shift.SLOWER), (MOE, Shift.SLOWER)]
+
+
 def test_kernels_that_ran_once_do_not_set_the_length():
     once = {f"set_up_{number}": (0, 1.0) for number in range(12)}
     assert diff(profile(once), profile(once, steps=30)).growth_pct == pytest.approx(0, abs=0.1)

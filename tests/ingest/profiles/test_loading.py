@@ -108,14 +108,36 @@ def test_a_profile_finds_its_run(project):
     assert project.column(query) == ["v1", "v2"]
 
 
+def test_a_profile_with_no_result_needs_its_case_and_takes_a_shell_pattern(project):
+    ranks = [project.write(f"rank{rank}.json.gz", packed(rank=rank)) for rank in range(2)]
+
+    refused = project.run("ingest", "--profile", *ranks, "--commit=v1", "--gpu=B200", code=2)
+    assert "rank0.json.gz: nothing names its case" in " ".join(refused.stderr.split())
+    project.run("ingest", "--profile", *ranks, *facts(0))
+    assert project.column("SELECT files FROM profiles") == [2]
+
+
 def test_the_log_of_a_profiling_session_is_no_failure_unless_it_shows_one(project):
     crash = ["Traceback (most recent call last):", '  File "a.py", line 1', "ValueError: no"]
     for night, log in enumerate([JIT[:1], crash]):
         project.write(f"{project.night(night, throughput=None, log=log)}/0.json.gz", packed())
 
-    assert "is not used yet" in " ".join(project.ingest().stderr.split())
+    assert "No run of r1 on B200" in " ".join(project.ingest().stderr.split())
     assert project.column("SELECT commit_sha FROM runs WHERE status = 'failed'") == [sha(1)]
     assert project.column("SELECT count(*) FROM profiles") == [2]
+
+
+def test_files_that_come_one_by_one_give_what_they_give_together(project):
+    folder = project.night(0, throughput=None, log=JIT[:1])
+    project.ingest()
+    project.write(f"{folder}/0.json.gz", packed())
+    project.ingest()
+    assert project.sql("FROM runs") == []
+    project.write(f"{folder}/result.json", serving())
+    project.ingest()
+
+    query = "SELECT calls FROM kernels JOIN runs USING (run_id) WHERE category = 'attention'"
+    assert project.column(query) == [96]
 
 
 def test_a_profile_of_a_whole_sweep_is_of_no_case(project):
@@ -143,6 +165,17 @@ def test_a_pause_explains_a_fall_and_counts_once_where_a_log_tells_of_it(project
     project.write(f"{folder}/server.log", JIT)
     project.ingest()
     assert project.sql(stalls) == [{"kind": "stall", "s": 20}, {"kind": "jit_stall", "s": 20}]
+
+
+def test_a_stall_in_a_shared_log_is_placed_in_the_run_that_paused(project):
+    folder = project.night(0, throughput=None, log=JIT)
+    results = [detailed(streams=2), detailed(waits=stall(20))]
+    project.write(f"{folder}/sweep.jsonl", list(map(json.dumps, results)))
+    project.ingest()
+
+    query = """SELECT concurrency, kind FROM stored.event JOIN stored.run USING (run_id)
+        WHERE seconds > 0 AND placed"""
+    assert project.sql(query) == [{"concurrency": 4, "kind": "jit_stall"}]
 
 
 def test_aiperf_s_export_goes_to_its_result(project, shared):

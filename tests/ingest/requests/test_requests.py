@@ -71,6 +71,16 @@ def test_what_is_no_pause(variant, result):
     assert pauses(variant(result)) == []
 
 
+def test_the_event_is_what_the_log_does_not_tell_of():
+    timings = timings_in(detailed(waits=stall(20)))
+    event = timings.event("result.json", 0)
+    assert event.text == "No token for 20.0 s with 4 requests in flight, 3.7 s into the run"
+    assert round(timings.event("result.json", 5).seconds) == 15
+    assert timings.event("result.json", 18.5) is timings.event("result.json", 60) is None
+    assert timings.confirms(18.5) and not timings.confirms(60)
+    assert timings_in(detailed()).event("result.json", 0) is None
+
+
 def test_an_idle_server_has_not_paused():
     result = detailed(streams=1)
     result["start_times"] = [start + 30 * n for n, start in enumerate(result["start_times"])]
