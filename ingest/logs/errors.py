@@ -1,133 +1,21 @@
 """Follow a log's errors: which were outlived, and which the engine died of."""
 
 import re
-from dataclasses import dataclass, field, replace
-from datetime import datetime
-from enum import Enum, IntEnum, auto
+from dataclasses import replace
 
-from data.model.records import TIME_LIMIT, Event
 from data.model.settings import LogRule
 from data.model.words import LogRole
-from ingest.files import CONTEXT, Line, fast_pattern
-from ingest.logs.lines import message, stamp, validation_reason
+from ingest.files import CONTEXT, Line
+from ingest.logs.fates import Death, Error, Fate, signs_in
+from ingest.logs.lines import is_exception, message, stamp, validation_reason
 from ingest.logs.quoting import MAX_TEXT, Quoter
 from ingest.logs.rules import Fault
 
 MAX_ERRORS = 50
-CANCELLED = "job cancelled"
 _WARNING = re.compile(r"\bWARN(ING)?\b|\[W\]|Warning:")
 _GOES_ON = re.compile(r"\b([Rr]etrying|[Rr]etry \d+ ?(/|of)|will retry|[Ff]alling back)")
 _TROUBLE = re.compile(r"(?i)fail|error|exception|could ?n.t|can ?not|unable|ignor|skip")
 _LOAD = re.compile(r'Running: (\d+) reqs|"POST |(?:Decode|Prefill) batch')
-
-
-class Sign(Enum):
-    """A sign of life after an error, and the lines that give it."""
-
-    WORK = r"\biter = \d|generation throughput: (0\.)?[1-9]|(Decode|Prefill) batch"
-    START_UP = (
-        r"Loading (weights|safetensors|model weights)|Load weight end|Model loading took"
-        r"|Captur(e|ing) (cuda|CUDA) graph|torch\.compile (took|takes)|finish build "
-    )
-    ANSWER = r'"POST \S+ HTTP/1.1" 200'
-    RETRY = r"\b[Rr]etrying\b"
-
-
-_SIGNS = {sign: fast_pattern(sign.value, capture=False) for sign in Sign}
-
-
-def shows_work(text: bytes) -> bool:
-    return _SIGNS[Sign.WORK].search(text) is not None
-
-
-class Fate(IntEnum):
-    """What came of an error, from the likeliest to have ended the run to the least."""
-
-    LAST = auto()
-    # Something went on after it, but perhaps only another process.
-    DOUBTFUL = auto()
-    OUTLIVED = auto()
-    # Logged as a warning, raised before the server came up, or a hiccup or wait that passed.
-    CAUGHT = auto()
-
-
-class Rank(IntEnum):
-    """Lower is likelier to be the root."""
-
-    MACHINE = auto()
-    FAILURE = auto()
-    DOUBTFUL_FAILURE = auto()
-    STUCK = auto()
-    # The engine says that it is dead, and not why.
-    DEATH = auto()
-    # A time limit says how a run ended, not why.
-    TIME_LIMIT = auto()
-    WRAPPER = auto()
-    # A job is often cancelled because it failed.
-    CANCELLED = auto()
-    OUTLIVED = auto()
-
-
-@dataclass(slots=True, eq=False)
-class Error:
-    event: Event
-    role: LogRole | None
-    fate: Fate = Fate.LAST
-    is_fatal: bool = False
-    # The line, with some text around it.
-    line: Line | None = None
-
-    @property
-    def rank(self) -> Rank:
-        if self.fate >= Fate.OUTLIVED:
-            return Rank.OUTLIVED
-        if self.role == LogRole.ENDING:
-            late = {TIME_LIMIT: Rank.TIME_LIMIT, CANCELLED: Rank.CANCELLED}
-            return late.get(self.event.signature, Rank.MACHINE)
-        if self.role == LogRole.FAILURE:
-            return Rank.FAILURE if self.fate == Fate.LAST else Rank.DOUBTFUL_FAILURE
-        if self.role == LogRole.WAITING:
-            return Rank.STUCK
-        return Rank.DEATH if self.is_fatal else Rank.WRAPPER
-
-    @property
-    def order(self) -> tuple[Rank, str, int]:
-        return self.rank, self.event.source, self.event.line
-
-    def followed_by(self, signs: set[Sign]) -> None:
-        if self.role == LogRole.WAITING:
-            # A server that hangs still takes requests.
-            fate = Fate.CAUGHT if signs & {Sign.WORK, Sign.START_UP} else Fate.LAST
-        elif self.role == LogRole.ENDING:
-            fate = Fate.LAST
-        elif self.event.kind == Fault.INFRA and signs - {Sign.RETRY}:
-            fate = Fate.CAUGHT
-        else:
-            fate = Fate.OUTLIVED if Sign.WORK in signs else Fate.DOUBTFUL
-        self.fate = max(self.fate, fate)
-
-
-@dataclass(slots=True)
-class Death:
-    """The end of an engine that had been serving."""
-
-    time: datetime | None
-    # How many results the log had printed by then.
-    results_before: int
-    was_idle: bool
-    was_signalled: bool = False
-    was_restarted: bool = False
-    errors: list[Error] = field(default_factory=list)
-
-    @property
-    def causes(self) -> list[Error]:
-        return [error for error in self.errors if error.rank <= Rank.FAILURE]
-
-    @property
-    def seems_under_load(self) -> bool:
-        """A script that kills its server also makes it say that a worker has died."""
-        is_stated = any(one.rank == Rank.DEATH for one in self.errors) and not self.was_signalled
-        return bool(self.causes or is_stated) and not (self.was_idle or self.was_restarted)
 
 
 class Errors:
@@ -144,16 +32,19 @@ class Errors:
         self._handled: Error | None = None
         self._looked_to: Line | None = None
         self._wrappers = 0
+        # That of the exception which ends the traceback now being printed.
         self._next_fate = Fate.LAST
 
     def ready(self) -> None:
         """The server is up, so whatever went wrong before did not stop it."""
-        self._close(was_restarted=True)
-        self._is_dying, self._wrappers, self._was_ready = False, 0, True
-        self.by_signature = {
-            signature: replace(error, fate=Fate.CAUGHT)
-            for signature, error in self.by_signature.items()
-        }
+        self._begin_again(Fate.CAUGHT)
+        self._was_ready = True
+
+    def starting(self, line: Line) -> None:
+        """A server that starts after one has died is another attempt, whose errors come first."""
+        if self._is_dying:
+            self._begin_again(Fate.DOUBTFUL)
+            self._looked_to = line
 
     def measuring(self) -> None:
         """A client's word shows that a server is up, but not that a dead one is back."""
@@ -210,13 +101,7 @@ class Errors:
         if "validation error" in text:
             # pydantic gives the reason on the lines that follow.
             text += ": " + validation_reason(line.after())
-        fate = Fate.CAUGHT if _is_caught(line, rule, text) else self._next_fate
-        self._next_fate = Fate.LAST
-        if rule.role == LogRole.ENDING:
-            fate = Fate.LAST
-        elif rule.role == LogRole.WAITING:
-            # Those that wait for a dead worker do not hang by themselves.
-            fate = Fate.CAUGHT if self._is_dying else Fate.LAST
+        fate, self._next_fate = self._first_fate(line, rule, text), Fate.LAST
         if rule.fatal and fate != Fate.CAUGHT:
             self.dying(line)
         self._add(line, rule, text, fate)
@@ -224,6 +109,27 @@ class Errors:
     def finish(self, tail: bytes, last_line: int) -> None:
         self._look_back(Line(last_line, b"", True, tail, len(tail)))
         self._close(was_restarted=False)
+
+    def _first_fate(self, line: Line, rule: LogRule, text: str) -> Fate:
+        if rule.role == LogRole.ENDING:
+            return Fate.LAST
+        if rule.role == LogRole.WAITING:
+            # Those that wait for a dead worker do not hang by themselves.
+            return Fate.CAUGHT if self._is_dying else Fate.LAST
+        # A program's own message may hold any word, so there only the prefix counts.
+        telling = line.text if rule.kind == Fault.INFRA else line.text.partition(text[:40])[0]
+        if _WARNING.search(telling) or _GOES_ON.search(telling):
+            return Fate.CAUGHT
+        return self._next_fate if is_exception(line.text) else Fate.LAST
+
+    def _begin_again(self, fate: Fate) -> None:
+        self._close(was_restarted=True)
+        self._is_dying, self._wrappers = False, 0
+        # These are copies, since a death keeps its errors as they were.
+        self.by_signature = {
+            signature: replace(error, fate=max(fate, error.fate))
+            for signature, error in self.by_signature.items()
+        }
 
     def _add(self, line: Line, rule: LogRule, text: str, fate: Fate) -> None:
         signature = rule.signature or self.quoter.signature(text)
@@ -259,7 +165,7 @@ class Errors:
             between = line.block[start : line.start]
         else:
             between = earlier.block[start:] + _after_line(line, earlier.number)
-        if signs := {sign for sign, pattern in _SIGNS.items() if pattern.search(between)}:
+        if signs := signs_in(between):
             for error in self.by_signature.values():
                 error.followed_by(signs)
 
@@ -270,12 +176,6 @@ class Errors:
             if death.errors and len(self.deaths) < MAX_ERRORS:
                 self.deaths.append(death)
         self._death = None
-
-
-def _is_caught(line: Line, rule: LogRule, text: str) -> bool:
-    # A program's own message may hold any word, so there only the prefix counts.
-    telling = line.text if rule.kind == Fault.INFRA else line.text.partition(text[:40])[0]
-    return bool(_WARNING.search(telling) or _GOES_ON.search(telling))
 
 
 def _after_line(line: Line, number: int) -> bytes:

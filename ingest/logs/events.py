@@ -8,8 +8,8 @@ from pathlib import Path
 from data.model.records import Event, Logged
 from data.model.words import LogRole, Status
 from ingest.logs.choices import merge
-from ingest.logs.errors import Error, Fate, Rank
 from ingest.logs.excerpts import ending, excerpt
+from ingest.logs.fates import Error, Fate, Rank
 from ingest.logs.rules import Fault, Rules
 from ingest.logs.scan import Log, scan
 from ingest.logs.sharing import Attempt, SharedLog, window

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from data.model.words import LogRole
 from ingest.files import BLOCK, MAX_LINE, Line, blaming, open_text
-from ingest.logs.errors import Error
+from ingest.logs.fates import Error
 from ingest.logs.lines import bare, is_exception, message, process
 from ingest.logs.quoting import MAX_TEXT
 from ingest.logs.scan import Log

@@ -15,7 +15,8 @@ from data.model.words import LogRole
 from ingest.config import secrets_in
 from ingest.files import Grep, Line, blaming
 from ingest.logs.choices import add_setting, read_flags, with_choices_asked_for
-from ingest.logs.errors import Death, Error, Errors, shows_work
+from ingest.logs.errors import Errors
+from ingest.logs.fates import Death, Error, Sign, signs_in
 from ingest.logs.lines import ITERATION, iteration_rank, stamp, whole_number
 from ingest.logs.quoting import Quoter
 from ingest.logs.rules import Fault, Hit, Marker, Rules
@@ -133,6 +134,8 @@ class _Scanner:
             case Marker.HANDLED:
                 self.errors.handled()
             case Marker.FLAGS:
+                self.errors.starting(line)
+                self.stopped_at = None
                 flags = read_flags(line, hit)
                 self.config |= flags
                 self.quoter.hide(secrets_in([flags]))
@@ -191,7 +194,7 @@ class _Scanner:
             readings=self.readings,
             config=with_choices_asked_for(self.config),
             was_ready=self.was_ready,
-            was_working=shows_work(lines.tail),
+            was_working=Sign.WORK in signs_in(lines.tail),
             results=self.errors.results,
             requests=whole_number(iterations[-1][0], "currank_total_requests")
             if iterations

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from data.model.records import Counts, Event, Result
 from data.model.words import Status
-from ingest.logs.errors import Death
+from ingest.logs.fates import Death
 from ingest.logs.lines import clock
 from ingest.logs.scan import Log, Reading
 from ingest.logs.stalls import Stall, totals

@@ -197,6 +197,7 @@ def test_a_fault_of_the_program_has_its_kind(tmp_path, kind, line):
         ["[aiter] waiting for baton release at /tmp/aiter_configs/gemm.csv.lock"],
         [BATON, "[aiter] finish build [module_moe], cost 41.2s"],
         [BROADCAST, BROADCAST, stats()],
+        livelock()[:5],
         [UNHEALTHY, "[TP0] Decode batch, #running-req: 4"],
         [*traceback(BUSY_HUB), RETRYING, LOADED],
         [*traceback("ValueError: skipped", "WARNING 06-08 02:00:01 [x.py:1] ")],
@@ -224,6 +225,13 @@ def test_what_passed_or_is_harmless_is_no_cause(tmp_path, log):
             "crash",
             "'w'",
         ),
+        (
+            ["EngineCore failed to start.", BUSY_HUB, "non-default args: {}", "KeyError: 'w'"],
+            "failed",
+            "crash",
+            "'w'",
+        ),
+        (["WARNING Traceback (most recent call last):", SEGFAULT], "failed", "crash", "signal 11"),
         # The first cause is the root.
         (
             ["[W] -7 is too low", *traceback("AssertionError: long"), SEGFAULT],

@@ -135,6 +135,12 @@ def test_with_no_times_only_a_run_whose_answers_were_cut_off_was_hit(tmp_path, s
     assert [one.status for one in told] == statuses
 
 
+def test_a_death_is_placed_though_the_log_gives_no_other_time(tmp_path):
+    sweep = [result(1, "02:01:00"), result(4, "02:03:00")]
+    told, _ = read_sweep(tmp_path, [[READY, *death("02:02:58")]], sweep)
+    assert [one.status for one in told] == [None, "failed"]
+
+
 def test_results_printed_before_a_death_stay_ok(project):
     first, second = (block(900 + size, input_tokens=size * 32768) for size in (1, 2))
     project.night(0, throughput=None, log=[READY, *first, *death(), *second])

@@ -128,3 +128,12 @@ def test_versions_choices_and_acceptance_reach_the_views(project):
     assert config["chosen.attention_backend"] == "FLASHINFER"
     assert (config["versions.torch"], config["versions.tiktoken"]) == ("2.9.0+cu129", "0.7.0")
     assert project.sql("FROM measurements WHERE metric = 'acceptance_length'")[0]["value"] == 2.5
+
+
+def test_a_log_that_comes_late_fails_the_run_that_was_stored(project):
+    folder = project.night(0)
+    project.ingest()
+    project.write(folder / "server.log", [READY, POST, *traceback("KeyError: 'w'"), DIED])
+    project.ingest()
+
+    assert project.column("SELECT status FROM runs") == ["failed"]

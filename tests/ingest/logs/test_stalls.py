@@ -83,6 +83,7 @@ def test_a_run_with_a_result_is_ok_and_keeps_what_slowed_it(tmp_path, log, event
             [FIRED_UP, built(prefix="INFO core.py:461:"), built("[b]", 2)],
             {"module_moe": 41.2, "b": 2},
         ),
+        ([FIRED_UP, built(), *["busy"] * 201, built()], {"module_moe": 82.4}),
         ([FIRED_UP, built("/root/.aiter/build/pa_d3ad", 20.5)], {"pa_d3ad": 20.5}),
         ([FIRED_UP, compiled(1.25), compiled(1.5, 1, "02:00:11")], {"_fwd": 1.5}),
         ([FIRED_UP, compiled(1.25), compiled(1.25, time="02:00:30")], {"_fwd": 2.5}),

@@ -1,0 +1,121 @@
+"""What came of an error, and so how likely it is to be why a run ended."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum, IntEnum, auto
+
+from data.model.records import TIME_LIMIT, Event
+from data.model.words import LogRole
+from ingest.files import Line, fast_pattern
+from ingest.logs.rules import Fault
+
+CANCELLED = "job cancelled"
+
+
+class Sign(Enum):
+    """A sign of life after an error, and the lines that give it."""
+
+    WORK = r"\biter = \d|generation throughput: (0\.)?[1-9]|(Decode|Prefill) batch"
+    START_UP = (
+        r"Loading (weights|safetensors|model weights)|Load weight end|Model loading took"
+        r"|Captur(e|ing) (cuda|CUDA) graph|torch\.compile (took|takes)|finish build "
+    )
+    ANSWER = r'"POST \S+ HTTP/1.1" 200'
+    RETRY = r"\b[Rr]etrying\b"
+
+
+_SIGNS = {sign: fast_pattern(sign.value, capture=False) for sign in Sign}
+
+
+def signs_in(text: bytes) -> set[Sign]:
+    return {sign for sign, pattern in _SIGNS.items() if pattern.search(text)}
+
+
+class Fate(IntEnum):
+    """What came of an error, from the likeliest to have ended the run to the least."""
+
+    LAST = auto()
+    # Something went on after it, but perhaps only another process.
+    DOUBTFUL = auto()
+    OUTLIVED = auto()
+    # Logged as a warning, raised before the server came up, or a hiccup or wait that passed.
+    CAUGHT = auto()
+
+
+class Rank(IntEnum):
+    """Lower is likelier to be the root."""
+
+    MACHINE = auto()
+    FAILURE = auto()
+    DOUBTFUL_FAILURE = auto()
+    STUCK = auto()
+    # The engine says that it is dead, and not why.
+    DEATH = auto()
+    # A time limit says how a run ended, not why.
+    TIME_LIMIT = auto()
+    WRAPPER = auto()
+    # A job is often cancelled because it failed.
+    CANCELLED = auto()
+    OUTLIVED = auto()
+
+
+@dataclass(slots=True, eq=False)
+class Error:
+    event: Event
+    role: LogRole | None
+    fate: Fate = Fate.LAST
+    is_fatal: bool = False
+    # The line, with some text around it.
+    line: Line | None = None
+
+    @property
+    def rank(self) -> Rank:
+        if self.fate >= Fate.OUTLIVED:
+            return Rank.OUTLIVED
+        if self.role == LogRole.ENDING:
+            late = {TIME_LIMIT: Rank.TIME_LIMIT, CANCELLED: Rank.CANCELLED}
+            return late.get(self.event.signature, Rank.MACHINE)
+        if self.role == LogRole.FAILURE:
+            return Rank.FAILURE if self.fate == Fate.LAST else Rank.DOUBTFUL_FAILURE
+        if self.role == LogRole.WAITING:
+            return Rank.STUCK
+        return Rank.DEATH if self.is_fatal else Rank.WRAPPER
+
+    @property
+    def order(self) -> tuple[Rank, str, int]:
+        return self.rank, self.event.source, self.event.line
+
+    def followed_by(self, signs: set[Sign]) -> None:
+        if self.role == LogRole.WAITING:
+            # A server that hangs still takes requests.
+            fate = Fate.CAUGHT if signs & {Sign.WORK, Sign.START_UP} else Fate.LAST
+        elif self.role == LogRole.ENDING:
+            fate = Fate.LAST
+        elif self.event.kind == Fault.INFRA and signs - {Sign.RETRY}:
+            fate = Fate.CAUGHT
+        else:
+            fate = Fate.OUTLIVED if Sign.WORK in signs else Fate.DOUBTFUL
+        self.fate = max(self.fate, fate)
+
+
+@dataclass(slots=True)
+class Death:
+    """The end of an engine that had been serving."""
+
+    time: datetime | None
+    # How many results the log had printed by then.
+    results_before: int
+    was_idle: bool
+    was_signalled: bool = False
+    was_restarted: bool = False
+    errors: list[Error] = field(default_factory=list)
+
+    @property
+    def causes(self) -> list[Error]:
+        return [error for error in self.errors if error.rank <= Rank.FAILURE]
+
+    @property
+    def seems_under_load(self) -> bool:
+        """A script that kills its server also makes it say that a worker has died."""
+        is_stated = any(one.rank == Rank.DEATH for one in self.errors) and not self.was_signalled
+        return bool(self.causes or is_stated) and not (self.was_idle or self.was_restarted)
