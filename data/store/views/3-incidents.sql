@@ -35,10 +35,13 @@ SELECT marked.* EXCLUDE (own, is_whole), last_run, stopped_with,
         -- Another metric of a case that is already triaged shares its mark.
         min(own) FILTER (kind <> 'failure') OVER (PARTITION BY incident_id, case_name, gpu),
         -- A case that joins later is acknowledged with the whole incident, but never closed with it.
-        CASE WHEN bool_or(own = 'acknowledged' AND is_whole)
-            OVER (PARTITION BY incident_id, state = 'recovered') THEN 'acknowledged' END,
+        -- Format 1 did not record that, and took it for granted where no other mark was given.
+        CASE WHEN bool_or(own = 'acknowledged' AND is_whole) OVER episode
+            OR bool_and(own = 'acknowledged' AND is_whole IS NULL) FILTER (own IS NOT NULL) OVER episode
+            THEN 'acknowledged' END,
         'new') END AS triage
-FROM marked LEFT JOIN stored.lane_today USING (case_name, gpu, branch);
+FROM marked LEFT JOIN stored.lane_today USING (case_name, gpu, branch)
+WINDOW episode AS (PARTITION BY incident_id, state = 'recovered');
 
 -- The one judgement of each lane: retired, stopped, failed, hung, degraded, infra, regressed or ok.
 -- No mark makes a case healthy whose last run was not ok.

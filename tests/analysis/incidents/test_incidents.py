@@ -10,12 +10,20 @@ def cases(project):
 
 
 def test_one_bad_commit_in_300_cases_is_one_incident_until_the_last_recovers(project):
+    def join_files():
+        """One table loads much sooner than 300."""
+        files = list((project.folder / "results").glob("[0-9]*.jsonl"))
+        project.write(f"results/all-{files[0].name}", "".join(file.read_text() for file in files))
+        for file in files:
+            file.unlink()
+
     for case in range(300):
         project.series(
             noisy(1000, 30, 0.015, case) + noisy(920, 12, 0.015, case),
             f"c{case}",
             gpu=f"G{case % 3}",
         )
+    join_files()
     project.ingest()
     [incident] = project.incidents()
     assert (incident["case_count"], incident["cause"]) == (300, "unknown")
@@ -25,6 +33,7 @@ def test_one_bad_commit_in_300_cases_is_one_incident_until_the_last_recovers(pro
         project.series(
             noisy(1000 if case else 920, 12, 0.015, -case), f"c{case}", 42, gpu=f"G{case % 3}"
         )
+    join_files()
     project.ingest()
 
     [incident] = project.incidents()

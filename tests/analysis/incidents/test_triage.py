@@ -1,5 +1,6 @@
 """Marks, assignees and today's state, through the command line."""
 
+from data import store
 from tests.project import around, sha
 from tests.samples import READY, crash, livelock
 
@@ -102,3 +103,12 @@ def test_what_is_forgotten_is_quoted_by_no_incident(project):
     assert "purple" not in str(
         project.sql("FROM stored.finding") + project.sql("FROM stored.incident")
     )
+
+
+def test_a_case_that_format_1_showed_as_acknowledged_with_the_rest_stays_so(project):
+    three_drops(project)
+    project.run("triage", 1, "--as", "acknowledged", "--case", "a")
+    with store.updating(project.db) as db:
+        db.execute("UPDATE stored.triage SET is_whole = NULL, until = NULL")
+
+    assert marks(project) == ["acknowledged"] * 3
