@@ -20,7 +20,6 @@ from data.model.suspects import Suspect
 from data.model.words import Cause, Kind, Status
 from data.store import Database, incidents, suspects, triage
 from data.text import day, number, short, signed
-from report.profiles import kernel_caption, kernel_rows, profile_hint
 
 MAX_EVENTS = 6
 
@@ -49,6 +48,9 @@ class Detail:
     @property
     def kernel_table(self) -> tuple[str, list[dict[str, str]]] | None:
         """A caption and its rows."""
+        # This brings numpy, which `status` does without.
+        from report.profiles import kernel_caption, kernel_rows
+
         diff = self.kernels
         return (kernel_caption(diff), kernel_rows(diff)) if diff and diff.changes else None
 
@@ -164,8 +166,9 @@ def load_detail(db: Database, settings: Settings, name: str | int) -> Detail:
 
 
 def _profile_hint(db: Database, incident: Incident, members: Sequence[Member]) -> str | None:
-    # This brings numpy, which `status` does without.
+    # These bring numpy, which `status` does without.
     from data.store.history import run_details
+    from report.profiles import profile_hint
 
     is_unexplained = incident.kind == Kind.REGRESSION and incident.cause == Cause.UNKNOWN
     if not (incident.is_open and is_unexplained) or any(one.evidence.kernels for one in members):

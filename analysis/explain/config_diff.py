@@ -52,9 +52,15 @@ def origin(key: str) -> str:
 def differ(key: str, one: str | None, other: str | None) -> bool:
     if one == other:
         return False
-    if one and other and _MEASURED.fullmatch(key) and (one + other).isdecimal():
-        return abs(float(one) - float(other)) > WOBBLE * float(one)
-    return True
+    was, now = size(key, one), size(key, other)
+    return was is None or now is None or abs(now - was) > WOBBLE * was
+
+
+def size(key: str, text: str | None) -> float | None:
+    """The value of a measured key. Where several servers give one each, the smallest limits."""
+    parts = re.split(r" \| |, ", text or "")
+    is_size = _MEASURED.fullmatch(key) and all(part.isdecimal() for part in parts)
+    return min(map(float, parts)) if is_size else None
 
 
 def _is_known(change: ConfigChange, origins: set[str]) -> bool:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from analysis.explain.config_diff import origin
+from analysis.explain.config_diff import origin, size
 from analysis.explain.sides import Sides
 from data.model.clues import EngineChoice, Machine, Setting
 from data.model.findings import ConfigChange
@@ -141,10 +141,8 @@ def _is_engines_own(change: ConfigChange, changes: Sequence[ConfigChange], confi
 
 def _is_harmless_size(change: ConfigChange, sides: Sides) -> bool:
     """More room for the KV cache explains no regression, and less no improvement."""
-    before, after = change.before or "", change.after or ""
-    if not (before.isdecimal() and after.isdecimal()):
-        return False
-    return (float(after) > float(before)) == sides.is_worse
+    was, now = size(change.key, change.before), size(change.key, change.after)
+    return was is not None and now is not None and (now > was) == sides.is_worse
 
 
 def _is_about_machine(change: ConfigChange) -> bool:

@@ -32,6 +32,7 @@ _CHOICES = {
     "moe_kernel_config": "its MoE kernel config",
     "gemm_kernel": "its GEMM kernel",
     "cuda_graph_mode": "its CUDA graph mode",
+    "prefill_cuda_graph_mode": "its CUDA graph mode for prefill",
     "cuda_graph_batch_sizes": "its number of CUDA graphs",
     "kv_cache_dtype": "its KV cache type",
     "kv_cache_tokens": "its KV cache size in tokens",

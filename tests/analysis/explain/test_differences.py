@@ -86,6 +86,7 @@ def test_these_are_a_cause(key, before, after, common, cause, words):
     ("old", "new"),
     [
         ({"chosen.kv_cache_tokens": "100000"}, {"chosen.kv_cache_tokens": "97000"}),
+        ({"chosen.kv_cache_tokens": "500 | 900"}, {"chosen.kv_cache_tokens": "498 | 903"}),
         ({"workload.output_len": "250"}, {"workload.output_len": "256"}),
         ({"versions.torch": "2"}, {"versions.torch": "2", "versions.nccl": "2.27"}),
         (SGLANG, SGLANG | {"chosen.attention_backend": "fa3"}),
