@@ -1,6 +1,7 @@
 """A short hash, its long form and a tag of it are one commit."""
 
 from collections.abc import Collection, Sequence
+from itertools import chain
 
 from data.model.findings import LaneKey
 from data.store import Database, column, insert
@@ -27,13 +28,15 @@ def expand(db: Database, staged: Sequence[str] = ()) -> set[LaneKey]:
     """Give stored and staged runs their commits' fullest names. Returns the lanes this alters."""
     tables = ["stored.every_run", *staged]
     # A long form may have come with a run that was stored already, under the short one.
-    given = " UNION ".join(
-        f"SELECT {name} FROM {table}" for table in tables for name in ("given_commit", "commit_sha")
-    )
-    known = column(db, f"{given} UNION SELECT sha FROM stored.git_commit")
+    query = " UNION ".join(f"SELECT DISTINCT given_commit, commit_sha FROM {one}" for one in tables)
+    pairs = db.execute(query).fetchall()
+    known = {*chain.from_iterable(pairs), *column(db, "SELECT sha FROM stored.git_commit")}
     fullest = full_hashes(known) | dict(db.execute("FROM stored.label").fetchall())
+    due = {given: sha for given, now in pairs if (sha := fullest.get(given, given)) != now}
+    if not due:
+        return set()
     db.execute("CREATE OR REPLACE TEMP TABLE fullest (given VARCHAR, sha VARCHAR)")
-    insert(db, "fullest", [{"given": name, "sha": fullest.get(name, name)} for name in known])
+    insert(db, "fullest", [{"given": given, "sha": sha} for given, sha in due.items()])
     differs = "given_commit = given AND commit_sha <> sha"
     lanes = lanes_of(db, f"stored.named_run JOIN fullest ON {differs}")
     for table in tables:
