@@ -22,8 +22,6 @@ from analysis.detect.partition import CAP
 MEAN_P_VALUE = 5e-5
 # A step of the mean is placed to within this many nights, or a larger one nearby would absorb it.
 MOST_DOUBT = 2
-# The points on each side that say whether a series moved.
-REACH = 20
 # The share of the series said to have moved that may not have (Benjamini and Hochberg, 1995).
 FALSE_SHARE = 0.05
 # The typical move must be this large, and a series' own this share of it.
@@ -115,8 +113,8 @@ def _moves(calendar: Calendar, steps: list[_Step]) -> tuple[Floats, Floats]:
     The error is infinite where a series has too few points on one side.
     """
     at = calendar.nights.searchsorted([step.night for step in steps])
-    first = np.maximum(calendar.nights.searchsorted([step.first for step in steps]), at - REACH)
-    end = np.minimum(calendar.nights.searchsorted([step.last + 1 for step in steps]), at + REACH)
+    first = calendar.nights.searchsorted([step.first for step in steps])
+    end = calendar.nights.searchsorted([step.last + 1 for step in steps])
     sums = np.zeros((len(calendar.places), len(calendar.nights) + 1))
     calendar.scores.cumsum(axis=1, out=sums[:, 1:])
     before, after = np.maximum(at - first, 1), np.maximum(end - at, 1)
@@ -135,8 +133,7 @@ def _step_of(sibling: Sibling, change: Change, steps: list[_Step]) -> int | None
     alike = [
         (abs(start - (change.start + middle) / 2), number)
         for number, (start, step) in enumerate(zip(starts, steps, strict=True))
-        if (change.after - change.before) * step.sign > 0
-        and max(first, change.start - REACH) < start < min(change.end - 1, middle + REACH)
+        if (change.after - change.before) * step.sign > 0 and first < start < change.end - 1
     ]
     if not alike:
         return None

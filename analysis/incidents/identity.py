@@ -74,6 +74,9 @@ def _continues(fresh: Finding, old: Finding) -> bool:
     if old.state == State.WITHDRAWN and old.since == old.until:
         # A blip that someone called noise must not close the lasting drop found around it later.
         return fresh.since == old.since or _key(fresh) in old.keys
+    if old.state == State.SUSPECTED and fresh.good_time == old.since:
+        # A second bad night that is too unlike the first to confirm it.
+        return True
     return fresh.since <= old.until and old.since <= fresh.until
 
 

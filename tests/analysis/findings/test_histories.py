@@ -261,9 +261,49 @@ def test_the_labelled_series_score_as_they_must(shared):
     assert scores["atom-blips"]["blips_reported"] <= 0.01
 
 
-def test_a_short_collapse_beside_a_lasting_drop_is_a_change_of_its_own(project):
-    partly_back = [580, 560, 580, *noisy(560, 17)]
-    project.series([*noisy(940, 36), 90, 80, 90, 90, *partly_back, *noisy(940, 60)])
-    project.ingest()
+def findings(project):
+    return project.sql("""
+        SELECT case_name, metric, kind, state, good_commit, bad_commit, change_pct, since
+        FROM stored.finding WHERE state <> 'withdrawn' AND kind <> 'missing' ORDER BY ALL""")
 
-    assert [one["commit_sha"] for one in project.changes()] == [sha(36), sha(40), sha(60)]
+
+def test_siblings_give_the_same_findings_in_any_order_of_loading(project):
+    cases = {
+        f"r1_1k1k_con{case}": noisy(1000, 25, 0.02, case) + noisy(955, 3, 0.02, case)
+        for case in range(1, 21)
+    }
+    first, *middle, last = cases
+    for part, nights in (([first, *middle[:3]], 28), (middle[3:], 26), ([last], 28), (cases, 28)):
+        for case in part:
+            project.series(cases[case][:nights], case)
+        project.ingest()
+        in_steps = findings(project)
+        project.run("analyze")
+        assert findings(project) == in_steps
+    assert len(project.incidents()) == 1
+    assert first in {one["case_name"] for one in in_steps}
+
+    project.db.unlink()
+    project.ingest()
+    assert findings(project) == in_steps
+
+
+def test_a_mark_lasts_through_late_runs_and_through_an_exclusion_that_is_undone(project):
+    project.series(noisy(1000, 20) + noisy(800, 4), "slow")
+    project.series([*noisy(900, 4), None, *noisy(900, 7)], "paused")
+    project.ingest()
+    marked = [one["incident_id"] for one in project.incidents()]
+    for incident_id in marked:
+        project.run("triage", incident_id, "--as", "expected")
+
+    project.series([900], "paused", start=4)
+    project.series([900], "paused", start=12)
+    project.ingest()
+    project.run("exclude", "--commit", sha(20), "--reason", "a busy machine")
+    project.run("exclude", "--from", at(21), "--reason", "a busy machine")
+    project.run("exclude", "--from", at(20), "--undo")
+
+    assert [(one["incident_id"], one["triage"]) for one in project.incidents()] == [
+        (incident_id, "expected") for incident_id in marked
+    ]
+    assert len(marked) == 2

@@ -1,0 +1,147 @@
+"""Which changes of one series open a finding, and which end one."""
+
+import numpy as np
+import pytest
+
+from analysis.detect.changes import Change
+from analysis.findings.changes import _is_sure
+from benchmarks.fleets import THROUGHPUT, analysed, lane, nightly
+from data.model.settings import CaseRule, Settings
+from tests.analysis.detect.shapes import draws, levels, shaky
+
+
+def findings(values, noise=0.004, settings=None):
+    return analysed(nightly({"r1": shaky(values, noise)}), settings).findings
+
+
+def told(values, noise=0.004):
+    return [(one.kind, one.state, int(one.bad_commit)) for one in findings(values, noise)]
+
+
+@pytest.mark.parametrize(
+    ("noises", "before", "after", "p_value", "is_sure"),
+    [
+        (5, 40, 1, 1e-5, True),
+        (4, 40, 1, 1e-4, False),
+        (1.5, 40, 40, 1e-8, True),
+        (1.5, 40, 40, 1e-6, False),
+        (2.5, 40, 8, 1e-6, True),
+        (2.5, 40, 8, 1e-5, False),
+        (3.5, 40, 3, 1e-6, False),
+        (5, 40, 3, 1e-6, True),
+        (5, 5, 3, 1e-6, False),
+        (20, 4, 1, 1e-3, True),
+        (12, 4, 1, 1e-3, False),
+    ],
+)
+def test_how_sure_a_change_must_be(noises, before, after, p_value, is_sure):
+    shape = {"end": before + after, "points_before": before, "confirmed": after > 1}
+    change = Change(before, p_value, before=1, after=np.exp(-0.01 * noises), **shape)
+    assert _is_sure(change, 0.01) == is_sure
+
+
+def test_a_large_jump_in_a_very_noisy_series_is_not_obvious():
+    assert told(levels(1000, 14, 700, 1), 0.08) == []
+
+
+def test_each_case_has_its_own_least_change():
+    fleet = nightly({name: shaky(levels(1000, 20, 930, 5), 0.004) for name in ("a", "b", "c", "d")})
+    lenient = Settings(cases=(CaseRule("b", min_change_pct=10),))
+    assert [one.case_name for one in analysed(fleet, lenient).findings] == ["a", "c", "d"]
+
+    strict = Settings(cases=(CaseRule("r1", min_change_pct=1),))
+    small = levels(1000, 40, 980, 40)
+    assert (len(findings(small)), len(findings(small, settings=strict))) == (0, 1)
+
+
+def test_a_move_from_zero_has_no_percentage():
+    [finding] = analysed(nightly({"r1": {"ttft_p99": levels(0, 10, 5, 5)}})).findings
+    assert (finding.change_pct, finding.evidence.before, finding.evidence.after) == (None, 0, 5)
+
+
+def test_small_steps_that_add_up_are_a_drift_but_a_slow_gain_is_no_news():
+    [finding] = findings(levels(1000, 40, 980, 40, 960, 40), 0.002)
+    assert (finding.evidence.drift, finding.good_commit, finding.bad_commit) == (True, "39", "80")
+    assert told(levels(1000, 40, 1020, 40, 1040, 40), 0.002) == []
+
+
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [
+        ((1000, 5), [("regression", "recovered", 20)]),
+        ((980, 5), [("regression", "recovered", 20)]),
+        ((900, 5), [("regression", "confirmed", 20)]),
+        ((1060, 5), [("regression", "recovered", 20)]),
+        ((1200, 5), [("regression", "recovered", 20), ("improvement", "confirmed", 25)]),
+        ((800, 30, 1000, 5), [("regression", "recovered", 20), ("improvement", "confirmed", 55)]),
+    ],
+)
+def test_a_gain_after_a_loss(later, expected):
+    assert told(levels(1000, 20, 800, 5, *later)) == expected
+
+
+def test_a_noisy_series_is_back_when_it_is_within_its_errors():
+    assert told(levels(1000, 21, 600, 7, 950, 3), 0.04) == [("regression", "recovered", 21)]
+
+
+def test_one_point_that_is_no_outlier_ends_nothing():
+    values = np.append(shaky(levels(1000, 70, 880, 70), 0.035), 970)
+    found = analysed(nightly({"r1": values}))
+    assert [one.state for one in found.changes] == ["confirmed", "suspected"]
+    assert [(one.state, one.evidence.today) for one in found.findings] == [("confirmed", None)]
+
+
+def test_the_runs_next_to_a_change_explain_it():
+    [finding] = findings(levels(1000, 20, 800, 10))
+    assert (finding.evidence.good_runs, finding.evidence.bad_runs) == (
+        [14, 15, 16, 17, 18, 19],
+        [20, 21, 22],
+    )
+
+
+@pytest.mark.parametrize(("late", "is_linked"), [(1, True), (5, False)])
+def test_a_change_in_another_metric_supports_a_finding_nearby(late, is_linked):
+    metrics = {
+        THROUGHPUT: levels(1000, 20, 800, 10),
+        "request_throughput": levels(10, 20 + late, 8, 10 - late),
+    }
+    rows = analysed(nightly({"r1": metrics})).changes
+    assert [row.finding is not None for row in rows] == [True, is_linked]
+
+
+def test_flat_series_open_nothing():
+    every = draws(levels(1000, 100), 0.03, 300)
+    assert analysed(nightly(dict(enumerate(every)))).findings == []
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        pytest.param([0, 0.01, 0.02, 30, 30.01, 30.02], id="back to back"),
+        pytest.param([0, 1, 2, 3, 4, 5], id="on separate nights"),
+        pytest.param([0, 2, 4, 1, 3, 5], id="taking turns"),
+    ],
+)
+def test_two_versions_with_repeats_open_a_finding(days):
+    values = {THROUGHPUT: [1000, 1012, 991, 880, 872, 889]}
+    [finding] = analysed([lane("r1", [0, 0, 0, 1, 1, 1], days, values)]).findings
+    assert (finding.state, finding.good_commit, finding.bad_commit) == ("confirmed", "0", "1")
+
+
+def test_repeats_stand_in_for_history_only_while_there_is_none():
+    ranks = np.repeat(np.arange(12), 3)
+    values = {THROUGHPUT: np.repeat(levels(1000, 8, 850, 1, 1000, 3), 3) + np.tile([-1, 0, 1], 12)}
+    found = analysed([lane("r1", ranks, ranks, values)])
+    assert (found.series[0].points, found.findings) == (12, [])
+
+
+@pytest.mark.parametrize(("hours", "points"), [(1, 1), (2, 2)])
+def test_back_to_back_repeats_are_one_point(hours, points):
+    [series] = analysed([lane("r1", [0, 0], [0, hours / 24], {THROUGHPUT: [1000, 990]})]).series
+    assert series.points == points
+
+
+def test_a_late_rerun_of_an_old_commit_is_no_point():
+    ranks, days = [0, 1, 2, 2, 3, 4, 5], [0, 1, 2, 9, 3, 4, 5]
+    [series] = analysed([lane("r1", ranks, days, {THROUGHPUT: [1000] * 7})]).series
+    assert series.points == 6
