@@ -34,8 +34,11 @@ def replay(fleet: np.ndarray) -> str:
     next_id = 1
     for night in range(1, nights + 1):
         found = analysed(lanes_of(fleet[:, :night]))
-        _, claims = identity.inherit(found.findings, old, None)
-        identity.give_keys(old := found.findings)
+        withdrawn, claims = identity.inherit(found.findings, old, None)
+        for finding in withdrawn:
+            finding.state = State.WITHDRAWN
+        old = withdrawn + found.findings
+        identity.give_keys(old)
         groups = group(found.findings, commit_order(night), {})
         identity.number_groups(groups, claims, next_id)
         next_id += len(groups)

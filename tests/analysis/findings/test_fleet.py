@@ -83,9 +83,7 @@ def test_it_takes_three_cases_to_vouch_for_each_other():
 def test_quiet_siblings_do_not_drown_the_rest_with_what_is_large_only_for_them():
     quiet = draws(levels(1000, 33), 0.002, 12) * draws(levels(1, 33), 0.004, 1, seed=9)
     fallen = draws(levels(1000, 30, 955, 3), 0.02, 12)
-    assert events(named(fallen) | named(quiet, "q")) == [
-        {30: 12}
-    ]
+    assert events(named(fallen) | named(quiet, "q")) == [{30: 12}]
 
 
 def test_a_faint_event_is_placed_to_within_two_nights():
@@ -94,7 +92,8 @@ def test_a_faint_event_is_placed_to_within_two_nights():
 
 
 def test_one_wild_sibling_does_not_drown_the_rest():
-    wild = changed(shaky(levels(1000, 33), 0.02), {4: 3, 7: 0.1, 10: 1e5, 16: 80, 22: 1e5, 25: 1})
+    wild = changed(shaky(levels(1000, 33), 0.02), dict.fromkeys(range(1, 30, 4), 0.1))
+    wild[[3, 11, 19, 23]] = 3, 1e5, 80, 1e4
     [event] = events(named(draws(levels(1000, 30, 955, 3), 0.02, 12)) | {"wild": wild})
     assert event[30] >= 8
 
