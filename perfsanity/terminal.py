@@ -107,7 +107,7 @@ def evidence(detail: Detail) -> None:
             say(f"{event.source}{line} ({event.kind})", colour="cyan")
             say(f"   {event.text}")
     if detail.last_lines:
-        _block("How the log ends", detail.last_lines)
+        _block(detail.last_lines_title, detail.last_lines)
     if detail.kernel_table:
         heading("Kernels")
         say(detail.kernel_table[0])

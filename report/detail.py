@@ -83,6 +83,11 @@ class Detail:
         return self.incident.lead.evidence.last_lines
 
     @property
+    def last_lines_title(self) -> str:
+        is_traceback = "Traceback (most recent call last)" in (self.last_lines or "")
+        return "Traceback" if is_traceback else "What the server last did"
+
+    @property
     def moved(self) -> str:
         moved = self.companions.items()
         return ", ".join(f"{metric_named(name).label} {signed(pct)}" for name, pct in moved)

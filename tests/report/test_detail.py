@@ -4,7 +4,7 @@ import re
 import tomllib
 
 from tests.project import around, sha
-from tests.samples import READY, crash
+from tests.samples import READY, TIME_LIMIT, crash
 
 
 def test_a_bug_report_has_the_traceback_of_a_crash(project):
@@ -14,7 +14,7 @@ def test_a_bug_report_has_the_traceback_of_a_crash(project):
 
     for options in ([], ["--markdown"]):
         shown = project.run("show", 1, *options).stdout
-        assert re.search(r"(?s)How the log ends.*Traceback.*File .*KeyError", shown)
+        assert re.search(r"(?s)Traceback\n.*File .*KeyError", shown)
 
 
 def test_a_change_has_one_size_and_an_unexplained_one_says_what_to_profile(project):
@@ -71,3 +71,14 @@ def test_the_aliases_that_show_offers_join_renamed_cases(project):
     assert [(one["kind"], one["case_count"]) for one in project.incidents("is_open")] == [
         ("regression", 2)
     ]
+
+
+def test_a_bug_report_of_a_time_limit_has_the_last_thing_that_the_server_did(project):
+    served = 'INFO:     127.0.0.1:40112 - "POST /v1/completions HTTP/1.1" 200 OK'
+    project.night(0, throughput=None, log=[READY, "Loading adapter 7", *[served] * 50, TIME_LIMIT])
+    project.ingest()
+
+    shown = project.run("show", 1, "--markdown").stdout
+
+    assert re.search(r"(?s)What the server last did.*Loading adapter 7", shown)
+    assert served not in shown
