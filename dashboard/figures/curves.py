@@ -68,8 +68,10 @@ def curves(families: Sequence[Family], across: Across, yardstick: Yardstick) -> 
             traces.append(trace(family, [best]) | {"mode": "markers", "marker": ring})
     shapes = []
     if limit := yardstick.limits.get(latency):
-        at, label = across.place(limit), {"text": "limit", "textposition": "end", "textangle": 0}
-        upright = {"type": "line", "x0": at, "x1": at, "y0": 0, "y1": 0.95, "yref": "paper"}
+        at = across.place(limit)
+        label = {"text": "limit ", "textposition": "start", "textangle": 0}
+        label |= {"xanchor": "right", "yanchor": "bottom"}
+        upright = {"type": "line", "x0": at, "x1": at, "y0": 0, "y1": 1, "yref": "paper"}
         shapes.append(upright | {"line": {"color": GREY, "dash": "dot"}, "label": label})
     return figure(
         traces,

@@ -18,6 +18,14 @@ def follow(page, name):
     settle(page)
 
 
+def turn_to(page, name):
+    """Go to another page as our own links do, which is much quicker than loading it afresh."""
+    go = "to => { history.pushState({}, '', to); dispatchEvent(new PopStateEvent('popstate')) }"
+    page.evaluate(go, f"/{name}")
+    expect(page.get_by_text(PAGES[name.partition("?")[0]]).first).to_be_visible()
+    settle(page)
+
+
 def test_from_the_overview_to_an_incident_its_run_and_a_mark(serve, demo, page):
     project, address = serve(demo)
     page.set_viewport_size({"width": 1366, "height": 768})
@@ -85,8 +93,9 @@ def test_the_narrowing_follows_from_page_to_page_and_the_file_is_of_the_typed_qu
 def test_every_page_of_the_real_history_fits_a_phone(serve, atom, page):
     _, address = serve(atom)
     page.set_viewport_size({"width": 390, "height": 844})
-    for name in [*PAGES, "compare?base=main&head=PR+101", "compare?what=Two+GPU+types"]:
-        visit(page, address, name)
+    visit(page, address, "compare?base=main&head=PR+101")
+    for name in [*PAGES, "compare?what=Two+GPU+types"]:
+        turn_to(page, name)
         expect(page.get_by_text("That did not work")).to_have_count(0)
         assert page.locator(".stMain").evaluate("main => main.scrollWidth - main.clientWidth") == 0
 
@@ -106,7 +115,7 @@ def test_a_hostile_name_is_text_on_every_page_and_new_data_needs_no_restart(proj
     serve(project.db)
 
     for name in [*PAGES, "incident?id=2", f"trends?case={quote(HOSTILE)}&run=1"]:
-        visit(page, address, name)
+        turn_to(page, name)
         emphasised = page.locator("strong, b").filter(has_text=re.compile("^(bold|GPU)$"))
         expect(emphasised).to_have_count(0)
         if name not in ("compare", "sql"):

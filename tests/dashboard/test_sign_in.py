@@ -132,7 +132,7 @@ def test_the_manuals_proxy_block_signs_people_in(regressed, browser, prefix):
         save_a_mark(page)
         if prefix != "/":
             # Without its prefix, as from a proxy that strips it; and with no header.
-            visit(page, f"http://127.0.0.1:{back}", "incident?id=1")
+            visit(page, f"http://127.0.0.1:{back}", "?run=1")
             expect(
                 page.get_by_text("read-only: the proxy sent no X-Forwarded-User")
             ).to_be_visible()
