@@ -68,7 +68,7 @@ def test_two_profiles_with_no_result_name_the_kernel_and_add_no_run(project):
 def test_a_traced_rerun_stays_out_of_the_series_whichever_comes_first(project, is_first):
     table, reruns = history(project), []
     for night, changes in ((7, {}), (8, SLOWER)):
-        reruns.append(project.night(night, throughput=300 + night, time=at(12)))
+        reruns.append(project.night(night, throughput=300 + night, time=at(12, night)))
         project.write(f"{reruns[-1]}/traces/rank0.json.gz", packed(changes))
     for paths in [reruns, [table]] if is_first else [[table], reruns]:
         project.run("ingest", *paths)
