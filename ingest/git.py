@@ -90,10 +90,6 @@ class Repository:
             asked, refs = asked[len(answers) + 1 :], refs[len(answers) + 1 :]
         return found
 
-    def history(self, tips: Collection[str]) -> list[Commit]:
-        """These commits and all their first parents."""
-        return self.commits(self.lineage(tips))
-
     def lineage(self, tips: Collection[str]) -> list[str]:
         """The hashes of these commits and of all their first parents."""
         return self.ask("rev-list", "--first-parent", "--stdin", lines=tips).split()

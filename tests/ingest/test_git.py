@@ -19,8 +19,12 @@ def clone(engine, *options):
     return Repository(engine.parent / "clone")
 
 
+def history(repo):
+    return repo.commits(repo.lineage(["main"]))
+
+
 def diffs(repo):
-    return read_diffs(repo, {one.sha: one.parent for one in repo.history(["main"]) if one.parent})
+    return read_diffs(repo, {one.sha: one.parent for one in history(repo) if one.parent})
 
 
 def test_a_clone_of_another_user_gets_the_command_that_trusts_it(engine, tmp_path, monkeypatch):
@@ -33,7 +37,7 @@ def test_a_clone_of_another_user_gets_the_command_that_trusts_it(engine, tmp_pat
     with pytest.raises(UserError, match="belongs to another user") as refusal:
         Repository(engine)
     git(tmp_path, *str(refusal.value).split("`")[1].split()[1:])
-    assert len(Repository(engine).history(["main"])) == 1
+    assert len(history(Repository(engine))) == 1
 
 
 def test_a_folder_that_is_no_repository_is_named_even_inside_a_git_hook(engine, monkeypatch):
@@ -48,12 +52,12 @@ def test_a_folder_that_is_no_repository_is_named_even_inside_a_git_hook(engine, 
 def test_a_subject_stays_one_line_whatever_is_in_it(engine):
     messages = ["One\rtwo", "Windows\r\n\r\nBody\r\n", "Wrapped\nline", "Päth\u2028\x1b[31m", ""]
     add_commits(engine, [(message, {}) for message in messages], author="Jo\rsé")
-    history = Repository(engine).history(["main"])[::-1]
+    commits = history(Repository(engine))[::-1]
 
-    assert [one.subject for one in history] == [
+    assert [one.subject for one in commits] == [
         *("One two", "Windows", "Wrapped line", "Päth  [31m", "")
     ]
-    assert history[0].author == "Jo sé"
+    assert commits[0].author == "Jo sé"
 
 
 def test_a_build_number_is_no_short_hash_and_a_bad_name_costs_no_other(engine):
