@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from data.model.clues import AnyClue, Commonality, Kernels, RootError
+from data.model.clues import AnyClue, Kernels, RootError
 from data.model.profiles import KernelDiff
 from data.model.records import Event
 from data.model.words import Cause, Kind, State, Status, Triage
@@ -200,14 +200,6 @@ class IncidentRow(Struct, kw_only=True):
     # Whether all its open cases have stopped running, and the `missing` incident that says so.
     has_stopped: bool = False
     stopped_with: int | None = None
-
-    @property
-    def traits(self) -> list[str]:
-        """What the cases hit have in common and the spared ones lack."""
-        clues = self.frame.clues
-        return [
-            f"{clue.key} {clue.value}".strip() for clue in clues if isinstance(clue, Commonality)
-        ]
 
 
 class Incident(IncidentRow, kw_only=True):
