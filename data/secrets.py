@@ -178,6 +178,7 @@ _PLACES = [
     re.compile(pattern)
     for pattern in (
         r"://(?!git@)((?:[^\s/:@]{0,200}:(?!\d+/)\S{1,200}|[^\s/]{1,400}))@(?!sha256:)[\w\[]",
+        r"(?<![^\s='\"])\w{1,60}:(?!//)([^\s/]{4,200})@(?!sha256:)(?:[\w-]+\.|[\w-]+:\d|tcp\()",
         r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,20}-----((?:(?!-----END)[\s\S])+)",
         r"\b(?:login|sshpass|mysql)\b[^\n]{0,200}? -p *['\"]?([^\s'\"]+)",
         r"\bredis-cli\b[^\n]{0,200}? -a +['\"]?([^\s'\"]+)",
@@ -204,12 +205,14 @@ _RUN = re.compile(rf"(?:(?!%[2-7][\dA-F]|&\w+=)[A-Za-z\d+/_{_SIGNS}-]){{12,}}+={
 # Folders in lower case, and those of Triton's cache, which are hashes in base 32.
 _PLAIN_START = re.compile(r"/?(?:[a-z\d_-]+/|[A-Z2-7]{52}/)*+")
 _PLAIN_END = re.compile(r"(?:[a-z\d_-]*/)*+")
-# Hexadecimal, and the words of kernel names that are no English: number formats, chips, tile sizes.
+# Hexadecimal, and our field's words that are no English: number formats, chips, tile sizes, degrees
+# of parallelism and network interfaces.
 _NEUTRAL = re.compile(
     r"(?<![^\W_])(?:0x|g)?(?:[\da-f]{4,}|[\dA-F]{4,})(?![^\W_])"
     r"|(?i:(?:mx|nv)?(?:fp|bf)(?:4|6|8|16|32)|e[2-8]m[0-3]|w[48]a(?:4|8|16)"
     r"|sm\d\d+|gfx\d+|sxm\d|(?:\dx)?(?:gb|gh|mi|[abh])[1-4]\d[05]x?)"
-    r"|\d\d?\d?x\d\d?\d?x\d+|\d\d\d?x\d\d+"
+    r"|\d\d?\d?x\d\d?\d?x\d+|\d\d\d?x\d\d+|(?i:(?:[tedpc]p\d\d?){2,})|\b\dp\dd"
+    r"|\b(?:en|ib|roce)(?:P\d+)?p\d+s\d+(?:f\d)?(?:np\d)?\b"
 )
 # The letters that commonly follow each letter in the source of vLLM, SGLang and aiter.
 _FOLLOWERS = (

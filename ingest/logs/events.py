@@ -46,10 +46,9 @@ def read_logs(
         for attempt in windows:
             shared_by[attempt].append(shared)
     suspects = {attempt: _suspects(attempt, shared_by[attempt]) for attempt in attempts}
-    rest = _failure_of_the_rest(list(logs.values()))
-    has_failure = rest is not None or any(suspects.values())
+    has_failure = any(suspects.values()) or any(map(_shows_an_end, logs.values()))
     told = [_logged(one, shared_by[one], suspects[one], has_failure) for one in attempts]
-    return told, rest
+    return told, _failure_of_the_rest(list(logs.values()))
 
 
 def _suspects(attempt: Attempt, shared: Sequence[SharedLog]) -> list[Error]:
@@ -121,7 +120,7 @@ def _status(attempt: Attempt, root: Error | None, has_died: bool) -> Status | No
 
 def _failure_of_the_rest(logs: Sequence[Log]) -> Logged | None:
     suspects = _ranked([error for log in logs for error in log.errors])
-    if not any(_ends_a_server(error, logs) for error in suspects):
+    if not (suspects and any(_shows_an_end(log) or _breaks_off(log) for log in logs)):
         return None
     return Logged(
         size=sum(log.size for log in logs),
@@ -133,10 +132,15 @@ def _failure_of_the_rest(logs: Sequence[Log]) -> Logged | None:
     )
 
 
-def _ends_a_server(error: Error, logs: Sequence[Log]) -> bool:
-    if any(death.seems_under_load or error in death.causes for log in logs for death in log.deaths):
-        return True
-    if error.rank == Rank.FAILURE:
-        # A server that lived to be stopped did not die of its last error.
-        return not any(log.stopped_at for log in logs if error in log.errors)
-    return error.rank in (Rank.MACHINE, Rank.STUCK, Rank.TIME_LIMIT, Rank.CANCELLED)
+def _shows_an_end(log: Log) -> bool:
+    """Whether the server died or hung, or its job was ended for it."""
+    endings = (Rank.MACHINE, Rank.STUCK, Rank.TIME_LIMIT, Rank.CANCELLED)
+    has_died = any(
+        one.seems_under_load or one.causes for one in log.deaths if not one.was_restarted
+    )
+    return has_died or any(error.rank in endings for error in log.errors)
+
+
+def _breaks_off(log: Log) -> bool:
+    """An error is the last thing in it: a crash, or else a harmless one and then a silent kill."""
+    return not log.stopped_at and any(error.rank == Rank.FAILURE for error in log.errors)

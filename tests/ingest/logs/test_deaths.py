@@ -141,6 +141,12 @@ def test_a_death_is_placed_though_the_log_gives_no_other_time(tmp_path):
     assert [one.status for one in told] == [None, "failed"]
 
 
+def test_a_last_error_may_be_harmless_or_what_ended_the_sweep(tmp_path):
+    [told], rest = read_sweep(tmp_path, [[*SERVING, "KeyError: 'w'"]], [result()])
+    assert (told.status, [event.kind for event in told.events]) == (None, ["error"])
+    assert rest.events[0].text == "KeyError: 'w'"
+
+
 def test_results_printed_before_a_death_stay_ok(project):
     first, second = (block(900 + size, input_tokens=size * 32768) for size in (1, 2))
     project.night(0, throughput=None, log=[READY, *first, *death(), *second])

@@ -28,7 +28,7 @@ def compiled(seconds, rank=0, time="02:00:10"):
             [],
         ),
         ([READY, "INFO:     Shutting down", *crash("ValueError: late")], []),
-        ([READY, *crash("ValueError: caught"), stats()], [["error", 1, None]]),
+        ([READY, *crash("ValueError: caught")], [["error", 1, None]]),
         ([READY, jit_miss(20000), jit_miss(21000), jit_miss(19000)], [["jit_stall", 1, 21]]),
         (
             [
