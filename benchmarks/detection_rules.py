@@ -68,7 +68,7 @@ RULES: dict[str, dict[str, object]] = {
     "detect.siblings": {
         **{"MEAN_P_VALUE": 1, "MOST_DOUBT": NEVER, "FALSE_SHARE": 1},
         **{"MIN_SIZE": 0, "LEAST_SHARE": 0, "DOUBT": 0, "_unbiased_size": always(math.inf)},
-        "_is_borne_out": always(True),
+        **{"_is_borne_out": always(True), "_clear": lambda changes, _: len(changes)},
     },
     "detect.versions": {"CHANCE": 1, "MIN_SIZE": 0},
     "findings.changes": {

@@ -77,7 +77,7 @@ def _measure(places: list[int], series: list[Series]) -> _Measured:
     count = logs.shape[1]
     level_gaps, flips = two_levels(logs)
     noises = np.where(flips >= FLIPS_AS_NOISE, level_gaps / 2, gap_noises(logs))
-    residuals = logs - medians(logs[:, : max(count - 1, 1)])[:, None]
+    residuals = logs - medians(logs)[:, None]
     limits = outlier_limits(noises, count)
     restless = np.array([bool(one.versions) for one in series])
     if count > MIN_HISTORY:

@@ -5,7 +5,7 @@ The steps of their mean say where to look, and each sibling is then asked whethe
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -95,7 +95,7 @@ def _ask(
         moved &= move >= size * LEAST_SHARE
         p_values = {place: change.p_value for place, change in own.items()}
         p_values.update(zip(places[asked][moved].tolist(), chances[moved].tolist(), strict=True))
-        if len(p_values) < MIN_SIBLINGS or size < MIN_SIZE:
+        if moved.sum() + _clear(own.values(), len(places)) < MIN_SIBLINGS or size < MIN_SIZE:
             continue
         for place, change in own.items():
             taken[place].append(change)
@@ -105,6 +105,11 @@ def _ask(
             shared = Shared(size * step.sign, (max(bounds[0], 1), min(bounds[1], len(nights) - 1)))
             added[place].append(Cut(start, p_value, shared=shared))
     return {place: _revise(group[place], taken[place], cuts) for place, cuts in added.items()}
+
+
+def _clear(changes: Iterable[Change], siblings: int) -> int:
+    """How many of these chance would not bring to any of so many series."""
+    return sum(change.p_value * siblings <= FALSE_SHARE for change in changes)
 
 
 def _moves(calendar: Calendar, steps: list[_Step]) -> tuple[Floats, Floats]:

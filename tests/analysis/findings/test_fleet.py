@@ -36,6 +36,12 @@ def test_60_quiet_nights_open_nothing():
     assert not any(events(named(every[:, :night])) for night in range(1, 61))
 
 
+def test_faint_changes_that_chance_brings_to_a_large_fleet_do_not_vouch_for_each_other():
+    random = np.random.default_rng(2)
+    every = random.normal(1000, random.uniform(10, 50, (500, 1)), (500, 60))
+    assert events(named(every[:, :49])) == []
+
+
 def test_what_whole_nights_have_in_common_is_noise():
     for seed in range(8):
         nights = draws(levels(1, 80), 0.02, 1, seed + 100)
@@ -92,8 +98,7 @@ def test_a_faint_event_is_placed_to_within_two_nights():
 
 
 def test_one_wild_sibling_does_not_drown_the_rest():
-    wild = changed(shaky(levels(1000, 33), 0.02), dict.fromkeys(range(1, 30, 4), 0.1))
-    wild[[3, 11, 19, 23]] = 3, 1e5, 80, 1e4
+    wild = changed(shaky(levels(1000, 33), 0.02), {31: 5000})
     [event] = events(named(draws(levels(1000, 30, 955, 3), 0.02, 12)) | {"wild": wild})
     assert event[30] >= 8
 
