@@ -58,7 +58,8 @@ def share(groups: Sequence[Sequence[Sibling]]) -> list[list[list[Change]]]:
 
 def _steps(nights: Nights, mean: Series, detection: Detection) -> list[_Step]:
     steps = []
-    for change in detection.changes:
+    # The newest night belongs to the step before it until another confirms it.
+    for change in describe(mean.values, [one for one in detection.changes if one.confirmed]):
         if change.is_step and change.p_value < MEAN_P_VALUE:
             earliest, latest = doubt(mean, change, detection.noise)
             earliest = max(earliest, change.start - MOST_DOUBT)

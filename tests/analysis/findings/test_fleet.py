@@ -31,6 +31,11 @@ def test_a_small_drop_in_40_siblings_is_one_incident_from_its_second_night(seed,
     assert event[history] >= 20
 
 
+def test_a_second_night_that_is_worse_than_the_first_confirms_it():
+    [event] = events(named(draws(levels(1000, 30, 965, 1, 945, 1), 0.02, 40)))
+    assert event[30] >= 20
+
+
 def test_60_quiet_nights_open_nothing():
     every = draws(levels(1000, 60), 0.02, 40)
     assert not any(events(named(every[:, :night])) for night in range(1, 61))
