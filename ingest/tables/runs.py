@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow
 from numpy.typing import NDArray
 
 from data.errors import UserError
@@ -60,6 +61,8 @@ def _results(table: Table) -> Iterator[Result]:
         values = _LongValues(table, _combinations(groups, commits.codes, times.codes))
     else:
         values = _WideValues(table, measured)
+    # Arrow would keep the memory of the cells' texts, which nothing after this can use.
+    pyarrow.default_memory_pool().release_unused()
 
     by_group = np.argsort(groups, kind="stable")
     for start, end in pairwise(np.flatnonzero(np.diff(groups[by_group], prepend=-1, append=-1))):

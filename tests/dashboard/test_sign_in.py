@@ -1,8 +1,6 @@
 """Who may make changes: the rules, then a real nginx and an OIDC provider, all on loopback."""
 
-import os
 import re
-import shutil
 import sys
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +15,7 @@ from dashboard.sign_in import ReadOnly, Visit, visitor
 from data.model.settings import Settings
 from tests.browsing import PATIENCE, listening, settle, visit
 from tests.dashboard.stand_ins import Listener, Provider, standing_in
+from tests.programs import program
 from tests.project import PERFSANITY, around, free_port
 
 MANUAL = (Path(__file__).parents[2] / "docs/dashboard.md").read_text()
@@ -81,9 +80,6 @@ def regressed(project):
 
 @contextmanager
 def nginx(project, port, location):
-    program = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
-    if not program:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("no nginx; install nginx-light")
     buffers = "".join(
         f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     )
@@ -92,7 +88,7 @@ def nginx(project, port, location):
         f"""daemon off; master_process off; pid nginx.pid; events {{}}
         http {{ access_log off; {buffers} server {{ listen 127.0.0.1:{port}; {location} }} }}""",
     )
-    with listening([program, "-p", config.parent, "-c", config, "-e", "stderr"], port):
+    with listening([program("nginx"), "-p", config.parent, "-c", config, "-e", "stderr"], port):
         yield
 
 
@@ -172,7 +168,9 @@ is_url_from_allowed_origins("{origin}")
 from perfsanity.cli import main
 main()"""
         with (
-            listening([sys.executable, "-P", "-c", program, "serve", "--port", port], port),
+            listening(
+                [sys.executable, "-P", "-c", program("nginx"), "serve", "--port", port], port
+            ),
             pytest.raises(InvalidStatus, match="403"),
         ):
             stream = f"ws://127.0.0.1:{port}/_stcore/stream"

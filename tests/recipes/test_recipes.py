@@ -2,11 +2,10 @@
 
 import json
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
+from tests.programs import program
 from tests.project import noisy
 from tests.recipes.runners import RECIPES, TOKEN, Runner, block, comment, comment_api
 from tests.samples import READY, serving
@@ -58,8 +57,7 @@ def github_context(head):
 
 def test_the_linters_find_nothing(project):
     def lint(tool, *arguments):
-        command = [Path(sys.executable).with_name(tool), *arguments]
-        return subprocess.run(command).returncode
+        return subprocess.run([program(tool), *arguments]).returncode
 
     inline = [
         project.write(f"{page}.yml", block(page, "yaml")) for page in ("gate.md", "nightly.md")
