@@ -159,7 +159,7 @@ def test_a_foreign_origin_is_refused_without_asking_for_the_public_address(proje
     port, origin = free_port(), "https://elsewhere.example"
     with standing_in(Listener) as service:
         # Streamlit's look-ups are led to the stand-in, and one is made to show that it is heard.
-        program = f"""
+        script = f"""
 from streamlit import net_util
 from streamlit.web.server.server_util import is_url_from_allowed_origins
 net_util.get_external_ip = lambda: net_util._make_blocking_http_get("{service.address}/external")
@@ -168,9 +168,7 @@ is_url_from_allowed_origins("{origin}")
 from perfsanity.cli import main
 main()"""
         with (
-            listening(
-                [sys.executable, "-P", "-c", program("nginx"), "serve", "--port", port], port
-            ),
+            listening([sys.executable, "-P", "-c", script, "serve", "--port", port], port),
             pytest.raises(InvalidStatus, match="403"),
         ):
             stream = f"ws://127.0.0.1:{port}/_stcore/stream"
