@@ -92,8 +92,11 @@ def keep_to_branches(db: Database, repo: Repository) -> tuple[set[LaneKey], list
     lanes: set[LaneKey] = set()
     notes = []
     by_hash = order.commits_by_hash(db)
+    # A release is often cut on a branch of its own, and may have been loaded by its hash.
+    released = set(repo.tags(list(filter(version, repo.ask("tag", "--list").split()))).values())
     for branch in sorted(order.branches(db)):
-        ran, before = by_hash.get(branch, []), order.off_branch(db, branch)
+        ran = [commit for commit in by_hash.get(branch, []) if commit not in released]
+        before = order.off_branch(db, branch)
         reached, beyond = repo.reach(branch, ran)
         # A commit that this clone cannot place stays where it was.
         off = ((before - reached) | beyond) & set(ran)

@@ -174,6 +174,15 @@ def test_a_release_tag_stays_in_and_is_one_commit_with_or_without_the_clone(proj
     project.run("compare", project.commit(7), "v1.0", code=1)
 
 
+def test_a_release_that_came_by_its_hash_stays_in(project, engine):
+    [release] = add_commits(engine, chores(1, "Release"), "release", project.commit(7))
+    git(engine, "tag", "v1.0", release)
+    project.series([600], commit=release, time=at(8))
+    project.ingest()
+
+    assert found(project) == [("regression", release)]
+
+
 def test_a_name_that_moves_is_stored_as_the_commit_it_meant(project, engine):
     for night, commit in enumerate(project.commits[:2]):
         git(engine, "tag", "--force", "v1", commit)
