@@ -11,9 +11,9 @@ from dashboard import cards, commits, link, markup, narrowing, session, widgets
 from data.model.metrics import metric_named
 from data.model.records import now
 from data.store import fleet, history, incidents
-from data.text import count, short, signed
+from data.text import count, signed
 from report.comparison import compare_commits, compare_gpus, markdown, tables
-from report.comparison_tables import captions, leading_metrics
+from report.comparison_tables import captions, leading_metrics, title
 
 COMMITS, GPUS = "Two commits", "Two GPU types"
 BADGES = {PASS: ("better", "✓"), FAIL: ("worse", "✕"), CANNOT_TELL: ("missing", "?")}
@@ -106,25 +106,25 @@ mode = link.switch("Compare", "what", [COMMITS, GPUS])
 result = two_commits() if mode == COMMITS else two_gpus()
 
 if mode == COMMITS or result.exit_code:
-    sides = f"{short(result.head)} against {short(result.base)}." if mode == COMMITS else ""
     (tone, sign), (word, _, why) = BADGES[result.exit_code], result.summary.partition(": ")
-    markup.show("parts.html", "verdict", tone, f"{sign} {word}", f"{why} {sides}")
+    markup.show("parts.html", "verdict", tone, f"{sign} {word}", f"{title(result)}: {why}")
 else:
     widgets.note(result.summary)
 show_overall(result)
 told = captions(result)
-diffs = {title: one.diff for title, one in zip(told, result.kernels, strict=True)}
-for title, rows in tables(result, everything=True).items():
-    if title == "By model and GPU":
+diffs = {name: one.diff for name, one in zip(told, result.kernels, strict=True)}
+for name, rows in tables(result, everything=True).items():
+    if name == "By model and GPU":
         show_rollup(result)
-    elif title == "Incidents between the two":
-        widgets.heading(title)
-        between = [incidents.get_incident(db, one.incident_id) for one in result.incidents]
+    elif name == "Incidents between the two":
+        widgets.heading(name)
+        every = {one.incident_id: one for one in incidents.list_incidents(db)}
+        between = [every[one.incident_id] for one in result.incidents]
         markup.show("incidents.html", "cards", [cards.card(one, now()) for one in between])
-    elif title in diffs:
-        widgets.kernels(title, told[title], diffs[title])
+    elif name in diffs:
+        widgets.kernels(name, told[name], diffs[name])
     else:
-        widgets.heading(title)
+        widgets.heading(name)
         widgets.table(rows, 10)
 if mode == COMMITS and result.verdicts:
     widgets.onward("The curves of both", "curves", commit=result.head, over=result.base)

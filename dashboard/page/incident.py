@@ -80,7 +80,7 @@ def show_evidence(detail: Detail) -> None:
         widgets.heading("Log lines")
         markup.show("parts.html", "log_lines", detail.events)
     if detail.last_lines:
-        widgets.heading("How the log ends")
+        widgets.heading(detail.last_lines_title)
         markup.show("parts.html", "log", detail.last_lines)
     if detail.config:
         widgets.heading("Config diff")

@@ -161,7 +161,7 @@ def test_a_figure_on_a_page_is_the_command_lines(request, project, open_page, hi
     printed = CliRunner().invoke(main, ["compare", "main", "#101", "--format", "json"])
     result = json.loads(printed.stdout)
 
-    assert result["summary"].replace(": ", " ", 1) in words(app)
+    assert all(part in words(app) for part in result["summary"].split(": ", 1))
     overall, (low, high) = (result[f"geomean{key}_pct"][THROUGHPUT] for key in ("", "_interval"))
     assert f"cases {overall:+.1f} % Worse: 95 % interval {low:+.1f} % to {high:+.1f} %" in words(
         app
@@ -219,7 +219,8 @@ def test_a_link_to_what_is_not_there_says_so(fleet, open_page):
         ("trends", {"case": "gone"}, "unknown case: gone"),
         ("overview", {"model": "gone"}, "unknown model: gone"),
         ("incident", {"id": "99"}, "no incident 99"),
-        ("compare", {"head": "1234abc"}, "1234abc"),
+        ("compare", {"head": "1234abc"}, "no runs of 1234abc"),
+        ("compare", {"head": "PR 7"}, "no runs of PR 7"),
         ("compare", {"what": "Two GPU types"}, "No commit has run these cases on two GPU types"),
         ("curves", {"commit": "1234abc"}, "no run at 1234abc"),
     ):
