@@ -102,46 +102,14 @@ def store(
     stored = result.stored = runs.Stored()
     result.notes.clear()
     with updating(path, settings, create=True) as update:
-        db = update.db
-        unjudged = _unjudged(update)
-        read, repo = result.loaded.runs, result.repo
-        has_changed = commits.add_commits(db, filter(None, (run.result.commit for run in read)))
-        for folder in result.exports:
-            try:
-                restore(db, folder, settings, stored)
-                has_changed, update.settings = True, over_stored(db, settings)
-            except UserError as error:
-                result.loaded.errors.append(str(error))
-        if repo:
-            asked = ordering.ask_git(db, repo, read)
-            read, has_changed = asked.runs, has_changed or asked.has_news
-            result.notes += asked.notes
-        read, refusal = admit(db, read)
-        if refusal:
-            result.loaded.errors.append(refusal)
-        for batch in _batches(read):
-            stage(db, batch)
-            runs.store_staged(db, update.settings, stored, again)
-        if repo:
-            stored.lanes |= hashes.expand(db)
-            lanes, notes = ordering.keep_to_branches(db, repo)
-            stored.lanes |= lanes
-            result.notes += notes
-            has_changed = has_changed or suspecting.lacks_diffs(db, repo)
-            update.repo = repo
-        result.notes += [
-            f"No run of {case} on {gpu} at {short(commit)} is stored yet to go with its profile. "
-            "--case must be one case's whole name, as in the `cases` view."
-            for case, gpu, commit in profiles.waiting(db, stored.profiled)[:5]
-        ]
+        db, unjudged = update.db, _unjudged(update)
+        has_changed, is_whole = _add(update, result, again)
         if dry_run:
             raise Discard
         result.loaded.runs.clear()
-        read.clear()
         update.touched |= stored.lanes
-        signatures = [] if stored.refused or refusal else result.signatures
-        changes = (stored.added, stored.updated, stored.corrected, stored.moved, stored.lanes)
-        if not (has_changed or any(changes) or stored.profiled or signatures or update.is_outdated):
+        signatures = result.signatures if is_whole else []
+        if not (has_changed or stored.has_news or signatures or update.is_outdated):
             raise Discard
         if stored.moved:
             runs.unsee(db)
@@ -153,6 +121,49 @@ def store(
                 f"Stored but not judged: {some(new)}. To judge one, set `better` under "
                 "[metrics.NAME] in perfsanity.toml."
             )
+
+
+def _add(update: Update, result: Ingested, again: Again) -> tuple[bool, bool]:
+    """Returns whether anything besides runs was new, and whether no file was refused."""
+    db, stored, read, repo = update.db, result.stored, result.loaded.runs, result.repo
+    has_changed = commits.add_commits(db, filter(None, (run.result.commit for run in read)))
+    has_changed |= _restore(update, result)
+    if repo:
+        asked = ordering.ask_git(db, repo, read)
+        read, has_changed = asked.runs, has_changed or asked.has_news
+        result.notes += asked.notes
+    read, refusal = admit(db, read)
+    if refusal:
+        result.loaded.errors.append(refusal)
+    for batch in _batches(read):
+        stage(db, batch)
+        runs.store_staged(db, update.settings, stored, again)
+    if repo:
+        stored.lanes |= hashes.expand(db)
+        lanes, notes = ordering.keep_to_branches(db, repo)
+        stored.lanes |= lanes
+        result.notes += notes
+        has_changed = has_changed or suspecting.lacks_diffs(db, repo)
+        update.repo = repo
+    result.notes += [
+        f"No run of {case} on {gpu} at {short(commit)} is stored yet to go with its profile. "
+        "--case must be one case's whole name, as in the `cases` view."
+        for case, gpu, commit in profiles.waiting(db, stored.profiled)[:5]
+    ]
+    return has_changed, not (refusal or stored.refused)
+
+
+def _restore(update: Update, result: Ingested) -> bool:
+    """Returns whether any export was taken in."""
+    has_restored = False
+    for folder in result.exports:
+        try:
+            restore(update.db, folder, update.settings, result.stored)
+        except UserError as error:
+            result.loaded.errors.append(str(error))
+        else:
+            has_restored, update.settings = True, over_stored(update.db, update.settings)
+    return has_restored
 
 
 def _unjudged(update: Update) -> set[str]:

@@ -47,6 +47,11 @@ class Stored:
     sample: list[dict[str, Any]] = field(default_factory=list)
     disagreeing: list[tuple[str, str, float, float]] = field(default_factory=list)
 
+    @property
+    def has_news(self) -> bool:
+        changes = (self.added, self.updated, self.corrected, self.moved)
+        return any((*changes, self.lanes, self.profiled))
+
 
 def store_staged(db: Database, settings: Settings, result: Stored, again: Again) -> None:
     """Move the `staged_*` tables into the store, less what is there already."""
