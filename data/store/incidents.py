@@ -145,10 +145,6 @@ def open_failures(db: Database) -> list[Member]:
     return members(db, "kind = 'failure' AND state = 'confirmed' AND triage <> 'noise'")
 
 
-def silences(db: Database, branch: str) -> list[Member]:
-    return members(db, "kind = 'missing' AND state <> 'withdrawn' AND branch = ?", branch)
-
-
 def supporting_changes(db: Database, finding: Finding) -> dict[str, float]:
     """The other metrics of its case that moved with a finding and opened none of their own."""
     query = """SELECT metric, arg_max(change_pct, abs(change_pct)) FROM stored.change
