@@ -71,6 +71,8 @@ def _options(host: str, port: int, public_url: str | None) -> dict[str, Any]:
         "server.baseUrlPath": unquote(public.path).rstrip("/"),
         "browser.gatherUsageStats": False,
         "runner.magicEnabled": False,
+        # A full collection after each drawing would hold up the sending of it.
+        "runner.postScriptGC": False,
     }
     if public_url:
         # A proxy may send a Host of its own, so that the browser's origin looks foreign.

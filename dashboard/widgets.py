@@ -1,7 +1,7 @@
 """Tables and charts. Users' text never goes through Markdown, which fetches what it names."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import pandas as pd
@@ -64,6 +64,13 @@ def kernels(title: str, caption: str, diff: KernelDiff) -> None:
     if rows := kernel_rows(diff):
         longest = max(max(one.us_before, one.us_after) for one in diff.changes[: len(rows)])
         markup.show("incidents.html", "kernels", diff, rows, longest or 1)
+
+
+def to_copy(label: str, write: Callable[[], str]) -> None:
+    """Written only once it is opened, which spares every other visit the wait."""
+    drawer = st.expander(label, on_change="rerun")
+    if drawer.open:
+        drawer.code(write(), language=None, wrap_lines=True)
 
 
 def chart(figure: Any, key: str, **options: Any) -> None:

@@ -128,5 +128,4 @@ for name, rows in tables(result, everything=True).items():
         widgets.table(rows, 10)
 if mode == COMMITS and result.verdicts:
     widgets.onward("The curves of both", "curves", commit=result.head, over=result.base)
-with st.expander("Markdown to copy"):
-    st.code(markdown(result), language=None, wrap_lines=True)
+widgets.to_copy("Markdown to copy", lambda: markdown(result))

@@ -158,8 +158,8 @@ with left:
         "Every metric and GPU of this case", "trends", case=lead.case_name, branch=branch
     )
     show_evidence(detail)
-    with st.expander("Bug report to copy"):
-        report = render("bug.md", detail=detail, settings=settings)
-        st.code(report, language=None, wrap_lines=True)
+    widgets.to_copy(
+        "Bug report to copy", lambda: render("bug.md", detail=detail, settings=settings)
+    )
 with right:
     show_decisions(detail)

@@ -63,8 +63,8 @@ def test_from_the_overview_to_an_incident_its_run_and_a_mark(serve, demo, page):
     settle(page)
     assert len(set(project.column("SELECT triage_time FROM triage_history"))) == 1
 
-    page.go_back()
-    expect(page.get_by_role("dialog")).to_be_visible()
+    page.get_by_text("Bug report to copy").click()
+    expect(page.get_by_test_id("stCode")).to_contain_text("992 to 615 tokens/s")
 
 
 def test_the_narrowing_follows_from_page_to_page_and_the_file_is_of_the_typed_query(
