@@ -11,7 +11,8 @@ import pandas as pd
 import ruptures
 from otava.analysis import compute_change_points
 
-from analysis.detect.detection import Series, detect
+from analysis.detect.changes import Series
+from analysis.detect.detection import detect
 from benchmarks.common import best_of
 
 

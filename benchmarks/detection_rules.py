@@ -61,7 +61,7 @@ RULES: dict[str, dict[str, object]] = {
     },
     "detect.outliers": {
         **{"WINDOW": NEVER, "MIN_JUMP": 9, "JUMP_CHANCE": 0.5, "QUIET_JUMP": 0},
-        **{"QUIET_NOISES": 0, "LARGE_JUMP": 0, "LARGE_JUMP_CHANCE": 1e-3},
+        **{"QUIET_NOISES": 0, "LARGE_JUMP": 0, "LARGE_JUMP_CHANCE": 1e-3, "KNOWN_NOISE": 0},
     },
     "detect.partition": {"CAP": 1e9, "PENALTY": 0, "OPEN_SEGMENTS": 2},
     "detect.screen": {"STEP_GAIN": math.inf, "STRETCH_GAIN": math.inf},
@@ -74,7 +74,7 @@ RULES: dict[str, dict[str, object]] = {
     "findings.changes": {
         **{"JUMP_P_VALUE": 1, "STEP_P_VALUE": 0, "CLEAR_P_VALUE": 1, "RECENT_NOISES": 0},
         **{"SETTLED": 0, "SETTLED_NOISES": 0, "OBVIOUS": 0, "OBVIOUS_NOISES": 0},
-        **{"SURPASSING": 0, "LONG_LOSS": NEVER, "BACK_ERRORS": 0},
+        **{"SURPASSING": 0, "LONG_LOSS": np.timedelta64(9999, "D"), "BACK_ERRORS": 0},
         **{"POINTS_BEFORE": NEVER, "POINTS_AFTER": NEVER, "_undoes": always(False)},
         **{"_telling": lambda series: series.changes, "_is_vouched_for": always(False)},
     },

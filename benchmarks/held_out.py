@@ -86,10 +86,7 @@ def first_nights(folder: Path) -> Callable[[], Parts]:
 
     return lambda: {
         model: Counter(
-            nights=len(every),
-            false=alarms(every, 0),
-            drops=len(every) * len(DROPS),
-            caught=sum(alarms(every, drop) for drop in DROPS),
+            nights=len(every), **{str(drop): alarms(every, drop) for drop in (0, *DROPS)}
         )
         for model, every in trials.items()
     }
@@ -133,17 +130,17 @@ def f1(counts: Counts) -> float:
 
 def worth(counts: Counts) -> float:
     """Drops are rare and nights are many, so a false alarm weighs as much as five missed drops."""
-    return counts["caught"] / counts["drops"] - 5 * counts["false"] / counts["nights"]
+    return (np.mean([counts[str(drop)] for drop in DROPS]) - 5 * counts["0"]) / counts["nights"]
 
 
 def rates(counts: Counts) -> str:
-    caught, false = counts["caught"] / counts["drops"], counts["false"] / counts["nights"]
-    return f"caught {caught:.3f}, false {false:.3f} of {counts['nights']} nights"
+    false, *caught = (f"{counts[str(drop)] / counts['nights']:.3f}" for drop in (0, *DROPS))
+    return f"caught {' / '.join(caught)}, false {false} of {counts['nights']} nights"
 
 
 def hold_out(
     count: Callable[[], Parts],
-    grid: dict[str, tuple[float, ...]],
+    grid: dict[str, tuple[object, ...]],
     score: Callable[[Counts], float],
     show: Callable[[Counts], str],
 ) -> None:
@@ -162,7 +159,8 @@ def hold_out(
         }
         best = max(rest, key=lambda choice: score(rest[choice]))
         held_out += trials[best][part]
-        print(f"  {part}: {show(trials[best][part])} with {best}; defaults {show(defaults[part])}")
+        chosen = f"{show(trials[best][part])} with {', '.join(map(str, best))}"
+        print(f"  {part}: {chosen}; defaults {show(defaults[part])}")
     print(f"  Held out: {show(held_out)}; defaults {show(sum(defaults.values(), Counter()))}")
 
 
@@ -176,16 +174,16 @@ if __name__ == "__main__":
         "detect.levels.SHORT": (0, 15),
     }
     hold_out(latency(folder), grid, f1, lambda counts: f"F1 {f1(counts):.3f}")
-    print("First nights, by model")
+    print(f"First nights, by model, with drops of {DROPS}")
     grid = {
         "detect.outliers.MIN_JUMP": (0.06, 0.075, 0.09),
-        "detect.outliers.LARGE_JUMP_CHANCE": (1e-3, 1e-2),
+        "detect.outliers.JUMP_CHANCE": (3e-4, 1e-3, 3e-3),
     }
     hold_out(first_nights(folder), grid, worth, rates)
     print("Whole fleets, by years")
     grid = {
         "findings.company.WANDER_PCT": (4, 5, 6),
         "findings.company.MANY": (0.125, 0.25, 0.5),
-        "findings.changes.LONG_LOSS": (30, 90),
+        "findings.changes.LONG_LOSS": tuple(np.timedelta64(days, "D") for days in (30, 90)),
     }
     hold_out(fleets(folder), grid, f1, lambda counts: f"F1 {f1(counts):.3f}")

@@ -17,8 +17,9 @@ JUMP_CHANCE = 1e-3
 # In a very quiet series a smaller jump will do, if it is this many noises.
 QUIET_JUMP = 0.05
 QUIET_NOISES = 20
-# The newest point is a change if it is an outlier. In a noisy series, less certainty will do for
-# a jump of this size, since the first night is when a drop is cheapest to trace.
+# The newest point is a change if it is an outlier. Once this many points have shown the noise,
+# less certainty will do for a jump of this size: the first night is when a drop is easy to trace.
+KNOWN_NOISE = 40
 LARGE_JUMP = 0.08
 LARGE_JUMP_CHANCE = 1e-2
 
@@ -29,6 +30,8 @@ def outlier_limits(noises: Block, points: int) -> Block:
 
 
 def newest_limits(noises: Block, points: int) -> Block:
+    if points < KNOWN_NOISE:
+        return outlier_limits(noises, points)
     large = np.maximum(LARGE_JUMP, _noises_needed(points, LARGE_JUMP_CHANCE) * noises)
     return np.asarray(np.minimum(outlier_limits(noises, points), large))
 

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable
 
+import numpy as np
 from msgspec.structs import replace
 
 from analysis.detect.changes import Change
-from analysis.detect.changes import distance as distance
 from analysis.detect.fit import doubt
 from analysis.detect.outliers import JUMP_CHANCE
 from analysis.findings.judged import Judged
@@ -29,9 +29,9 @@ SETTLED_NOISES = 2.3
 OBVIOUS = 0.18
 OBVIOUS_NOISES = 8
 # A gain that makes up a loss is only a recovery, unless it goes this many times the least change
-# beyond the old level, or the loss had lasted so many points that its level had become normal.
+# beyond the old level, or the loss had lasted so long that its level had become normal.
 SURPASSING = 3
-LONG_LOSS = 30
+LONG_LOSS = np.timedelta64(30, "D")
 # A level is back at the old one within this many standard errors.
 BACK_ERRORS = 2.5
 # The points on each side of a change whose runs explain it.
@@ -124,7 +124,8 @@ def _is_news(series: Judged, loss: Change, gain: Change, min_change_pct: float) 
     """Whether a gain after a loss is an improvement in its own right."""
     net = replace(gain, before=loss.before)
     surpassed = not series.is_worse(net) and net.is_at_least(SURPASSING * min_change_pct)
-    return gain.confirmed and (surpassed or gain.start - loss.start >= LONG_LOSS)
+    lasted = series.points.times[gain.start] - series.points.times[loss.start]
+    return gain.confirmed and (surpassed or bool(lasted >= LONG_LOSS))
 
 
 def _doubt(series: Judged, change: Change) -> tuple[int, int]:

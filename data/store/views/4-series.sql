@@ -17,7 +17,7 @@ CREATE OR REPLACE VIEW changes AS SELECT
     round(100 * noise, 2) AS noise_pct, -- Standard deviation of the series.
     points_before, -- Points at the old level.
     points_after, -- Points at the new level.
-    p_value -- Chance that noise alone gives such a difference. Smaller is surer.
+    p_value -- Chance that noise alone gives such a difference in this series. Smaller is surer.
 FROM stored.change c LEFT JOIN stored.finding f ON finding_key = f.keys[1];
 
 -- One metric of one case on one GPU type on one branch.

@@ -30,6 +30,10 @@ def test_how_far_the_newest_point_must_jump(noise, newest, is_suspected):
     assert found == ([(0, False)] if is_suspected else [])
 
 
+def test_less_certainty_will_do_only_once_the_noise_is_known():
+    assert after(shaky(levels(1000, 28), 0.03), 915) == []
+
+
 def test_it_takes_four_earlier_points():
     assert after([1000] * 3, 500) == []
     assert after([1000] * 4, 500) == [(0, False)]

@@ -4,9 +4,11 @@ import json
 import random
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
+from benchmarks import held_out
 from tests.project import PERFSANITY, around, at, noisy, sha
 
 
@@ -253,11 +255,16 @@ def test_the_labelled_series_score_as_they_must(shared):
     scorer = [sys.executable, shared / "detection/score.py", "--command", PERFSANITY, "--json"]
     scores = json.loads(subprocess.run(scorer, capture_output=True, check=True).stdout)
 
-    assert scores["rtt"]["f1"] >= 0.70
+    assert scores["rtt"]["f1"] >= 0.75
     assert scores["atom-steps"]["f1"] >= 0.975
-    assert scores["atom-newest"]["caught"] >= 0.97
+    assert scores["atom-newest"]["caught"] >= 0.98
     assert scores["atom-newest"]["false_alarms"] <= 0.013
     assert scores["atom-blips"]["blips_reported"] <= 0.01
+
+
+def test_the_labelled_fleets_score_as_they_must(shared):
+    counts = sum(held_out.fleets(shared / "detection")().values(), Counter())
+    assert held_out.f1(counts) >= 0.88
 
 
 def findings(project):
