@@ -218,6 +218,39 @@ def test_another_metric_bears_out_a_small_drop_where_levels_wander():
     assert hit(fleet) == {"c0"}
 
 
+def ragged(random):
+    """Siblings with shared steps, and with gaps, repeats, late runs, spikes and zeros."""
+    commits = int(random.integers(1, 60))
+    shared = np.exp(np.cumsum(random.normal(0, 0.15, commits) * (random.random(commits) < 0.1)))
+    for case in range(random.integers(1, 12)):
+        ranks = np.repeat(np.arange(commits), random.choice([0, 1, 1, 1, 1, 1, 2, 3], commits))
+        ranks = ranks if len(ranks) else np.array([0])
+        days = ranks + random.choice([0, 0, 0.01, 0.3, 9], len(ranks))
+        days = days[np.lexsort((days, ranks))]
+        odd = [1] * 60 + [0.3, 4, np.nan] + [0, -1] * (case == 0)
+        metrics = {
+            name: shared[ranks]
+            * random.normal(1, random.choice([0, 0.003, 0.03]), len(ranks))
+            * random.choice(odd, len(ranks))
+            for name in (THROUGHPUT, "ttft_p99")
+        }
+        yield lane(str(case), ranks, days, metrics)
+
+
+@pytest.mark.filterwarnings("error")
+def test_any_fleet_gives_changes_in_order_with_points_on_both_sides():
+    findings = 0
+    for seed in range(40):
+        lanes = list(ragged(np.random.default_rng(seed)))
+        found = analysed(lanes)
+        assert all(one.points_before > 0 and one.points_after > 0 for one in found.changes)
+        assert all(np.isfinite([one.p_value, one.after_value]).all() for one in found.changes)
+        assert all(int(one.good_commit) <= int(one.bad_commit) for one in found.findings)
+        assert sum(map(len, incidents(lanes))) == len(found.findings)
+        findings += len(found.findings)
+    assert findings > 100
+
+
 def keys(model, count, gpu="B200", branch="main"):
     return {LaneKey(f"{model}{number}", gpu, branch): model for number in range(count)}
 

@@ -1,15 +1,14 @@
 """The right answer on the histories that other trackers get wrong."""
 
-import json
 import random
-import subprocess
-import sys
 from collections import Counter
+from importlib import import_module
 
+import numpy as np
 import pytest
 
 from benchmarks import held_out
-from tests.project import PERFSANITY, around, at, noisy, sha
+from tests.project import around, at, noisy, sha
 
 
 def summary(project):
@@ -251,9 +250,17 @@ def test_a_lone_blip_waits_in_a_fleet_that_blips_and_a_shared_drop_does_not(proj
     ]
 
 
-def test_the_labelled_series_score_as_they_must(shared):
-    scorer = [sys.executable, shared / "detection/score.py", "--command", PERFSANITY, "--json"]
-    scores = json.loads(subprocess.run(scorer, capture_output=True, check=True).stdout)
+def test_the_labelled_series_score_as_they_must(shared, monkeypatch):
+    monkeypatch.syspath_prepend(shared / "detection")
+    scorer, scores = import_module("score"), {}
+    for name in scorer.SETS:
+        data = scorer.load(shared / "detection", name)
+        every = held_out.changes_in([np.array(one.values) for one in data.series.values()])
+        found = {
+            case: [scorer.Change(one.start, one.confirmed, one.after < one.before) for one in own]
+            for case, own in zip(data.series, every, strict=True)
+        }
+        scores[name] = scorer.SCORERS[name](data, found)
 
     assert scores["rtt"]["f1"] >= 0.75
     assert scores["atom-steps"]["f1"] >= 0.975
