@@ -17,9 +17,10 @@ MOST_ROUNDING = 0.05
 
 
 class Version(NamedTuple):
-    """Every run of one commit, and the first of its points."""
+    """Every run of one commit, and the points from `start` up to `end` that they make."""
 
     start: int
+    end: int
     runs: Floats
 
 

@@ -9,9 +9,10 @@ from scipy.special import stdtr
 
 from analysis.detect.changes import Cut, Version
 from analysis.detect.noise import FLOOR, median
+from analysis.detect.outliers import MIN_JUMP
 
 CHANCE = 0.01
-# Repeats share one night's machine, so they cannot show how much one night differs from the next.
+# Back-to-back repeats cannot show how one night differs from the next, so those need MIN_JUMP.
 MIN_SIZE = 0.05
 
 
@@ -29,6 +30,7 @@ def version_cuts(versions: Sequence[Version], least: float) -> list[Cut]:
         error = max(math.sqrt(variance), FLOOR) * math.sqrt(1 / len(before) + 1 / len(after))
         size = abs(median(after) - median(before))
         p_value = 2 * float(stdtr(freedom, -size / error))
-        if p_value < CHANCE and size >= max(MIN_SIZE, least):
+        is_one_night = min(one.end - one.start for one in (earlier, later)) == 1
+        if p_value < CHANCE and size >= max(MIN_JUMP if is_one_night else MIN_SIZE, least):
             cuts.append(Cut(later.start, p_value, repeated=True))
     return cuts

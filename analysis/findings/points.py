@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from msgspec import Struct
@@ -48,15 +49,17 @@ class _Layout:
         knobs, run_ids = lane.knobs[self._runs], lane.run_ids[self._runs]
         self._columns: tuple[Floats, Integers, Times, Integers]
         self._run_ranks = ranks
-        self._opens = np.ones(len(ranks), dtype=bool)
-        self._opens[1:] = ranks[1:] != ranks[:-1]
-        self._one_run_each = bool(self._opens.all())
+        opens = np.ones(len(ranks), dtype=bool)
+        opens[1:] = ranks[1:] != ranks[:-1]
+        self._one_run_each = bool(opens.all())
         if self._one_run_each:
             self._columns = np.ones(len(ranks)), ranks, times, run_ids
             return
-        self._opens[1:] |= (knobs[1:] != knobs[:-1]) | (times[1:] - times[:-1] > BACK_TO_BACK)
-        self._starts = starts = np.flatnonzero(self._opens)
+        opens[1:] |= (knobs[1:] != knobs[:-1]) | (times[1:] - times[:-1] > BACK_TO_BACK)
+        self._starts = starts = np.flatnonzero(opens)
         self._sizes = sizes = np.diff(starts, append=len(ranks))
+        self._repeated = np.repeat(sizes > 1, sizes)
+        self._point_of_repeat = opens.cumsum()[self._repeated]
         self._columns = (
             sizes.astype(float),
             ranks[starts],
@@ -67,7 +70,8 @@ class _Layout:
     def points(self, values: Floats) -> Points:
         values = values[self._runs]
         if not self._one_run_each:
-            ordered = values[np.lexsort((values, self._opens.cumsum()))]
+            ordered, repeats = values.copy(), values[self._repeated]
+            ordered[self._repeated] = repeats[np.lexsort((repeats, self._point_of_repeat))]
             middle = (self._starts + (self._sizes - 1) // 2, self._starts + self._sizes // 2)
             values = (ordered[middle[0]] + ordered[middle[1]]) / 2
         return Points(values, *self._columns)
@@ -79,12 +83,16 @@ class _Layout:
             return points, Series(points.values, points.repeats)
         points = points[self._on_time]
         runs = values[self._runs]
-        versions = [
-            Version(int(points.ranks.searchsorted(rank)), runs[self._run_ranks == rank])
-            for rank in np.unique(points.ranks)[:FIRST_VERSIONS]
-        ]
-        is_repeated = sum(len(one.runs) > 1 for one in versions) > 1
-        return points, Series(points.values, points.repeats, versions if is_repeated else ())
+        versions = [Version(start, end, runs[own]) for start, end, own in self._versions]
+        return points, Series(points.values, points.repeats, versions)
+
+    @cached_property
+    def _versions(self) -> list[tuple[int, int, Mask]]:
+        """The points and the runs of each of the first commits, if several of them ran again."""
+        ranks = self._columns[1][self._on_time]
+        edges = np.flatnonzero(np.diff(ranks, prepend=-1, append=-1))[: FIRST_VERSIONS + 1].tolist()
+        found = [(start, end, self._run_ranks == ranks[start]) for start, end in pairwise(edges)]
+        return found if sum(runs.sum() > 1 for _, _, runs in found) > 1 else []
 
     @cached_property
     def _on_time(self) -> Mask:

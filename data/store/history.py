@@ -17,7 +17,7 @@ from data.store import Database, column, literal, records, select_lanes
 
 # Metrics are loaded about this many values at a time, since each lane may have few of them.
 VALUES_AT_ONCE = 20_000_000
-ROWS_AT_ONCE = 250_000
+ROWS_AT_ONCE = 65_536
 
 
 def commit_order(db: Database) -> CommitOrder:

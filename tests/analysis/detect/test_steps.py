@@ -168,7 +168,7 @@ def test_a_plain_step_on_a_slope_keeps_its_commit():
 
 def versions(*runs, later=()):
     values = np.array([*map(np.median, runs), *later])
-    repeated = [Version(start, np.array(one, dtype=float)) for start, one in enumerate(runs)]
+    repeated = [Version(start, start + 1, np.array(one, float)) for start, one in enumerate(runs)]
     [found] = detect([Series(values, np.ones(len(values)), repeated)])
     return [(change.start, change.confirmed) for change in found.changes]
 
@@ -182,7 +182,7 @@ def test_repeats_of_two_versions_confirm_a_clear_drop():
     "runs",
     [
         pytest.param([[1000, 1100, 900], [900, 980, 820]], id="repeats that scatter as much"),
-        pytest.param([[1000, 1001, 999], [960, 961, 959]], id="as one night differs from the next"),
+        pytest.param([[1000, 1001, 999], [940, 941, 939]], id="as one night differs from the next"),
         pytest.param([[1000, 1001, 999], [800]], id="one run of the second"),
     ],
 )

@@ -128,6 +128,12 @@ def test_two_versions_with_repeats_open_a_finding(days):
     assert (finding.state, finding.good_commit, finding.bad_commit) == ("confirmed", "0", "1")
 
 
+@pytest.mark.parametrize(("after", "opens"), [(940, True), (960, False)])
+def test_less_of_a_drop_will_do_between_versions_that_ran_on_several_nights(after, opens):
+    values = {THROUGHPUT: [1000, 1001, 999, after, after + 1, after - 1]}
+    assert bool(analysed([lane("r1", [0, 0, 0, 1, 1, 1], range(6), values)]).findings) == opens
+
+
 def test_repeats_stand_in_for_history_only_while_there_is_none():
     ranks = np.repeat(np.arange(12), 3)
     values = {THROUGHPUT: np.repeat(levels(1000, 8, 850, 1, 1000, 3), 3) + np.tile([-1, 0, 1], 12)}
