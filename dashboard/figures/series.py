@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
+import numpy as np
+
 from analysis.findings.trend import Mark, Trend
 from dashboard.figures import (
     ALERT,
@@ -56,8 +58,11 @@ def _traces(trend: Trend, position: int, notes: Notes, since: datetime) -> list[
     (colour, symbol), name = look(position), plain(trend.lane.gpu)
     first = sum(mark.time < since for mark in trend.points)
     points, values, levels = trend.points[first:], trend.values[first:], trend.levels[first:]
+    # A level is drawn from its ends alone, which the browser does much sooner.
+    steps = np.diff(levels, prepend=np.nan, append=np.nan) != 0
+    ends = np.flatnonzero(steps[:-1] | steps[1:])
+    times, levels = [points[at].time for at in ends], levels[ends]
     band = 2 * trend.noise * abs(levels)
-    times = [mark.time for mark in points]
     quiet = {"x": times, "mode": "lines", "hoverinfo": "skip", "legendgroup": name}
     edge = quiet | {"line": {"width": 0, "shape": "hv"}}
     told = [_told(trend, *point, notes) for point in zip(points, values, strict=True)]
