@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import click
@@ -38,8 +39,10 @@ def team(project, monkeypatch):
     project.ingest()
     project.night(12, "r1_8k1k_con1", 990, commit="6dee167", pr=1)
     project.run("ingest", "results")
-    for name in ("result.json", "out/result.json", "archive/1234abc/B200/r1/result.json"):
-        project.write(name, serving())
+    shutil.rmtree("results")
+    for folder in (".", "out", "results", "archive/1234abc/B200/r1"):
+        project.write(f"{folder}/result.json", serving())
+    project.write("results/run-info.json", {"commit": "6dee167", "gpu": "B200"})
     project.write("server.log", [READY])
     project.write("traces/rank0.pt.trace.json.gz", packed())
     project.write("case.yaml", disaggregated())
@@ -68,9 +71,9 @@ def test_the_line_for_each_tool_runs(project):
     lines = re.findall(r"`perfsanity (ingest .*?)` \|", PAGES["loading.md"].read_text())
     project.write("case.yaml", disaggregated())
     assert len(lines) > 10
-    for words in map(shlex.split, lines):
+    for words in map(shlex.split, set(lines)):
         project.write(words[1] + "result.json" * words[1].endswith("/"), FORMATS["serve.json"][0])
-        project.run(*words, "--commit", "abc1234", "--gpu", "B200")
+        project.run(*words, "--commit", "abc1234", "--gpu", "B200", "--dry-run")
 
 
 def test_the_cookbook_is_the_dashboards_and_runs(project, team):

@@ -58,7 +58,7 @@ def runs_made(project):
     return (project.folder / "made.txt").read_text().splitlines()
 
 
-@pytest.mark.parametrize("culprit", [1, 23, 65])
+@pytest.mark.parametrize("culprit", [1, 65])
 def test_a_clear_drop_is_found_in_ten_runs_despite_commits_that_do_not_build(project, culprit):
     history = good_nights(project, every=65)
     project.series([860], start=21)

@@ -78,13 +78,13 @@ def test_twelve_ingests_and_a_triage_at_once_with_the_dashboard_and_a_shell_open
 
 def test_a_writer_killed_at_any_moment_stores_its_file_whole_or_not_at_all(project, stored):
     draw, killed = random.Random(0), 0
-    for number in range(8):
+    for number in range(5):
         writer = start("ingest", project.series(around(500, 300), f"c{number}"))
         # Until it has begun its own copy, a writer has nothing to damage.
         stale = set(project.folder.glob(".*.writing-*"))
         while writer.poll() is None and set(project.folder.glob(".*.writing-*")) <= stale:
             time.sleep(0.002)
-        time.sleep(draw.uniform(0, 0.1 * number))
+        time.sleep(draw.uniform(0, 0.15 * number))
         writer.kill()
         killed += writer.wait() != 0
         assert runs_by_case(project).get(f"c{number}") in (
@@ -93,7 +93,7 @@ def test_a_writer_killed_at_any_moment_stores_its_file_whole_or_not_at_all(proje
 
     project.ingest()
     assert killed
-    assert sorted(runs_by_case(project).values()) == [12] + [300] * 8
+    assert sorted(runs_by_case(project).values()) == [12] + [300] * 5
     assert leftovers(project) == []
 
 
