@@ -1,5 +1,6 @@
 """The `perfsanity` command."""
 
+import gc
 import io
 import os
 import sys
@@ -20,6 +21,8 @@ class _Commands(click.Group):
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> object:
+        # A large ingest makes millions of small objects that stay, so looking for cycles is waste.
+        gc.set_threshold(100_000)
         if isinstance(sys.stdout, io.TextIOWrapper):
             # Under cron the locale may have no place for a name or a quotation mark.
             sys.stdout.reconfigure(errors="replace")

@@ -26,8 +26,8 @@ from perfsanity.updating import Update, updating
 
 # Staged at one time, which bounds DuckDB's memory on a large import.
 VALUES_AT_ONCE = 2_000_000
-# A run's own row takes about as much as this many values.
-ROW = 7
+# Two of DuckDB's row groups. The next write would have to merge those left half full.
+RUNS_AT_ONCE = 2 * 122_880
 
 
 @dataclass(slots=True)
@@ -178,13 +178,15 @@ def _is_outdated(path: Path) -> bool:
 
 def _batches(every: Sequence[Run]) -> Iterator[list[Run]]:
     batch: list[Run] = []
-    size = 0
+    share = 0.0
     for run in every:
-        batch.append(run)
         rows = run.result.rows
-        size += len(rows.times) * max(len(rows.values), ROW) if rows else len(run.result.values)
-        if size >= VALUES_AT_ONCE:
+        count, width = (len(rows.times), len(rows.values)) if rows else (1, len(run.result.values))
+        size = count * max(1 / RUNS_AT_ONCE, width / VALUES_AT_ONCE)
+        if batch and share + size > 1:
             yield batch
-            batch, size = [], 0
+            batch, share = [], 0.0
+        batch.append(run)
+        share += size
     if batch:
         yield batch
