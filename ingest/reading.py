@@ -21,6 +21,7 @@ from ingest.layouts import Layout
 from ingest.source import Source, TableStyle
 
 MAX_JSON_VALUES = 20_000_000
+MAX_JSON_KEYS = 7_000_000
 _JSON_ENDINGS = (".json", ".jsonl")
 _TABLE_ENDINGS = (".csv", ".tsv", ".js", ".xlsx", ".parquet")
 _JSON_START = re.compile(r"\s*(\{\s*(\"|\}|$)|\[\s*(\{|\]|$))")
@@ -159,8 +160,11 @@ def _objects(source: Source, own: list[Layout]) -> list[dict[str, Any]] | None:
 
 def _bounded(text: str) -> str:
     """A small value takes far more memory once parsed than it does as text."""
-    if sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
-        raise TooLarge(f"has over {MAX_JSON_VALUES:,} values; split it, or save a table as CSV")
+    if sum(map(text.count, ",[{")) > MAX_JSON_VALUES or text.count('":') > MAX_JSON_KEYS:
+        raise TooLarge(
+            f"has over {MAX_JSON_VALUES:,} values or {MAX_JSON_KEYS:,} keys; "
+            "split it, or save a table as CSV"
+        )
     return text
 
 

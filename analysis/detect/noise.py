@@ -98,10 +98,6 @@ def residual_noises(residuals: Block) -> Block:
     return np.maximum(noises, FLOOR)
 
 
-def residual_noise(residuals: Floats) -> float:
-    return float(residual_noises(residuals[None])[0])
-
-
 def two_levels(logs: Block) -> tuple[Block, Block]:
     """The gap between two levels that runs land on at random, and the share of runs that flip.
 

@@ -27,10 +27,11 @@ HEADER = "case,gpu,commit,output_token_throughput\n"
             "MAX_JSON_VALUES",
             "a.json",
             json.dumps(serving() | {"itls": [0.01] * 20_000}),
-            "over 1,000 values; split it",
+            "over 1,000 values .* split it",
         ),
+        (reading, "MAX_JSON_KEYS", "a.jsonl", f"{json.dumps(serving())}\n" * 300, "1,000 keys"),
     ],
-    ids=["cells", "text", "values"],
+    ids=["cells", "text", "values", "keys"],
 )
 def test_a_file_past_a_limit_is_refused(tmp_path, monkeypatch, module, limit, name, text, message):
     (path := tmp_path / name).write_text(text)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from analysis.detect.noise import gap_noises, log_block, residual_noise, residual_noises
+from analysis.detect.noise import gap_noises, log_block, residual_noises
 from tests.analysis.detect.shapes import (
     changed,
     detection,
@@ -15,6 +15,10 @@ from tests.analysis.detect.shapes import (
     starts,
     steps,
 )
+
+
+def residual_noise(residuals):
+    return residual_noises(residuals[None])[0]
 
 
 def noises(every):
