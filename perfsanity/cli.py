@@ -1,5 +1,6 @@
 """The `perfsanity` command."""
 
+import atexit
 import gc
 import io
 import os
@@ -22,7 +23,9 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> object:
         # A large ingest makes millions of small objects that stay, so looking for cycles is waste.
+        # So is a last look at exit, which takes a tenth of a second once pandas is loaded.
         gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         if isinstance(sys.stdout, io.TextIOWrapper):
             # Under cron the locale may have no place for a name or a quotation mark.
             sys.stdout.reconfigure(errors="replace")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 
 from msgspec import Struct, field
 from msgspec.structs import asdict
@@ -91,6 +92,7 @@ def workload_of(traits: Mapping[str, str]) -> Workload:
     )
 
 
+@cache
 def _amount(text: str) -> float | None:
     found = re.fullmatch(r"~?(\d{1,9}(?:\.\d+)?)([kK]?)", text)
     return float(found[1]) * (1024 if found[2] else 1) if found else None
