@@ -40,6 +40,8 @@ def updating(path: Path, settings: Settings, *, create: bool = False) -> Iterato
             settings = stored_settings.over_stored(db, settings)
             update.touched |= hashes.expand(db)
             cases.rename(db, settings)
+            # The new names may have made sweeps.
+            settings = stored_settings.over_stored(db, settings)
             update.touched |= unfinished.settle(db) | exclusions.apply(db)
             cases.note_latest(db)
         everything = is_outdated or formats.needs_analysis(db)

@@ -69,7 +69,7 @@ def warnings(db: Database, settings: Settings) -> list[str]:
 def _rule_warnings(
     db: Database, settings: Settings, rule: CaseRule, cases: dict[tuple[str, str], set[str]]
 ) -> Iterator[str]:
-    covered = [metrics for case, metrics in cases.items() if rule.covers(*case)]
+    covered = [metrics for case, metrics in cases.items() if settings.covers(rule, *case)]
     if not covered:
         on_gpu = f" on {rule.gpu}" if rule.gpu else ""
         yield f"{rule.match!r} matches no case{on_gpu}; the `cases` view has their names"

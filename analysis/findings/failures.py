@@ -11,15 +11,32 @@ from analysis.findings.points import late_reruns
 from data.model.clues import Rerun
 from data.model.findings import Evidence, Finding
 from data.model.history import Lane, RunDetails
-from data.model.records import Event
+from data.model.records import STATUSES, Event
 from data.model.words import Cause, Kind, State, Status
 
 GOOD_RUNS = 5
+# Runs of one commit that are this close are repeats, even where one hung until its time limit.
+ONE_JOB = np.timedelta64(6, "h")
 
 
 def _judged(lane: Lane) -> np.ndarray:
     """A rerun of an old commit says nothing on whether the case works today."""
-    return np.flatnonzero(~late_reruns(lane.ranks, lane.times))
+    judged = np.flatnonzero(~late_reruns(lane.ranks, lane.times))
+    return judged if lane.is_ok.all() else np.setdiff1d(judged, _beside_failures(lane, judged))
+
+
+def _beside_failures(lane: Lane, judged: np.ndarray) -> list[int]:
+    """Good repeats around a failure, which do not show it gone. Only a first try is forgiven."""
+    tried = judged[lane.statuses[judged] != STATUSES.index(Status.INFRA)]
+    ranks, times, is_ok = lane.ranks[tried], lane.times[tried], lane.is_ok[tried]
+    beside = []
+    for at in np.flatnonzero(~is_ok[1:] & (ranks[1:] == ranks[:-1])) + 1:
+        first, end = np.searchsorted(ranks, [ranks[at], ranks[at] + 1])
+        near = first + np.flatnonzero(np.abs(times[first:end] - times[at]) < ONE_JOB)
+        good = near[is_ok[near]]
+        if near[0] < at < good.max(initial=0):
+            beside += tried[good].tolist()
+    return beside
 
 
 def runs_needed(lane: Lane) -> list[int]:

@@ -23,6 +23,12 @@ def outcome(runs: Runs) -> RunDetails | None:
     return next((run for run in reversed(runs) if run.status != Status.INFRA), None)
 
 
+def telling(runs: Runs) -> RunDetails | None:
+    """As `outcome`, but good repeats hide no failure. Only a first try is forgiven."""
+    tried = [run for run in runs if run.status != Status.INFRA]
+    return next((run for run in reversed(tried[1:]) if run.status != Status.OK), outcome(tried))
+
+
 def failure(place: Place, base_runs: Runs, head_runs: Runs, policy: Policy) -> Failure | None:
     good = [run for run in base_runs if run.status == Status.OK]
 
@@ -33,8 +39,14 @@ def failure(place: Place, base_runs: Runs, head_runs: Runs, policy: Policy) -> F
         cause = root and (root.signature if root.kind == "hang" else root.text)
         return failures.signature(run, good), run.status + (f": {cause}" if cause else "")
 
-    head = outcome(head_runs) or head_runs[-1]
-    (on_base, base_text), (on_head, head_text) = describe(outcome(base_runs)), describe(head)
+    head, base = telling(head_runs) or head_runs[-1], outcome(base_runs)
+    on_head, head_text = describe(head)
+    if on_head and (passed := sum(run.status == Status.OK for run in head_runs)):
+        head_text = f"{head_text} ({len(head_runs) - passed} of {len(head_runs)} runs)"
+    if head is not outcome(head_runs):
+        # What comes and goes on the head may do so on the base too.
+        base = next((run for run in base_runs if on_head and describe(run)[0] == on_head), base)
+    on_base, base_text = describe(base)
     if head.status == Status.INFRA:
         relation = Relation.INFRA
     elif on_base and on_head:
@@ -64,7 +76,7 @@ def broken_limits(
 
 def still_shows(finding: Finding, head_runs: Runs) -> bool:
     """Whether the head fails too, or is nearer to the finding's bad level than to its good one."""
-    if not (head := outcome(head_runs)):
+    if not (head := telling(head_runs)):
         return False
     before, after = finding.evidence.before, finding.evidence.after
     if before is None or after is None or (value := _median(head_runs, finding.metric)) is None:

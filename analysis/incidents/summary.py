@@ -32,7 +32,7 @@ def describe(members: Sequence[Member], frame: Frame, *, needs_attention: bool) 
     place = f"on {day(lead.since)}" if is_blameless else _place(frame)
     sentences = [_headline(current, place), *reasons]
     if state == State.WITHDRAWN:
-        sentences.append("Withdrawn: later runs did not bear it out.")
+        sentences.append("Withdrawn: the runs that count now do not bear it out.")
     elif state != State.RECOVERED:
         sentences += _progress(lead, members)
     elif is_blameless:

@@ -102,8 +102,10 @@ class _Groups:
         for index in candidates:
             known = self._traits[index]
             gaps = {key: distance(traits[key], known[key]) for key in traits.keys() & known.keys()}
+            # Figures that may be off are passed over only where all that is stated agrees.
+            is_vouched = not trust_figures and all(key in known for key, _ in exact)
             if all(
-                gap < math.inf and (gap <= self._tolerances[key] or not trust_figures)
+                gap < math.inf and (gap <= self._tolerances[key] or is_vouched)
                 for key, gap in gaps.items()
             ):
                 is_as_vague = trust_figures and len(known) == len(traits)

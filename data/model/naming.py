@@ -46,6 +46,13 @@ def alias(name: str, aliases: Mapping[str, str]) -> str:
             return name
 
 
+def alias_in(sweep: str, name: str, aliases: Mapping[str, str]) -> str:
+    """A case's own alias or, with none, that of the sweep whose name its own begins with."""
+    if (renamed := alias(name, aliases)) != name or not sweep:
+        return renamed
+    return alias(sweep, aliases) + name.removeprefix(sweep)
+
+
 def name_cases(
     arrivals: Sequence[Arrival], side_by_side: Iterable[Collection[Arrival]]
 ) -> dict[Arrival, Name]:

@@ -88,11 +88,6 @@ class CaseRule(Section, frozen=True):
     advisory: bool | None = None
     limits: dict[str, float] | None = None
 
-    def covers(self, case_name: str, gpu: str) -> bool:
-        # A name may itself hold brackets, which a pattern reads as a set of letters.
-        is_named = case_name == self.match or fnmatchcase(case_name, self.match)
-        return is_named and (self.gpu is None or gpu_type(self.gpu) == gpu)
-
 
 class Policy(msgspec.Struct, frozen=True):
     """What `[[cases]]` and `[detection]` say of one case."""
@@ -118,12 +113,21 @@ class Settings(Section, frozen=True):
     layouts: tuple[dict[str, Any], ...] = ()
     cases: tuple[CaseRule, ...] = ()
     teams: dict[str, Team] = field(default_factory=dict)
+    # From the database, never the file: for each case of a sweep, the name that the sweep has.
+    sweeps: dict[str, str] = field(default_factory=dict)
+
+    def covers(self, rule: CaseRule, case_name: str, gpu: str) -> bool:
+        """An entry for a name still holds when a second workload under it makes it a sweep."""
+        names = (case_name, self.sweeps.get(case_name, case_name))
+        # A name may itself hold brackets, which a pattern reads as a set of letters.
+        is_named = any(name == rule.match or fnmatchcase(name, rule.match) for name in names)
+        return is_named and (rule.gpu is None or gpu_type(rule.gpu) == gpu)
 
     def policy(self, case_name: str, gpu: str) -> Policy:
         """For each key, the first entry that covers the case and has that key decides."""
         decided: dict[str, Any] = {"min_change_pct": self.detection.min_change_pct}
         for rule in reversed(self.cases):
-            if rule.covers(case_name, gpu):
+            if self.covers(rule, case_name, gpu):
                 stated = ((key, getattr(rule, key)) for key in Policy.__struct_fields__)
                 decided |= {key: item for key, item in stated if item is not None}
         return Policy(**decided)

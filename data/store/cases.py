@@ -11,12 +11,12 @@ from typing import Any
 
 import msgspec
 from duckdb import DuckDBPyConnection as Database
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from data.model.clustering import Arrival
 from data.model.findings import LaneKey
 from data.model.gpus import gpu_type
-from data.model.naming import Name, alias, name_cases
+from data.model.naming import Name, alias, alias_in, name_cases
 from data.model.settings import Settings
 from data.model.workload import Case, Traits, Workload, without_load
 from data.store.sql import insert, records
@@ -80,11 +80,15 @@ def rename(
     names = own_names(db, runs, among)
     gpu_aliases = {gpu_type(old): gpu_type(new) for old, new in settings.aliases.gpus.items()}
     changed = []
-    for row in records(db, f"SELECT case_id, given_gpu, {', '.join(_NAMED)} FROM {among}"):
+    for row in records(
+        db, f"SELECT case_id, given_case, given_gpu, {', '.join(_NAMED)} FROM {among}"
+    ):
         name, own_gpu = names[row["case_id"]], gpu_type(row["given_gpu"])
-        case, gpu = alias(name.case, settings.aliases.cases), alias(own_gpu, gpu_aliases)
-        family = without_load(alias(name.sibling, settings.aliases.cases))
-        team = settings.policy(case, gpu).team
+        sweep, aliases = row["given_case"] if name.in_sweep else "", settings.aliases.cases
+        case, gpu = alias_in(sweep, name.case, aliases), alias(own_gpu, gpu_aliases)
+        family = without_load(alias_in(sweep, name.sibling, aliases))
+        sweeps = {case: alias(sweep, aliases)} if sweep else {}
+        team = replace(settings, sweeps=sweeps).policy(case, gpu).team
         named = (name.case, own_gpu, case, gpu, name.in_sweep, family, team)
         if (new := row | dict(zip(_NAMED, named, strict=True))) != row:
             changed.append(new)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 
+from data.model.naming import alias
 from data.model.settings import FILE, Settings, load_settings, stated_sections
 from data.store import Database, reading
 
@@ -23,7 +24,10 @@ def in_force(option: Path | None = None) -> Settings:
 def over_stored(db: Database, settings: Settings) -> Settings:
     kept = {name: msgspec.json.decode(content) for name, content in _others(db).items()}
     stored = msgspec.convert(kept, Settings)
-    return msgspec.structs.replace(settings, **{name: getattr(stored, name) for name in kept})
+    settings = msgspec.structs.replace(settings, **{name: getattr(stored, name) for name in kept})
+    swept = db.execute("SELECT case_name, given_case FROM stored.case WHERE in_sweep").fetchall()
+    sweeps = {name: alias(given, settings.aliases.cases) for name, given in swept}
+    return msgspec.structs.replace(settings, sweeps=sweeps)
 
 
 def _others(db: Database) -> dict[str, str]:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.project import around, at, noisy, sha
-from tests.samples import READY, jit_miss
+from tests.samples import READY, jit_miss, livelock
 
 
 def compare(project, *arguments, code):
@@ -173,3 +173,19 @@ def test_a_shallow_clone_works_if_it_shows_the_fork_point_and_else_gets_the_reme
         history[36]
         in project.run("compare", "main", head, "--repo", "no-runs", "--format", "json").stdout
     )
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "code"),
+    [("+++", "x+", 0), ("+++", "+x+", 1), ("+++", "xxx+", 1), ("+x+", "+x+", 0), ("+x+", "xx", 1)],
+)
+def test_good_repeats_hide_no_failure_but_that_of_a_first_try(project, base, head, code):
+    project.series(noisy(1000, 20, 0.01))
+    for night, outcomes, facts in ((20, base, {}), (30, head, {"pr": 5})):
+        for repeat, outcome in enumerate(outcomes):
+            value, log = (1000 + repeat, None) if outcome == "+" else (None, livelock())
+            project.night(night, "r1", value, log, time=at(night + repeat / 100), **facts)
+    project.ingest()
+
+    result = compare(project, "main", "#5", code=code)
+    assert bool(result["failures"]) == (head != "x+")

@@ -188,3 +188,13 @@ def test_any_percentile_is_a_metric():
 def test_a_generation_only_case_is_judged_on_its_step_time_alone():
     present = ["output_token_throughput", "ttft_p99", "device_step_time_mean"]
     assert headline(present[:2], present) == ["device_step_time_mean"]
+
+
+def test_a_run_that_lost_requests_joins_no_case_that_it_only_fails_to_contradict():
+    unknown = ("model_id", "tokenizer_id", "max_concurrency")
+    vague = arrival(without=unknown, total_input_tokens=32 * 8000)
+    degraded = arrival(ran_well=False, completed=4, total_input_tokens=4 * 500)
+    own = arrival(total_input_tokens=32 * 900)
+
+    assert len(set(names(vague, degraded))) == 2
+    assert names(vague, degraded, own)[1] == names(own)[0]

@@ -178,3 +178,19 @@ def test_an_export_replaces_only_its_own_backup_and_is_as_private_as_its_databas
     project.run("ingest", "backup")
     project.run("export", "backup")
     assert project.column("SELECT count(*) FROM runs") == [3]
+
+
+def test_settings_for_a_name_hold_for_the_sweep_that_it_becomes(project):
+    project.settings(
+        '[[cases]]\nmatch = "chat"\nteam = "t"\nlimits = { output_token_throughput = 900 }\n'
+        '[aliases.cases]\nold = "chat"'
+    )
+    for night, value in enumerate(around(1000, 8)):
+        project.night(night, "old" if night < 4 else "chat", value)
+    for case, night in (("old", 0), ("chat", 8)):
+        project.night(night, case, 800, result={"max_concurrency": 999}, pr=night + 1)
+        project.night(night, case, 1000, pr=night + 1)
+    project.ingest()
+
+    assert project.column("SELECT team FROM cases") == ["t", "t"]
+    assert "beyond a limit" in project.run("compare", "main", "#9", code=1).stdout

@@ -142,3 +142,18 @@ def test_spellings_of_one_time(text):
 def test_a_time_over_a_year_ahead_is_refused():
     with pytest.raises(UserError, match=r"2162.* over a year ahead"):
         run_time("2162-06-08")
+
+
+@pytest.mark.parametrize(("repeats", "state"), [("+x+", "confirmed"), ("x++", "recovered")])
+def test_good_repeats_do_not_end_a_failure_unless_they_are_its_retry(project, repeats, state):
+    project.series(around(1000, 8))
+    for night in (8, 9):
+        for repeat, outcome in enumerate(repeats):
+            value, log = (1000 + repeat, None) if outcome == "+" else (None, crash("OSError: no"))
+            project.night(night, "r1", value, log, time=at(night + repeat / 100))
+    project.ingest()
+    assert {one["state"] for one in project.incidents()} == {state}
+
+    project.night(10)
+    project.ingest()
+    assert {one["state"] for one in project.incidents()} == {"recovered"}
