@@ -34,7 +34,8 @@ def tell(result: Ingested, *, dry_run: bool = False) -> None:
     if loaded.unowned_logs:
         terminal.note(
             f"{count(loaded.unowned_logs, 'log')} left unread: to explain changes and see crashes, "
-            "name the case with --case, run-info.json or --path-pattern."
+            "name each case, as with --path-pattern '{case}' for a folder each, run-info.json or "
+            "--case."
         )
     if unowned := loaded.unowned_profiles:
         terminal.note(f"{count(len(unowned), 'profile')} left out. {unowned[0]}.")
@@ -47,6 +48,7 @@ def tell(result: Ingested, *, dry_run: bool = False) -> None:
                 | {
                     "commit_sha": short(row["commit_sha"]),
                     "run_time": f"{row['run_time']:%Y-%m-%d %H:%M}",
+                    "throughput": row["throughput"] and round(row["throughput"], 2),
                 }
                 for row in stored.sample
             ]

@@ -25,14 +25,16 @@ class Freshness:
     @property
     def verdict(self) -> str:
         if self.newest is None:
-            return "no runs yet"
+            return "no active cases"
         year = f" {self.newest.year}" if self.as_of - self.newest > LONG_AGO else ""
         return f"no runs since {day(self.newest)}{year}"
 
     @property
     def sentence(self) -> str:
         if self.newest is None:
-            return "No runs yet. Load results with: perfsanity ingest PATH"
+            return (
+                "No active cases: none has run, or all are retired. To load: perfsanity ingest PATH"
+            )
         ago = age(self.as_of - self.newest)
         if self.is_quiet:
             return f"N{self.verdict[1:]}, {ago} ago. Check the benchmark jobs."

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from analysis.incidents.summary import retell
 from data.errors import UserError
 from data.model.findings import Incident, LaneRow
-from data.model.metrics import recognise
+from data.model.metrics import metric_named, recognise
 from data.model.settings import FILE, CaseRule, Settings
 from data.model.words import State
 from data.store import Database, browse, incidents
@@ -52,11 +52,17 @@ def narrow(db: Database, listed: Sequence[Incident], lanes: Sequence[LaneRow]) -
 
 
 def warnings(db: Database, settings: Settings) -> list[str]:
-    """What in `[[cases]]` and `[teams]` does nothing, and so is likely a slip."""
-    if not settings.cases and not settings.teams:
+    """What in the settings does nothing, and so is likely a slip."""
+    unknown = [name for name in settings.detection.metrics if not metric_named(name).unit]
+    if not (unknown or settings.cases or settings.teams):
         return []
     cases = case_metrics(db)
-    found = [text for rule in settings.cases for text in _rule_warnings(db, settings, rule, cases)]
+    found = [
+        f"no case has {name!r} of [detection] metrics, so other metrics open incidents; correct it"
+        for name in unknown
+        if not any(name in measured for measured in cases.values())
+    ]
+    found += [text for rule in settings.cases for text in _rule_warnings(db, settings, rule, cases)]
     owners = {settings.policy(*case).team for case in cases}
     for team in team_names(settings):
         if team not in owners:

@@ -40,7 +40,7 @@ def team(project, monkeypatch):
     project.night(12, "r1_8k1k_con1", 990, commit="6dee167", pr=1)
     project.run("ingest", "results")
     shutil.rmtree("results")
-    for folder in (".", "out", "results", "archive/1234abc/B200/r1"):
+    for folder in (".", "out", "results/r1", "archive/1234abc/B200/r1"):
         project.write(f"{folder}/result.json", serving())
     project.write("results/run-info.json", {"commit": "6dee167", "gpu": "B200"})
     project.write("server.log", [READY])

@@ -33,8 +33,8 @@ def _give_way(db: Database) -> set[LaneKey]:
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE finished AS
         FROM (
-            SELECT *, (SELECT traits ->> 'title' FROM stored.case c
-            WHERE c.case_id = r.case_id) AS title,
+            SELECT *,
+                (SELECT traits ->> 'title' FROM stored.case c WHERE c.case_id = r.case_id) AS title,
                 run_id IN (SELECT run_id FROM stored.event WHERE fatal) AS shows_failure
             FROM stored.named_run r
             WHERE tool = '{UNFINISHED}' AND role IN ('{Role.RUN}', '{Role.SWEEP}')
@@ -61,7 +61,8 @@ def _give_way(db: Database) -> set[LaneKey]:
 def _share_out(db: Database) -> set[LaneKey]:
     """A crash in a sweep is a failed run of each workload that it left without a result.
 
-    Those are the workloads that ran on the last night with no crash, or since.
+    Those are the workloads that ran on the last night with no crash, or since. Where some had
+    their results in a folder of the same name as the crash's, it is theirs alone.
     """
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE crash AS
@@ -72,24 +73,26 @@ def _share_out(db: Database) -> set[LaneKey]:
                     AND (traits ->> '$.minor.rate') IS NULL);
         CREATE OR REPLACE TEMP TABLE due AS
         WITH result AS (
+            SELECT *, parse_dirpath(source) AS folder
             FROM stored.any_run SEMI JOIN crash USING (given_case, gpu, branch)
             WHERE tool <> '{UNFINISHED}'
-        ), whole AS (
-            SELECT DISTINCT given_case, gpu, branch, run_time AS whole_time
-            FROM (FROM result WHERE pr IS NULL) result ANTI JOIN crash
-                ON crash.given_case = result.given_case
-                AND {_at_one_commit("crash", "result")} AND {_near("crash", "result")}
-        ), expected AS (
-            SELECT crash.run_id, result.case_name, arg_max(result.case_id, result.run_time)
-                AS case_id
-            FROM (
-                SELECT crash.*, whole_time FROM crash ASOF LEFT JOIN whole
-                ON crash.given_case = whole.given_case AND crash.gpu = whole.gpu
-                    AND crash.branch = whole.branch AND crash.run_time >= whole_time
-            ) crash JOIN result USING (given_case, gpu, branch)
+        ), earlier AS (
+            SELECT crash.run_id, result.case_name, result.case_id, result.run_time,
+                result.run_id NOT IN (
+                    SELECT result.run_id FROM result JOIN crash USING (given_case)
+                    WHERE {_at_one_commit("crash", "result")} AND {_near("crash", "result")}
+                ) AS is_whole,
+                folder <> crash.source AND parse_filename(folder) = parse_filename(crash.source)
+                    AS is_namesake
+            FROM crash JOIN result USING (given_case, gpu, branch)
             WHERE result.pr IS NULL AND result.run_time <= crash.run_time
-                AND result.run_time > coalesce(whole_time - {SAME_NIGHT}, '-infinity')
-            GROUP BY ALL
+            QUALIFY is_namesake OR NOT bool_or(is_namesake) OVER (PARTITION BY crash.run_id)
+        ), expected AS (
+            SELECT run_id, case_name, arg_max(case_id, run_time) AS case_id FROM (
+                FROM earlier QUALIFY run_time > coalesce(
+                    max(run_time) FILTER (is_whole) OVER (PARTITION BY run_id) - {SAME_NIGHT},
+                    '-infinity')
+            ) GROUP BY ALL
         )
         SELECT crash.run_id AS stands_for, expected.case_id
         FROM expected JOIN crash USING (run_id) ANTI JOIN result
@@ -117,11 +120,10 @@ def _share_out(db: Database) -> set[LaneKey]:
         UPDATE stored.format SET last_run_id = {last} + (SELECT count(*) FROM share);
 
         CREATE OR REPLACE TEMP TABLE recast AS
-        SELECT *, if(run_id IN (SELECT stands_for
-        FROM due), '{Role.SWEEP}', '{Role.RUN}') AS now_role
-        FROM stored.named_run WHERE role <> now_role
-            AND (role = '{Role.SWEEP}' OR role = '{Role.RUN}' AND run_id IN (SELECT run_id
-            FROM crash));
+        SELECT *, if(run_id IN (SELECT stands_for FROM due), '{Role.SWEEP}', '{Role.RUN}')
+            AS now_role
+        FROM stored.named_run WHERE role <> now_role AND (role = '{Role.SWEEP}'
+            OR role = '{Role.RUN}' AND run_id IN (SELECT run_id FROM crash));
         UPDATE stored.every_run r SET role = now_role FROM recast WHERE r.run_id = recast.run_id""")
     shared = lanes_of(db, "stored.named_run SEMI JOIN share USING (run_id)")
     return lanes | shared | lanes_of(db, "recast")

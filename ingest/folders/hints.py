@@ -41,7 +41,7 @@ def suggest(result: Path, roots: Sequence[Path], known: Facts) -> list[str]:
         lines += list(fitting)[:1]
     if lines:
         lines = ["These lines in perfsanity.toml may supply it:", "[facts]", *lines]
-    if pattern := _pattern(result, root, lacking):
+    if pattern := _pattern(result, root, lacking, known.case):
         lines += ["Its path may supply it:", f"--path-pattern '{pattern}'"]
     return lines
 
@@ -63,7 +63,7 @@ def _values_near(result: Path, root: Path) -> Iterator[tuple[str, str]]:
                 yield key if path == result else f"{path.name}:{key}", item
 
 
-def _pattern(result: Path, root: Path, lacking: Sequence[str]) -> str | None:
+def _pattern(result: Path, root: Path, lacking: Sequence[str], case: str | None) -> str | None:
     parts = result.relative_to(root).parts if root.is_dir() else (result.name,)
     text = "/".join(parts)
     shapes = {"time": _TIME, "commit": _HASH, "gpu": GPU_NAME}
@@ -72,6 +72,9 @@ def _pattern(result: Path, root: Path, lacking: Sequence[str]) -> str | None:
     if not re.search(r"\{(commit|gpu)\}", text):
         return None
     kept = text[: text.rindex("}") + 1] + text[text.rindex("}") + 1 :].partition("/")[0]
+    # One more folder, if it is not named for a job or a time, is likely the case.
+    if not case and re.fullmatch(r"/(?![^/]*\d{6})[^/]+/[^/]+", text.removeprefix(kept)):
+        kept += "/{case}"
     # All else varies from run to run, but for the marks next to a fact.
     return re.sub(r"(?<![^}/])([^\w/{]|_)?[^{}/]+?([^\w/{]|_)?(?![^{/])", _anything, kept)
 

@@ -110,3 +110,12 @@ def test_settings_that_can_have_no_effect_are_warned_of(project):
             found = teams.warnings(db, load_settings())
             assert len(found) == len(parts), found
             assert all(part in warning for part, warning in zip(parts, found, strict=True)), found
+
+
+def test_a_mistyped_metric_to_detect_on_is_warned_of(project):
+    project.settings('[detection]\nmetrics = ["ttft_99", "tpot_median", "score"]')
+    project.series([1, 1], metric="score")
+    project.ingest()
+
+    [warning] = project.run("status").stderr.splitlines()
+    assert "no case has 'ttft_99'" in warning

@@ -146,3 +146,10 @@ def test_settings_and_run_info_as_people_type_them(project):
     assert project.sql("SELECT commit_sha, pr FROM runs") == [{"commit_sha": "abc1234", "pr": None}]
     assert load_settings().detection.min_change_pct == 5
     assert load_settings().metrics["score"].better == "higher"
+
+
+def test_a_dry_run_takes_a_last_folder_for_the_case(project):
+    project.write("archive/2026-06-08_4faa779/chat_con4/result.json", serving())
+    hint = project.run("ingest", "archive", "--dry-run", code=2).stderr.splitlines()[-1]
+
+    assert hint == "--path-pattern '{time}_{commit}/{case}'"

@@ -157,3 +157,18 @@ def test_good_repeats_do_not_end_a_failure_unless_they_are_its_retry(project, re
     project.night(10)
     project.ingest()
     assert {one["state"] for one in project.incidents()} == {"recovered"}
+
+
+def test_a_crash_in_a_workloads_own_folder_is_that_workloads(project):
+    for night in range(3):
+        project.write(f"results/{night}/run-info.json", {"commit": sha(night), "case": "nightly"})
+        for load in (4, 64):
+            date = at(night).replace("-", "").replace(":", "").replace("T", "-")[:15]
+            saved = serving(max_concurrency=load, date=date)
+            project.write(f"results/{night}/load{load}/result.json", saved)
+    (project.folder / "results/2/load64/result.json").unlink()
+    project.write("results/2/load64/server.log", crash("ValueError: no"))
+    project.run("ingest", "results", "--gpu", "B200")
+
+    [failed] = project.column("SELECT case_name FROM runs WHERE status = 'failed'")
+    assert failed.endswith("con64")
