@@ -133,4 +133,4 @@ def test_the_files_that_the_architecture_names_exist():
 
 
 def test_the_manual_needs_only_this_repository():
-    assert "../shared" not in TEXT
+    assert [name for name, path in PAGES.items() if "../shared" in path.read_text()] == []

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from data.errors import UserError
-from perfsanity.commands import FILE, FOLDER, with_database
+from perfsanity.commands import FILE, FOLDER, with_database, with_path
 
 if TYPE_CHECKING:
     from data.model.settings import Settings
@@ -208,8 +208,8 @@ def exclude(settings: Settings, path: Path, reason: str | None, undo: bool, **gi
 
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
-@with_database
-def export(_settings: Settings, path: Path, folder: Path) -> None:
+@with_path
+def export(path: Path, folder: Path) -> None:
     """Write everything out as Parquet. `ingest` restores or merges it.
 
     Example: perfsanity export backup/

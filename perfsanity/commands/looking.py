@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from perfsanity.commands import with_database
+from perfsanity.commands import with_database, with_path
 
 if TYPE_CHECKING:
     from data.model.settings import Settings
@@ -163,8 +163,8 @@ def retire(settings: Settings, path: Path, case: str | None, gpu: str | None) ->
     default="table",
     help="json is one array of objects.",
 )
-@with_database
-def sql(_settings: Settings, path: Path, query: str, form: str) -> None:
+@with_path
+def sql(path: Path, query: str, form: str) -> None:
     """Run read-only SQL on the views: runs, measurements, changes, incidents and more.
 
     Example: perfsanity sql 'SELECT incident_id, summary FROM incidents WHERE is_open'

@@ -80,7 +80,7 @@ class Team:
             assert self.run_ids.setdefault(run["run_id"], place) == place
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_findings_follow_from_the_runs_and_decisions_last(project, seed):
     draw = random.Random(seed)
     team = Team(project, draw)

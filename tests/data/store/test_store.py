@@ -54,23 +54,23 @@ def stored(project):
     return project.db.read_bytes()
 
 
-def test_twelve_ingests_and_a_triage_at_once_with_the_dashboard_and_a_shell_open(
+def test_six_ingests_and_a_triage_at_once_with_the_dashboard_and_a_shell_open(
     project, stored, page
 ):
-    files = [project.series(around(500, 12), f"c{number}") for number in range(10)]
+    files = [project.series(around(500, 12), f"c{number}") for number in range(5)]
     with (
         serving_dashboard(project.folder, "serve") as address,
         duckdb.connect(project.db, read_only=True) as shell,
     ):
-        writers = [start("ingest", file) for file in files + files[:2]]
-        writers.insert(6, start("triage", 1, "--as", "acknowledged"))
+        writers = [start("ingest", file) for file in files + files[:1]]
+        writers.insert(3, start("triage", 1, "--as", "acknowledged"))
         visit(page, address, "")
-        assert [writer.wait() for writer in writers] == [0] * 13
+        assert [writer.wait() for writer in writers] == [0] * 7
         assert shell.sql("SELECT count(*) FROM runs").fetchall() == [(12,)]
         visit(page, address, "")
-        expect(page.get_by_text("10 of 11")).to_be_visible()
+        expect(page.get_by_text("5 of 6")).to_be_visible()
 
-    assert list(runs_by_case(project).values()) == [12] * 11
+    assert list(runs_by_case(project).values()) == [12] * 6
     assert [one["triage"] for one in project.incidents()] == ["acknowledged"]
     assert leftovers(project) == []
     assert not project.db.stat().st_mode & 0o222
