@@ -3,6 +3,7 @@
 import email
 import email.policy
 import re
+from itertools import pairwise
 
 import pytest
 from markdown_it import MarkdownIt
@@ -70,10 +71,10 @@ def test_a_step_that_took_nights_to_see_is_news_when_it_is_seen(project, mailbox
         1000 + 20 * [-1, 0, 1, -0.5, 0.5][night % 5] - 45 * (night >= 40) for night in range(60)
     ]
     project.series(values[:40])
-    for night in range(40, 60, 2):
-        project.series(values[night : night + 2], start=night)
+    for night, end in pairwise([40, 42, 44, 48, 52, 56, 60]):
+        project.series(values[night:end], start=night)
         project.ingest()
-        send(project, night + 1)
+        send(project, end - 1)
 
     assert "new regression" not in mailbox.subjects()[1]
     assert sum("1 new regression" in subject for subject in mailbox.subjects()) == 1
