@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -133,7 +134,7 @@ class Table:
         if name in ("case", "gpu", "commit") and None in column.values and len(column.values) > 1:
             row = int((column.codes == column.values.index(None)).argmax())
             raise BadCell(row, f"no {name}, though other rows have one; fill it in or remove it")
-        return column
+        return _one_spelling(column) if name == "case" else column
 
     def texts(self, at: int, parse: Callable[[str], Any] = str) -> Column:
         codes, texts = pd.factorize(self.cells[at])
@@ -168,6 +169,15 @@ class Table:
         if day_first is None and "time" in self.places:
             day_first = day_comes_first(self.cells[self.places["time"]].unique())
         return lambda text: run_time(text, day_first) if text else None
+
+
+def _one_spelling(column: Column) -> Column:
+    """Names that differ only as a hand types them take the spelling that most rows have."""
+    plain = [normalize("NFKC", name or "").casefold().rstrip(".") for name in column.values]
+    usual: dict[str, int] = {}
+    for code in np.argsort(-np.bincount(column.codes), kind="stable").tolist():
+        usual.setdefault(plain[code], code)
+    return Column(np.array([usual[name] for name in plain], np.int32)[column.codes], column.values)
 
 
 def _matches(cells: "pd.Series[Any]", pattern: str) -> NDArray[np.bool_]:

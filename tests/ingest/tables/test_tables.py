@@ -43,6 +43,7 @@ ORDINARY = [
     CLEAN.replace("case,gpu,commit", " Case , GPU,Commit SHA").replace("ttft_p99", "P99 TTFT (ms)"),
     CLEAN.replace("ttft_p99", "ttft_p99_s").replace(",400", ",0.4"),
     CLEAN.replace("p99\n", "p99\n,,,UTC,tok/s,(s)\n").replace(",400", ",0.4"),
+    CLEAN.replace("r1,B200,0012345", "R1.,B200,0012345"),
     CLEAN.replace("1992.5,400", "1992.5 tok/s,0.4s"),
     CLEAN.replace("ttft_p99", "ttft_p99\uff08s\uff09").replace(",400", ",\uff10.\uff14"),
     "Nightly results, June\n\n" + CLEAN.replace("400\n", "400\n\n,,,,,\n"),
