@@ -15,7 +15,8 @@ from data.store.settings import differs, over_stored
 from data.store.staging import stage
 from data.text import short, some
 from ingest.folders.assemble import assemble, profiled
-from ingest.folders.discovery import discover, fingerprint, readers_version
+from ingest.folders.discovery import discover, readers_version
+from ingest.folders.origins import fingerprint
 from ingest.folders.patterns import PathPattern
 from ingest.folders.sorting import Loaded, Options
 from ingest.git import Repository

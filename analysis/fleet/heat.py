@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from analysis.fleet.nights import NO_RUN, Floats, Nights
+from analysis.fleet.nights import NO_RUN, Nights
 from data.model.findings import Finding, LaneKey, LaneRow
-from data.model.history import Integers
+from data.model.history import Floats, Integers
 from data.model.records import STATUSES
 from data.model.words import Kind, Status
 

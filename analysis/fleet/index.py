@@ -8,8 +8,9 @@ from datetime import date, timedelta
 import numpy as np
 import pandas as pd
 
-from analysis.fleet.nights import Floats, Nights
+from analysis.fleet.nights import Nights
 from data.model.findings import LaneKey
+from data.model.history import Floats
 from data.model.metrics import Metric
 
 WEEK = 7

@@ -11,10 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from data.model.findings import LaneKey
-from data.model.history import Integers
+from data.model.history import Floats, Integers
 from data.model.metrics import Metric
 
-Floats = NDArray[np.float64]
 DAY = np.timedelta64(1, "D")
 EPOCH = np.datetime64(0, "us")
 NO_RUN = -1

@@ -14,6 +14,7 @@ from data.store.transfer import MANIFEST
 from data.text import count
 from ingest.files import blaming
 from ingest.folders.facts import RUN_INFO, FolderFacts
+from ingest.folders.origins import fingerprint
 from ingest.folders.patterns import PathPattern
 
 _PROFILES_NAME = re.compile(r"(?i)(?<![a-z])(traces?|prof(iles?|iler|iling)?|nsys)(?![a-z])")
@@ -40,14 +41,6 @@ def readers_version() -> str:
     patterns = ("ingest/**/*.py", "ingest/**/*.toml", "data/secrets*", "data/model/metric*")
     files = sorted(path for pattern in patterns for path in root.glob(pattern) if path.is_file())
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
-
-
-def fingerprint(path: Path) -> object:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @dataclass(slots=True)

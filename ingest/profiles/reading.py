@@ -9,8 +9,8 @@ from data.errors import UserError
 from data.model.profiles import Profile
 from ingest.files import open_text
 from ingest.profiles import nsight, torch
+from ingest.source import HEAD
 
-HEAD = 64 * 1024
 _NSIGHT_REPORT = (".nsys-rep", ".qdrep")
 # For a file so damaged that only its name tells what it was.
 _TRACE_NAME = re.compile(r"(?i)\.trace\.json(\.gz)?$")
