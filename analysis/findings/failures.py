@@ -11,7 +11,7 @@ from analysis.findings.points import late_reruns
 from data.model.clues import Rerun
 from data.model.findings import Evidence, Finding
 from data.model.history import Lane, RunDetails
-from data.model.records import STATUSES, Event
+from data.model.records import FAILED_TRY, STATUSES, Event
 from data.model.words import Cause, Kind, State, Status
 
 GOOD_RUNS = 5
@@ -60,8 +60,8 @@ def _around_failures(lane: Lane) -> list[int]:
 
 
 def root_event(run: RunDetails, good: Sequence[RunDetails]) -> Event | None:
-    """The event that ended a run. An error that good runs log as well explains nothing."""
-    harmless = {event.signature for one in good for event in one.events}
+    """The event that ended a run. An error that good runs outlive explains nothing."""
+    harmless = {event.signature for one in good for event in one.events if event.kind != FAILED_TRY}
     return next((one for one in run.events if one.fatal and one.signature not in harmless), None)
 
 

@@ -27,6 +27,8 @@ PROFILE = "profile"
 # Signatures that an explanation puts in its own words.
 TIME_LIMIT = "time limit"
 LIVELOCK = "livelock"
+# The kind of event for an error that ended another try in the folder of a run that went well.
+FAILED_TRY = "failed_try"
 FACTS = ("commit", "gpu", "case", "branch", "pr", "time")
 # A run is degraded when more than this share of its requests did not complete.
 MAX_LOST = 0.01
@@ -98,6 +100,14 @@ class Rows:
 
 
 @dataclass(frozen=True, slots=True)
+class Exit:
+    """How a job says that it ended: the server's exit code, and whether its time ran out."""
+
+    code: int | None = None
+    timed_out: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Facts:
     """Where a run belongs. The time carries its zone if one was stated."""
 
@@ -108,11 +118,13 @@ class Facts:
     pr: str | None = None
     time: datetime | None = None
     config: tuple[tuple[str, str], ...] = ()
+    exit: Exit | None = None
 
     def over(self, other: Facts) -> Facts:
         """These facts, with the other's where these are silent."""
         merged = {name: getattr(self, name) or getattr(other, name) for name in FACTS}
-        return Facts(**merged, config=tuple(dict(other.config + self.config).items()))
+        config = tuple(dict(other.config + self.config).items())
+        return Facts(**merged, config=config, exit=self.exit or other.exit)
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,6 +157,8 @@ class Result:
     model: str | None = None
     # How it says that it ended. `status` also looks at its requests.
     ending: Status = Status.OK
+    # What it says of the requests that failed: each message with its count, the commonest first.
+    errors: tuple[tuple[str, int], ...] = ()
     # A lesser copy of a result that the tool may have saved beside it, such as its printed text.
     is_copy: bool = False
     rows: Rows | None = None
@@ -171,8 +185,10 @@ class Logged:
     # Metrics that the result may lack. They are no part of what a run is known by.
     values: Mapping[str, float] = field(default_factory=dict)
     last_lines: str | None = None
-    # The log's own last lines, which are not stored. They tell apart failures that state no time.
-    ending: str = ""
+    # Whether they show an error, a server or a client. Other logs are no sign of a benchmark.
+    shows_a_run: bool = False
+    # Whether they have time stamps, so that no other run's logs can be the same.
+    has_clock: bool = False
 
 
 @dataclass(frozen=True, slots=True)

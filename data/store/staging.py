@@ -112,8 +112,8 @@ def _template(run: Run) -> dict[str, Any]:
     result, logged, own, given = run.result, run.logged, run.result.facts.time, run.facts.time
     # With no values to tell it from others, a run is known by how it ended.
     ending = [event.signature for event in logged.events[:1] if result.tool == UNFINISHED]
-    if logged.ending and result.tool == UNFINISHED and not (own or given):
-        ending.append(logged.ending)
+    if result.tool == UNFINISHED and not (own or given):
+        ending.append(logged.last_lines or "")
     if run.profile and result.tool == PROFILE:
         ending += map(str, sorted(run.profile.traces))
     return {

@@ -40,9 +40,9 @@ class _Found:
     config: Config = field(default_factory=dict)
     role: Role = Role.RUN
 
-    def attempt(self) -> Attempt:
+    def attempt(self, facts: Facts) -> Attempt:
         result = None if self.result.tool == UNFINISHED else self.result
-        return Attempt(result, Path(self.origin.source), self.logs)
+        return Attempt(result, Path(self.origin.source), self.logs, facts.exit)
 
 
 def assemble(bundle: Bundle, options: Options, loaded: Loaded) -> None:
@@ -94,30 +94,32 @@ def _runs(folder: Folder, facts: Facts, options: Options) -> list[Run]:
     secrets = secrets_in([from_files, *configs])
 
     attempts = {
-        index: one.attempt() for index, one in enumerate(found) if one.logs and one.role == Role.RUN
+        index: one.attempt(facts)
+        for index, one in enumerate(found)
+        if (one.logs or one.result.errors or facts.exit) and one.role == Role.RUN
     }
-    told, death = read_logs(
+    told = read_logs(
         list(attempts.values()),
         load_rules(options.log_rules),
         secrets,
         in_order=folder.is_perf_sanity,
     )
-    logged = dict(zip(attempts, told, strict=True))
+    logged = dict(zip(attempts, told.of_each, strict=True))
     runs = [
         _run(one, facts, config, logged.get(index, Logged()), secrets)
         for index, (one, config) in enumerate(zip(found, configs, strict=True))
     ]
-    if death and facts.case and folder.results and not folder.is_perf_sanity:
+    if told.has_died and facts.case and folder.results and not folder.is_perf_sanity:
         times = [time for one in found if (time := one.result.facts.time)]
         result = replace(_NO_RESULT, facts=Facts(time=times[-1] if times else None))
         rest = _Found(result, origin_of(folder.path, logs), role=Role.REST)
-        runs.append(_run(rest, facts, from_files | dict(facts.config), death, secrets))
+        runs.append(_run(rest, facts, from_files | dict(facts.config), told.alone, secrets))
     return runs
 
 
 def _results(folder: Folder, logs: list[Path]) -> Iterator[_Found]:
     role = Role.RUN if folder.is_run else Role.SUPERSEDED
-    if logs and not folder.results:
+    if not folder.results and logs:
         yield _Found(_NO_RESULT, origin_of(folder.path, logs), logs, role=role)
     origins = {path: origin_of(path, [path]) for path in folder.results}
     read = [

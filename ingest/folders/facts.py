@@ -3,14 +3,16 @@
 import difflib
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec.structs import asdict
 
 from data.errors import UserError
-from data.model.records import FACTS, Facts
+from data.model.records import FACTS, Exit, Facts
 from data.model.settings import FactPlaces
 from data.text import HASH
 from ingest.config import flatten
@@ -19,6 +21,7 @@ from ingest.files import MIB, blaming, read_text
 from ingest.times import run_time
 
 RUN_INFO = "run-info.json"
+_KEYS = {*FACTS, "env", "exit_code", "timed_out"}
 
 
 def clean_commit(text: str) -> str:
@@ -114,8 +117,21 @@ def _read_run_info(path: Path) -> Facts:
     if not isinstance(stated, dict):
         raise UserError('must be one object, such as {"commit": "6dee167", "gpu": "B200"}')
     plain = {key: key.strip().lower() for key in stated}
-    stated = {plain[key] if plain[key] in (*FACTS, "env") else key: stated[key] for key in stated}
-    for key in stated.keys() - {*FACTS, "env"}:
+    stated = {plain[key] if plain[key] in _KEYS else key: stated[key] for key in stated}
+    for key in stated.keys() - _KEYS:
         for meant in difflib.get_close_matches(key, {*FACTS, "env"} - stated.keys(), 1, 0.8):
             raise UserError(f"has the key {key!r}; did you mean {meant!r}?")
-    return make_facts(stated)
+    ending = _exit(stated.pop("exit_code", None), stated.pop("timed_out", None))
+    return replace(make_facts(stated), exit=ending)
+
+
+def _exit(code: object, timed_out: object) -> Exit | None:
+    """A shell script writes both as text, and an unset variable as empty text."""
+    try:
+        number = msgspec.convert(None if code == "" else code, int | None, strict=False)
+        is_late = msgspec.convert(timed_out or False, bool, strict=False)
+    except msgspec.ValidationError as error:
+        raise UserError(
+            f"exit_code must be a whole number and timed_out true or false ({error}); correct it"
+        ) from error
+    return Exit(number, is_late) if number is not None or is_late else None

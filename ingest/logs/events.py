@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from data.model.records import Event, Logged
 from data.model.words import LogRole, Status
 from ingest.logs.choices import merge
-from ingest.logs.excerpts import ending, excerpt
+from ingest.logs.excerpts import excerpt
 from ingest.logs.fates import Error, Fate, Rank
 from ingest.logs.rules import Fault, Rules
 from ingest.logs.scan import Log, scan
@@ -20,14 +20,21 @@ MAX_ERRORS = 20
 _STATUSES: dict[str, Status] = {Fault.HANG: Status.HUNG, Fault.INFRA: Status.INFRA}
 
 
+@dataclass(frozen=True, slots=True)
+class Told:
+    """What the logs of one folder say."""
+
+    of_each: list[Logged]
+    # What they say with no result beside them: all that is left if the results are leftovers.
+    alone: Logged
+    # Whether the server died, which is the failure of any workload that was still to come.
+    has_died: bool
+
+
 def read_logs(
     attempts: Sequence[Attempt], rules: Rules, secrets: Sequence[str], *, in_order: bool
-) -> tuple[list[Logged], Logged | None]:
-    """Scan each log once. Returns what they say of each attempt, and of a server that died.
-
-    The latter is the failure of any workload that was still to come. `in_order` says that the
-    attempts were made one after another, as they are listed.
-    """
+) -> Told:
+    """Scan each log once. `in_order` says that the attempts were made as they are listed."""
     # What one client printed says nothing about the run of another.
     printed = {one.source for one in attempts}
     sharers: dict[Path, list[Attempt]] = defaultdict(list)
@@ -48,7 +55,7 @@ def read_logs(
     suspects = {attempt: _suspects(attempt, shared_by[attempt]) for attempt in attempts}
     has_failure = any(suspects.values()) or any(map(_shows_an_end, logs.values()))
     told = [_logged(one, shared_by[one], suspects[one], has_failure) for one in attempts]
-    return told, _failure_of_the_rest(list(logs.values()))
+    return Told(told, _alone(list(logs.values())), _has_died(list(logs.values())))
 
 
 def _suspects(attempt: Attempt, shared: Sequence[SharedLog]) -> list[Error]:
@@ -95,7 +102,8 @@ def _logged(
         config=merge([log.config for log in logs]),
         values={name: value for one in shared for name, value in one.values(attempt).items()},
         last_lines=excerpt(root, logs) if logs and (root or not attempt.result) else None,
-        ending="" if attempt.result else ending(root, logs),
+        shows_a_run=bool(logs),
+        has_clock=any(log.first_time for log in logs),
     )
 
 
@@ -118,18 +126,23 @@ def _status(attempt: Attempt, root: Error | None, has_died: bool) -> Status | No
     return status
 
 
-def _failure_of_the_rest(logs: Sequence[Log]) -> Logged | None:
+def _alone(logs: Sequence[Log]) -> Logged:
+    """It is stored beside good runs too, so it quotes the logs only where they hold an error."""
     suspects = _ranked([error for log in logs for error in log.errors])
-    if not (suspects and any(_shows_an_end(log) or _breaks_off(log) for log in logs)):
-        return None
     return Logged(
         size=sum(log.size for log in logs),
-        status=_STATUSES.get(suspects[0].event.kind, Status.FAILED),
+        status=_STATUSES.get(suspects[0].event.kind, Status.FAILED) if suspects else None,
         events=tuple(_fatal_events(suspects)[:MAX_ERRORS]),
         config=merge([log.config for log in logs]),
-        last_lines=excerpt(suspects[0], logs),
-        ending=ending(suspects[0], logs),
+        last_lines=excerpt(suspects[0], logs) if suspects else None,
+        shows_a_run=bool(logs),
+        has_clock=any(log.first_time for log in logs),
     )
+
+
+def _has_died(logs: Sequence[Log]) -> bool:
+    has_suspects = bool(_ranked([error for log in logs for error in log.errors]))
+    return has_suspects and any(_shows_an_end(log) or _breaks_off(log) for log in logs)
 
 
 def _shows_an_end(log: Log) -> bool:

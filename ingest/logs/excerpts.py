@@ -32,12 +32,6 @@ def excerpt(root: Error | None, logs: Sequence[Log]) -> str:
     return log.quoter.text(*lines)
 
 
-def ending(root: Error | None, logs: Sequence[Log]) -> str:
-    """The last lines as they stand, with the times and ids that differ from night to night."""
-    log = _log_of(root, logs) if root else max(logs, key=lambda log: log.size)
-    return log.quoter.text(*log.ending)
-
-
 def _log_of(error: Error, logs: Sequence[Log]) -> Log:
     return next(log for log in logs if log.quoter.source == error.event.source)
 

@@ -23,7 +23,6 @@ from ingest.logs.rules import Fault, Hit, Marker, Rules
 from ingest.logs.stalls import MAX_STALL_LINES, Stall, add_stall, read_stall
 
 LIVELOCK_REPEATS = 5
-ENDING_LINES = 30
 # Past this, a reading is added to the one before it.
 MAX_READINGS = 100_000
 
@@ -57,7 +56,6 @@ class Log:
     # The line at which the server began to stop, and the log's last megabyte up to there.
     stopped_at: int | None
     tail: bytes
-    ending: list[str]
 
     @property
     def shows_a_run(self) -> bool:
@@ -202,7 +200,6 @@ class _Scanner:
             first_time=stamp(lines.head.decode(errors="replace")),
             last_time=stamp(text, last=True),
             stopped_at=self.stopped_at,
-            ending=text.splitlines()[-ENDING_LINES:],
             tail=_tail_before(lines, self.stopped_at),
         )
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from itertools import accumulate
 from pathlib import Path
 
-from data.model.records import Counts, Event, Result
+from data.model.records import Counts, Event, Exit, Result
 from data.model.words import Status
 from ingest.logs.fates import Death
 from ingest.logs.lines import clock
@@ -34,6 +34,7 @@ class Attempt:
     result: Result | None
     source: Path
     logs: Sequence[Path]
+    exit: Exit | None = None
 
     @property
     def counts(self) -> Counts:

@@ -43,7 +43,8 @@ def read_sweep(folder, logs, results):
     for path, lines in zip(paths, logs, strict=True):
         path.write_text("".join(f"{line}\n" for line in lines))
     attempts = [Attempt(one, folder / f"{at}.json", paths) for at, one in enumerate(results)]
-    return read_logs(attempts, load_rules(()), [], in_order=False)
+    told = read_logs(attempts, load_rules(()), [], in_order=False)
+    return told.of_each, told.alone if told.has_died else None
 
 
 def read(folder, *logs, result=None):
