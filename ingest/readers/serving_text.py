@@ -1,4 +1,7 @@
-"""The printed "Serving Benchmark Result" block, alone or inside any log."""
+"""The printed "Serving Benchmark Result" block, alone or inside any log.
+
+The block of steady-state figures that may follow covers only a part of the run, and is not read.
+"""
 
 import re
 
@@ -29,7 +32,9 @@ _FIELD = (
     r"|(?:Mean|Median|P[\d.]+) (?:TTFT|TPOT|ITL|E2EL|E2E Latency) \(m?s\)):"
 )
 _ARGUMENTS = r"(?:Namespace|benchmark_args=\w+)\("
-_END = r"(^|[^=\r\n])={50}[ \t]*\r?$"
+_TITLE_LINE = re.compile(rf"(?<!=)=++ {TITLE} =+")
+# The widths of the Python clients' block and of vLLM's Rust client's. A CI job has banners too.
+_WIDTHS = (50, 60)
 LINES = rf"= {TITLE} =|{_ARGUMENTS}|{_FIELD}|={{50}}[ \t]*\r?$"
 _VALUE = re.compile(_FIELD + r"\s*(.*)")
 
@@ -38,13 +43,13 @@ def read_lines(lines: list[Line]) -> list[Result]:
     blocks: list[tuple[int, dict[str, str], dict[str, str]]] = []
     settings: dict[str, str] = {}
     block: dict[str, str] | None = None
-    start = 0
+    start = title_width = 0
     for line in lines:
         text = line.text
-        if TITLE in text:
+        if title := _TITLE_LINE.search(text):
             if block is not None:
                 break
-            block, start = {}, line.number
+            block, start, title_width = {}, line.number, len(title[0])
         elif block is None and "num_prompts=" in text and (call := re.search(_ARGUMENTS, text)):
             settings = parse_flags(text[call.end() :])
         elif field := _VALUE.search(text):
@@ -56,7 +61,7 @@ def read_lines(lines: list[Line]) -> list[Result]:
                 blocks[-1][1].setdefault(label, amount)
             elif block is not None and block.setdefault(label, amount) != amount:
                 raise UserError(f"line {line.number}: two results are mixed; save each to a file")
-        elif block is not None and re.search(_END, text):
+        elif block is not None and _rule_width(text) in (title_width, *_WIDTHS):
             blocks.append((start, block, settings))
             block, settings = None, {}
     if block is not None:
@@ -66,6 +71,11 @@ def read_lines(lines: list[Line]) -> list[Result]:
         with blaming(f"line {start}"):
             results.append(_result(block, settings))
     return results
+
+
+def _rule_width(text: str) -> int:
+    """How many = signs a line ends in."""
+    return len(text.rstrip()) - len(text.rstrip().rstrip("="))
 
 
 def _plain(setting: str) -> str:
