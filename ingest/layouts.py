@@ -19,6 +19,7 @@ from data.model.workload import FIELDS, Traits
 from ingest.documents import look_up, read_side_file, split_place
 from ingest.files import blaming
 from ingest.folders.facts import make_facts
+from ingest.requests.errors import errors_in
 from ingest.requests.inline import timings_in
 from ingest.source import counts_of, number
 from ingest.traits import describe, figure, rough
@@ -149,6 +150,7 @@ class _Record:
             make_facts(stated | {"gpu": gpus[2]} if gpus else stated),
             counts,
             model=model,
+            errors=errors_in(self.document),
             is_copy=self.layout.is_copy,
             own_metrics=tuple(measured),
             timings=timings_in(self.document),

@@ -12,6 +12,7 @@ from data.model.records import Facts, Result
 from data.model.words import Status
 from ingest.config import flatten
 from ingest.files import Line, blaming
+from ingest.requests.errors import errors_in
 from ingest.source import Source, Values, counts_of, dig, number_at, text_at, time_at
 from ingest.traits import describe, rough
 
@@ -131,6 +132,7 @@ def _result(export: dict[str, Any]) -> Result:
         {key: text for key, text in settings.items() if "command" not in key},
         model,
         ending=Status.DEGRADED if is_partial else Status.OK,
+        errors=errors_in(export),
     )
 
 

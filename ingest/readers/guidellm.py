@@ -3,6 +3,7 @@
 from typing import Any
 
 from data.model.records import Facts, Result
+from ingest.requests.errors import errors_in
 from ingest.requests.inline import timings_in
 from ingest.source import Source, Values, counts_of, dig, number_at, text_at, time_at
 from ingest.traits import describe, rough
@@ -78,5 +79,6 @@ def _result(benchmark: dict[str, Any], position: int) -> Result:
         counts_of(completed, asked, seconds, ended),
         {"strategy": strategy, "backend": dig(config, "backend")},
         model,
+        errors=errors_in(benchmark),
         timings=timings_in(benchmark),
     )

@@ -8,10 +8,21 @@ from typing import Any
 from data.model.metrics import recognise
 from data.model.records import FACTS, Counts, Result
 from data.model.workload import Traits
+from ingest.documents import leaves
 from ingest.folders.facts import make_facts
+from ingest.requests.errors import errors_in
 from ingest.requests.inline import timings_in
 from ingest.source import Source, Values, counts_of, is_setting, number, number_at, time_at
-from ingest.traits import describe, figure, first_set, limit, parallelism, rough, traits_in
+from ingest.traits import (
+    describe,
+    figure,
+    first_set,
+    limit,
+    parallelism,
+    rough,
+    trait_named,
+    traits_in,
+)
 
 _TELLTALES = {"output_throughput", "request_throughput", "total_output_tokens", "completed"}
 _LATENCY = re.compile(r"(mean|median|p[\d.]+)_(ttft|tpot|itl|e2el|e2e_latency)(_ms)?")
@@ -27,7 +38,8 @@ _OTHER_METRICS = {
 _OUTCOME = re.compile(
     r"^(mean|median|std|p[\d.]+|total|max_output|max_concurrent|spec_decode|percentiles)_"
     r"|throughput|goodput|per_iter|accept|_ms$|^(duration|completed|failed|date|concurrency|rtfx)$"
-    r"|^(good_completed|server_info|successful_requests)$"
+    r"|^(good_completed|server_info|successful_requests|failed_requests|errors|steady_state)$"
+    r"|^slo_attainment|^probe_(completed|failed)$"
 )
 _NOT_SWEPT = re.compile(
     r"^(endpoint_type|backend|label|model_id|tokenizer_id|num_prompts|request_rate|burstiness"
@@ -53,6 +65,7 @@ def read_result(saved: Mapping[str, Any]) -> Result:
     facts = make_facts({name: first_set(saved, *_OWN_FACTS.get(name, (name,))) for name in FACTS})
     date = time_at(saved, "date")
     values, config = Values(), {}
+    measured, added = _parts_of_sweep(saved)
     for key, item in saved.items():
         if latency := _LATENCY.fullmatch(key):
             if recognise(key):
@@ -62,8 +75,13 @@ def read_result(saved: Mapping[str, Any]) -> Result:
             values.measure(_OTHER_METRICS[key], number(item, key))
         elif key.endswith("_throughput") and recognise(key):
             values.measure(key, number(item, key))
-        elif key not in FACTS and not _OUTCOME.search(key) and is_setting(item):
+        elif key in FACTS or key in measured or _OUTCOME.search(key):
+            continue
+        elif is_setting(item):
             config[key] = item
+        elif key in added:
+            config |= _nested_setting(key, item)
+    swept = _swept(config) if "run_number" in saved else traits_in(config)
     # SGLang records the server's own settings.
     server = saved["server_info"] if isinstance(saved.get("server_info"), dict) else {}
     for key, item in server.items():
@@ -73,13 +91,6 @@ def read_result(saved: Mapping[str, Any]) -> Result:
     counts = counts_of(*_counts(saved), number_at(saved, "duration"), date)
     tokens = number_at(saved, "total_input_tokens"), number_at(saved, "total_output_tokens")
     settings = {**server, **saved}
-    swept = traits_in({key: saved[key] for key in config if key in saved})
-    if "run_number" in saved:
-        # `vllm bench sweep` adds whichever settings it varies.
-        knobs = sorted(key for key in config.keys() & saved.keys() if not _NOT_SWEPT.search(key))
-        swept |= {key: figure(saved[key]) for key in knobs}
-        # One that a combination does not set is at its default, which is not unknown.
-        swept["with"] = "+".join(knobs) or "defaults"
     return Result(
         "serving benchmark",
         checked(values, settings, tokens[1], counts),
@@ -88,8 +99,37 @@ def read_result(saved: Mapping[str, Any]) -> Result:
         counts,
         config,
         model_of(settings),
+        errors=errors_in(saved),
         timings=timings_in(saved),
     )
+
+
+def _parts_of_sweep(saved: Mapping[str, Any]) -> tuple[set[str], set[str]]:
+    """The keys that a sweep's client measured, and those that `vllm bench sweep` added.
+
+    Each release measures new things, so names cannot tell. Their order does: the client writes
+    its settings and then its figures, from `duration` on, and the sweep adds `run_number` and
+    what it varies.
+    """
+    keys = list(saved)
+    if not saved.keys() >= {"duration", "run_number"} or keys == sorted(keys):
+        return set(), set()
+    first, last = keys.index("duration"), keys.index("run_number")
+    return {key for key in keys[first:last] if not trait_named(key)}, set(keys[last:])
+
+
+def _nested_setting(key: str, item: object) -> dict[str, Any]:
+    """The dotted keys of a setting such as `speculative_config`. Empty if any was measured."""
+    fields = {name: field for name, field in leaves(item, key=key) if not isinstance(field, list)}
+    return fields if all(map(is_setting, fields.values())) else {}
+
+
+def _swept(config: Mapping[str, Any]) -> dict[str, str]:
+    """The traits of a point of a sweep, which may vary any setting."""
+    knobs = sorted(key for key in config if config[key] is not None and not _NOT_SWEPT.search(key))
+    # One that a combination does not set is at its default, which is not unknown.
+    stated = {"with": "+".join(knobs) or "defaults"}
+    return traits_in(config) | {key: figure(config[key]) for key in knobs} | stated
 
 
 def _counts(saved: Mapping[str, Any]) -> tuple[float | None, float | None]:
