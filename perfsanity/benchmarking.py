@@ -22,6 +22,7 @@ from data.text import short
 from ingest.folders.sorting import Options
 from ingest.git import Repository
 from perfsanity import ingestion
+from perfsanity.terminal import note
 
 CANNOT_TEST = 125
 # What the command prints is progress, not our result.
@@ -76,8 +77,13 @@ class Benchmark:
         facts = Facts(commit, gpu, self.sweep or case, branch, time=now())
         options = Options.of(self.settings)
         result = ingestion.read(self.path, [out], facts, options, None, self.repo)
+        runs = result.loaded.runs
+        if any(run.role == Role.RUN and run.result.tool != UNFINISHED for run in runs):
+            # The run has its result. With none, the file that was refused may have held it.
+            for error in result.errors:
+                note(f"Left out: {error}")
+            result.loaded.errors.clear()
         if not result.errors:
-            runs = result.loaded.runs
             is_many = len({run.result.traits.title for run in runs if run.role == Role.RUN}) > 1
             runs[:] = [self._placed(run, is_among_many=is_many) for run in runs]
             ingestion.store(self.path, self.settings, result)

@@ -9,7 +9,7 @@ import pytest
 from benchmarks.bisection import simulate_bisection
 from tests.project import around, noisy
 from tests.repositories import add_commits, chores
-from tests.samples import READY, crash, livelock, serving
+from tests.samples import READY, block, crash, livelock, serving
 
 BENCHMARK = """
 import json, os, pathlib, random, sys, time
@@ -235,3 +235,19 @@ def test_a_strong_suspect_is_tried_first_and_a_server_left_behind_is_ended(proje
     assert history[11] in said or history[12] in said
     project.run("bisect", 1, "--repo", "engine", "--max-runs", 1, "--", "sh", "-c", script, code=3)
     subprocess.run(["flock", "--timeout", "60", "held", "true"], check=True)
+
+
+def test_a_log_that_is_refused_costs_no_result_beside_it(project, history):
+    project.series([860, 861], start=21)
+    project.ingest()
+    project.write("cut.log", block()[:-1])
+    project.write("result.json", serving(860))
+
+    def run(files, code):
+        command = ["--", "sh", "-c", f'cp {files} "$PERFSANITY_OUT"']
+        ran = project.run("bisect", 1, "--repo", "engine", "--max-runs", 1, *command, code=code)
+        assert "is cut off" in " ".join(ran.stderr.split())
+        return project.column("SELECT status FROM runs WHERE source LIKE '%.bisect%'")
+
+    assert run("cut.log", code=2) == []
+    assert run("cut.log result.json", code=3) == ["ok"]
