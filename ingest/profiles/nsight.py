@@ -1,4 +1,4 @@
-"""The kernel summary of Nsight Systems, as CSV."""
+"""The kernel summary of Nsight Systems, as CSV from `nsys stats` or from the GUI."""
 
 import csv
 import io
@@ -16,12 +16,13 @@ MAX_SUMMARY = 64 * MIB
 
 _NANOSECONDS = {"n": 1, "u": 1e3, "µ": 1e3, "μ": 1e3, "m": 1e6, "": 1e9}
 # Its other summaries count `Num Calls`, or end in `Range` or `Operation`. On standard output,
-# lines about the export come first.
+# lines about the export come first. The GUI has units in its cells, and none in its header.
 _HEADER = re.compile(
-    r'^"?Time ?\(%\)"?(?P<comma>[,;\t])"?Total Time(?: \((?P<unit>[nuµμm]?)s(?:ec)?\))?"?'
+    r'^"?Time(?: ?\(%\))?"?(?P<comma>[,;\t])"?Total Time(?: \((?P<unit>[nuµμm]?)s(?:ec)?\))?"?'
     r'[,;\t]"?Instances\b.*\bName"?\r?$',
     re.MULTILINE,
 )
+_CELL_UNIT = re.compile(r"([nuµμm]?)s$")
 _THOUSANDS = re.compile(r"\d{1,3}(,\d{3})+(\.\d+)?")
 
 
@@ -44,7 +45,7 @@ def read_summary(path: Path) -> Profile:
         while any(row := next(rows, [])):
             if len(row) != columns or not row[-1]:
                 raise ValueError
-            total_ns[row[-1]] += round(_amount(row[1], header["comma"]) * unit)
+            total_ns[row[-1]] += round(_nanoseconds(row[1], header["comma"], unit))
             calls[row[-1]] += round(_amount(row[2], header["comma"]))
     except (ValueError, csv.Error) as error:
         line = text.count("\n", 0, header.start()) + rows.line_num
@@ -55,6 +56,16 @@ def read_summary(path: Path) -> Profile:
         raise UserError("the kernel summary lists no kernels; profile with `nsys profile -t cuda`")
     kernels = tally.kernels(+calls, total_ns)
     return Profile(tally.digest(kernels), kernels)
+
+
+def _nanoseconds(cell: str, delimiter: str, column_unit: float) -> float:
+    if not (unit := _CELL_UNIT.search(cell.strip())):
+        return _amount(cell, delimiter) * column_unit
+    figure = cell.strip()[: unit.start()].strip()
+    # The GUI picks the unit and then gives three decimals, so a lone comma is a decimal one.
+    if "." not in figure:
+        figure = figure.replace(",", ".")
+    return _amount(figure, delimiter) * _NANOSECONDS[unit[1]]
 
 
 def _amount(cell: str, delimiter: str) -> float:

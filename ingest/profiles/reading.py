@@ -12,6 +12,8 @@ from ingest.profiles import nsight, torch
 from ingest.source import HEAD
 
 _NSIGHT_REPORT = (".nsys-rep", ".qdrep")
+# SGLang traces its start-up there, below the traces of its ranks.
+_GRAPH_CAPTURE = "graph_capture_profile"
 # For a file so damaged that only its name tells what it was.
 _TRACE_NAME = re.compile(r"(?i)\.trace\.json(\.gz)?$")
 
@@ -34,11 +36,12 @@ def is_profile(path: Path) -> bool:
     return torch.is_trace(head) or nsight.is_summary(head)
 
 
-def read_profiles(paths: Iterable[Path]) -> Profiles:
+def read_profiles(paths: Iterable[Path], *, is_named: bool = False) -> Profiles:
     """Read the files of one run, one for each rank.
 
-    Engines save a trace of their front end too, which has no kernels, and an Nsight report lies
-    beside its summary. Such files are errors only where the run has no other profile.
+    Profilers also leave files that have no kernels of the run to read: a trace of the front end or
+    of graph capture, or Nsight's own report. Those are errors only where a person named the files
+    and none of them is of use.
     """
     found = Profiles()
     without_kernels = {}
@@ -49,7 +52,7 @@ def read_profiles(paths: Iterable[Path]) -> Profiles:
             without_kernels[path] = f"{path}: {error}"
         except UserError as error:
             found.errors.append(f"{path}: {error}")
-    if found.read:
+    if found.read or not is_named:
         found.skipped += without_kernels
     else:
         found.errors += without_kernels.values()
@@ -60,6 +63,10 @@ def _read(path: Path) -> Profile:
     if path.suffix in _NSIGHT_REPORT:
         command = nsight.COMMAND.replace("FILE.nsys-rep", path.name)
         raise torch.NoKernels(f"only nsys can read this; run `{command}` and ingest the CSV")
+    if path.parent.name == _GRAPH_CAPTURE:
+        raise torch.NoKernels(
+            "this is a trace of graph capture; give one taken while requests were running"
+        )
     head = _head(path)
     if torch.is_trace(head):
         return torch.read_trace(path)

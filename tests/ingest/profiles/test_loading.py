@@ -88,12 +88,23 @@ def test_a_bad_profile_is_named_and_costs_the_run_nothing(project):
 
     complaints = project.ingest(code=2).stderr
 
-    assert "rank1.pt.trace.json.gz" in complaints and "nsys stats" in complaints
+    assert "rank1.pt.trace.json.gz" in complaints and "nsys-rep" not in complaints
     assert project.column("SELECT status FROM runs WHERE excluded IS NULL") == ["ok", "ok"]
     assert project.column("SELECT files FROM profiles") == [1]
     project.write(f"{folder}/rank1.pt.trace.json.gz", packed(rank=1))
     project.run("ingest", folder)
     assert project.column("SELECT files FROM profiles") == [2]
+
+
+def test_what_profilers_leave_in_a_folder_is_no_rank_and_no_error(project):
+    profiled, plain = project.night(0), project.night(1)
+    project.write(f"{profiled}/traces/TP-0.trace.json.gz", packed())
+    for folder in (profiled, plain):
+        project.write(f"{folder}/traces/graph_capture_profile/TP-0.json.gz", packed(wait=9000))
+        project.write(f"{folder}/report.nsys-rep", b"\0\1")
+
+    assert "4 other files skipped" in project.ingest().stdout
+    assert project.column("SELECT files FROM profiles") == [1]
 
 
 def test_a_profile_finds_its_run(project):

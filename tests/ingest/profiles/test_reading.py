@@ -20,7 +20,7 @@ def read(tmp_path):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         assert is_profile(path)
-        found = read_profiles([path])
+        found = read_profiles([path], is_named=True)
         return found.read.get(path) or found.errors[0]
 
     return read
@@ -146,6 +146,27 @@ def test_an_nsight_summary_gives_the_same_kernels(read, saved):
     assert totals(profile) == TOTALS and profile.wall_ns == 0
 
 
+@pytest.mark.parametrize(("delimiter", "point"), [(",", "."), ("\t", ","), (";", ",")])
+def test_the_nsight_gui_has_a_unit_in_each_cell(read, delimiter, point):
+    rows = [
+        "Time|Total Time|Instances|Avg|Name",
+        '99.6%|1.250 s|500|2.500 ms|"void gemm<1, 2>(int)"',
+        "0.4%|4.500 ms|9|500.000 μs|norm",
+        "0.0%|12.125 μs|2|6.062 μs|rope",
+        "0.0%|864 ns|1|864 ns|fill",
+    ]
+    assert totals(read("\n".join(rows).replace(".", point).replace("|", delimiter))) == {
+        "void gemm<1, 2>(int)": (500, 1_250_000_000),
+        "norm": (9, 4_500_000),
+        "rope": (2, 12_125),
+        "fill": (1, 864),
+    }
+
+
+def test_an_nsight_report_that_is_named_alone_gets_the_command_that_exports_it(read):
+    assert "--output . r1.nsys-rep" in read(b"\0", "r1.nsys-rep")
+
+
 @pytest.mark.parametrize(
     "other",
     [
@@ -169,6 +190,10 @@ def test_categories():
         "void vllm::reshape_and_cache_flash_kernel<half>(int)": "KV cache",
         "void allreduce_fusion_kernel_oneshot<RMSNorm>(int)": "communication",
         "cutlass::gemm::GroupProblemShape<int>": "MoE",
+        "void dpsk::ep::internode::dispatch<false, 8>(int4*)": "communication",
+        "bmm_E2m1_E2m1E2m1_Fp32_t128x8x512_swiGlu_dynBatch_sm100f": "MoE",
+        "bmm_Bfloat16_E2m1E2m1_Fp32_t128x8x512_dynB_sm100f": "MoE",
+        "bmm_E4m3_E4m3E4m3_Fp32_t128x8x128_sm100a": "GEMM",
         "check_properties": "other",
     }
     assert {name: category(name) for name in expected} == expected
