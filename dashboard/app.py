@@ -22,6 +22,14 @@ def welcome() -> None:
     st.code("perfsanity demo", language=None)
 
 
+def sign_out() -> None:
+    """Streamlit's cookie lasts 30 days, which is too long for a shared machine."""
+    with st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center"):
+        st.text(st.user.get("email") or "Signed in")
+        if st.button("Sign out", type="tertiary"):
+            st.logout()
+
+
 pages = [
     st.Page(f"page/{title.lower()}.py", title=title, default=title == TITLES[0]) for title in TITLES
 ]
@@ -29,6 +37,8 @@ page = st.navigation(pages, position="top")
 st.set_page_config(f"{page.title} · perfsanity", page_icon=markup.asset("icon.svg"), layout="wide")
 st.logo(markup.asset("logo.svg"))
 markup.frame()
+if st.user.get("is_logged_in"):
+    sign_out()
 
 try:
     with session.opened() if session.path().exists() else nullcontext() as db:

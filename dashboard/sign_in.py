@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from data.errors import UserError
+from data.text import some
 
 if TYPE_CHECKING:
     from data.model.settings import Settings, SignIn
 
 _PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP")
+# What `st.login()` needs under [auth]. The provider's keys may be under [auth.default] instead.
+_AUTH_KEYS = ("redirect_uri", "cookie_secret")
+_PROVIDER_KEYS = ("client_id", "client_secret", "server_metadata_url")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,10 +47,38 @@ def is_loopback(host: str | None) -> bool:
 def check(sign_in: SignIn) -> None:
     """Refuse at the start what would otherwise fail at someone's first visit."""
     _proxies(sign_in)
-    if sign_in.oidc and not find_spec("authlib"):
+    if sign_in.oidc:
+        _check_oidc()
+
+
+def _check_oidc() -> None:
+    """Reads the secrets itself: `st.secrets` would settle Streamlit's options before ours."""
+    from streamlit import config
+
+    if not find_spec("authlib"):
         raise UserError(
             "sign-in with OIDC needs another package; install perfsanity with its `oidc` extra"
         )
+    files = list(map(Path, config.get_config_files("secrets.toml")))
+    auth: Any = None
+    for path in filter(Path.is_file, files):
+        try:
+            auth = tomllib.loads(path.read_text(encoding="utf-8")).get("auth", auth)
+        except (OSError, ValueError) as error:
+            raise UserError(f"{path}: cannot be read ({error}); correct it") from error
+    missing = _lacking(auth, _AUTH_KEYS) + _lacking(
+        auth.get("default", auth) if isinstance(auth, dict) else None, _PROVIDER_KEYS
+    )
+    # Streamlit can be told to take its secrets from elsewhere, and then checks them at sign-in.
+    if missing and not config.is_manually_set("secrets.files"):
+        raise UserError(
+            f"sign-in with OIDC lacks {some(missing, len(missing))}; "
+            f"add what is missing under [auth] in {files[-1]}"
+        )
+
+
+def _lacking(section: object, keys: tuple[str, ...]) -> list[str]:
+    return [key for key in keys if not (isinstance(section, dict) and section.get(key))]
 
 
 def visitor(settings: Settings, visit: Visit, local_user: str) -> str:

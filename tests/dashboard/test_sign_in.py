@@ -71,6 +71,26 @@ def test_a_proxy_that_is_no_address_is_refused_at_the_start(project):
     assert "trusted_proxies: 'gateway'" in project.run("serve", code=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("secrets", "complaint"),
+    [
+        (None, "lacks redirect_uri, cookie_secret, client_id, client_secret and server_metadata"),
+        (block("ini", "[auth]").replace("cookie_secret", "cookie"), "lacks cookie_secret;"),
+        (block("ini", "[auth]").replace("client_id", "[auth.default]\nid"), "lacks client_id;"),
+        ("[auth", "cannot be read"),
+    ],
+    ids=range(4),
+)
+def test_oidc_without_its_secrets_is_refused_at_the_start(project, monkeypatch, secrets, complaint):
+    monkeypatch.setenv("HOME", str(project.folder / "home"))
+    project.settings("sign_in.oidc = true")
+    if secrets:
+        project.write(".streamlit/secrets.toml", secrets)
+
+    said = " ".join(project.run("serve", code=2).stderr.split())
+    assert complaint in said and "secrets.toml" in said
+
+
 @pytest.fixture
 def regressed(project):
     project.series(around(992, 20) + around(615, 3))
@@ -136,7 +156,7 @@ def test_the_manuals_proxy_block_signs_people_in(regressed, browser, prefix):
     assert regressed.column("SELECT who FROM triage_history") == ["José"]
 
 
-def test_oidc_signs_people_in(regressed, page):
+def test_oidc_signs_people_in_and_out(regressed, page):
     port = free_port()
     address = f"http://127.0.0.1:{port}/perf"
     regressed.settings(f'dashboard_url = "{address}"\nsign_in.oidc = true')
@@ -151,6 +171,9 @@ def test_oidc_signs_people_in(regressed, page):
             page.get_by_role("button", name="Sign in").click()
             page.get_by_role("link", name="Incident 1").click()
             save_a_mark(page)
+            page.get_by_role("button", name="Sign out").click()
+            page.get_by_role("link", name="Incident 1").click()
+            expect(page.get_by_role("button", name="Sign in")).to_be_visible()
 
     assert regressed.column("SELECT who FROM triage_history") == ["on-call@example.com"]
 
