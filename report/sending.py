@@ -50,11 +50,10 @@ def send(db: Database, settings: Settings, team: str | None, as_of: datetime) ->
                 outcome.sent.append(f"Sent to Slack ({webhook.variable}): {report.news.subject}")
                 reached = report.readers
             elif server:
-                reached = _mail(server, report, outcome)
+                reached, is_unreachable = _mail(server, report, outcome)
+                server = None if is_unreachable else server
         except UserError as error:
             outcome.errors.append(str(error))
-            if isinstance(error, delivery.Unreachable):
-                server = None
         for reader in report.readers:
             told = report.news.told if reader in reached else None
             reports.record(db, reader.name, report.news.situation.covers_until, told)
@@ -80,15 +79,16 @@ def _editions(
     return [Report.make(db, settings, news, group) for group, news in editions.values()]
 
 
-def _mail(server: Email, report: Report, outcome: Outcome) -> list[Reader]:
-    """Returns the readers that it reached."""
+def _mail(server: Email, report: Report, outcome: Outcome) -> tuple[list[Reader], bool]:
+    """Mail a report. Return the readers it reached, and whether the server is unreachable."""
     readers = {
         one.target.addr_spec: one for one in report.readers if isinstance(one.target, Address)
     }
     receipt = delivery.send_email(server, report.email(), list(readers))
     reached = [address for address in readers if address not in receipt.refused]
-    outcome.sent.append(f"Sent to {', '.join(reached)}: {report.news.subject}")
-    outcome.errors += receipt.refused.values()
+    if reached:
+        outcome.sent.append(f"Sent to {', '.join(reached)}: {report.news.subject}")
+    outcome.errors += dict.fromkeys(receipt.refused.values())
     if receipt.failed_goodbye:
         outcome.notes.append(receipt.failed_goodbye)
-    return [readers[address] for address in reached]
+    return [readers[address] for address in reached], receipt.is_unreachable

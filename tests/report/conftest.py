@@ -38,6 +38,8 @@ class Mailbox:
         self.project, self.security, self.port = project, security, free_port()
         self.messages, self.inboxes = [], defaultdict(list)
         self.refusing, self.unknown, self.hangs_up, self.logins = False, set(), False, 0
+        # For a user or the step MAIL or DATA, replies to give before the usual one.
+        self.replies = defaultdict(list)
 
     def settings(self, to=("team@example.com",), more=""):
         self.project.settings(f"""
@@ -62,7 +64,15 @@ class Mailbox:
         self.logins += 1
         return AuthResult(success=given[-1].password == b"open sesame", handled=False)
 
+    async def handle_MAIL(self, server, session, envelope, address, options):
+        if self.replies["MAIL"]:
+            return self.replies["MAIL"].pop(0)
+        envelope.mail_from = address
+        return "250 OK"
+
     async def handle_RCPT(self, server, session, envelope, address, options):
+        if queued := self.replies[address.partition("@")[0]]:
+            return queued.pop(0)
         if address.partition("@")[0] in self.unknown:
             return "550 no such user"
         envelope.rcpt_tos.append(address)
@@ -71,6 +81,8 @@ class Mailbox:
     async def handle_DATA(self, server, session, envelope):
         if not session.authenticated:
             return "530 log in first"
+        if self.replies["DATA"]:
+            return self.replies["DATA"].pop(0)
         if self.refusing:
             return "554 not today"
         message = email.message_from_bytes(envelope.content, policy=email.policy.default)

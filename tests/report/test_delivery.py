@@ -44,6 +44,49 @@ def test_a_refused_address_keeps_its_news_and_repeats_it_to_nobody(mailbox, send
     assert mailbox.messages[-1]["To"] == "gone@example.com, TEAM@example.com"
 
 
+@pytest.mark.parametrize(
+    ("step", "reply"),
+    [
+        ("MAIL", "451 busy"),
+        ("grey", "450 greylisted"),
+        ("grey", "421 closing"),
+        ("DATA", "452 full"),
+    ],
+)
+def test_a_temporary_refusal_is_tried_again_and_nobody_gets_two(mailbox, send, waits, step, reply):
+    mailbox.settings(["team@example.com", "grey@example.com", "last@example.com"])
+    mailbox.replies[step] += [reply] * 2
+
+    assert send().stderr == ""
+    assert [mailbox.subjects(who) for who in ("team", "grey", "last")] == [[NEWS]] * 3
+    assert waits == [2, 10]
+
+
+def test_an_address_that_stays_deferred_keeps_its_news_and_is_not_blamed(mailbox, send, waits):
+    mailbox.settings(["team@example.com", "grey@example.com", "gone@example.com"])
+    mailbox.replies.update(grey=["450 greylisted"] * 4, gone=["550 no such user"])
+    said = " ".join(send(code=2).stderr.split())
+    send()
+
+    assert "deferred grey@example.com (450 greylisted); the server calls this temporary" in said
+    assert "refused gone@example.com (550 no such user); check the address" in said
+    assert waits == [2, 10, 30]
+    assert mailbox.subjects("team") == [NEWS, OLD]
+    assert mailbox.subjects("grey") == mailbox.subjects("gone") == [NEWS]
+
+
+def test_a_login_that_fails_on_the_second_try_does_not_undo_a_delivery(mailbox, send, monkeypatch):
+    mailbox.settings(["team@example.com", "grey@example.com"])
+    mailbox.replies["grey"].append("450 greylisted")
+    password = "PERFSANITY_SMTP_PASSWORD"
+    monkeypatch.setattr(delivery.time, "sleep", lambda _: monkeypatch.setenv(password, "wrong"))
+    assert "Sent to team@example.com: " in send(code=2).stdout
+
+    monkeypatch.setenv(password, "open sesame")
+    send()
+    assert (mailbox.subjects("team"), mailbox.subjects("grey")) == ([NEWS, OLD], [NEWS])
+
+
 @pytest.mark.parametrize("how", ["with an error", "in silence"])
 def test_a_failed_goodbye_is_a_delivery_and_is_reported(mailbox, send, how):
     mailbox.hangs_up = how
