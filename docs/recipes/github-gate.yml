@@ -1,5 +1,7 @@
 name: Performance gate
-on: pull_request
+on:
+  pull_request:
+    branches: [main]  # those that have nightly runs to compare with
 concurrency:
   group: perf-gate-${{ github.event.number }}
   cancel-in-progress: true
@@ -12,16 +14,18 @@ jobs:
   benchmark:
     runs-on: gpu  # the label of your GPU runners
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           ref: ${{ env.HEAD_SHA }}
       - run: rm -rf out && mkdir out && ./run-benchmarks.sh out/
         continue-on-error: true  # a crash is for the gate to judge
         timeout-minutes: 120  # and so is a hang
-      - uses: actions/upload-artifact@v4
+      # An artifact may have no : in a path. tar exits with 1 if a log is still growing.
+      - run: tar -czf results.tgz out || [ $? = 1 ]
+      - uses: actions/upload-artifact@v7
         with:
           name: results
-          path: out/
+          path: results.tgz
           overwrite: true
 
   gate:
@@ -39,16 +43,16 @@ jobs:
       GPU: B200
       CLONE: engine
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           path: engine
           ref: ${{ env.HEAD_SHA }}
           fetch-depth: 0
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: results
-          path: out/
-      - uses: aws-actions/configure-aws-credentials@v4
+      - run: tar -xzf results.tgz out
+      - uses: aws-actions/configure-aws-credentials@v6
         with:
           role-to-assume: ${{ vars.PERFSANITY_READER_ROLE }}
           aws-region: ${{ vars.AWS_REGION }}

@@ -22,12 +22,12 @@ jobs:
       GPU: ${{ matrix.gpu }}
     steps:
       - run: rm -rf out  # what the runner's last job left
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: mkdir out && ./run-benchmarks.sh out/ "$CASE"
         timeout-minutes: 120
       # The logs of a crash or a hang go up too.
       - if: ${{ !cancelled() }}
-        uses: aws-actions/configure-aws-credentials@v4
+        uses: aws-actions/configure-aws-credentials@v6
         with:
           role-to-assume: ${{ vars.PERFSANITY_WRITER_ROLE }}
           aws-region: ${{ vars.AWS_REGION }}

@@ -24,7 +24,7 @@ nightly:
 benchmark:
   stage: benchmark
   rules:
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event" && $CI_MERGE_REQUEST_TARGET_BRANCH_NAME == $CI_DEFAULT_BRANCH
   tags: [B200]
   timeout: 3h
   script:
@@ -37,7 +37,7 @@ benchmark:
 gate:
   stage: gate
   rules:
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event" && $CI_MERGE_REQUEST_TARGET_BRANCH_NAME == $CI_DEFAULT_BRANCH
   needs: [benchmark]
   image: python:3.12
   variables:

@@ -9,5 +9,6 @@ jq -n --arg commit "$COMMIT" --arg branch "$BRANCH" --arg case "$CASE" --arg gpu
 # The name is random, since several jobs may run one case at once.
 archive=$(mktemp --tmpdir "$(date -u +%Y%m%d)-XXXXXXXXXXXX.tgz")
 trap 'rm -f "$archive"' EXIT
-tar -czf "$archive" -C out .
+# tar exits with 1 if a log is still growing, as that of a server that hangs may be.
+tar -czf "$archive" -C out . || [ $? = 1 ]
 aws s3 cp --only-show-errors "$archive" "$BUCKET/results/$(basename "$archive")"

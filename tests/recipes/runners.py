@@ -78,9 +78,10 @@ class Runner:
             if action == "actions/checkout":
                 self.check_out(place, given.get("ref") or context["github.sha"])
             elif action == "actions/upload-artifact":
-                shutil.copytree(self.folder / place, self.artifact)
+                self.artifact.mkdir()
+                shutil.copy(self.folder / place, self.artifact)
             elif action == "actions/download-artifact":
-                shutil.copytree(self.artifact, self.folder / place)
+                shutil.copytree(self.artifact, self.folder / place, dirs_exist_ok=True)
             elif "run" in step:
                 env = workflow.get("env", {}) | job.get("env", {}) | step.get("env", {})
                 status = self.shell(step["run"], where, {k: str(v) for k, v in env.items()})

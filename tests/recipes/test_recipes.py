@@ -27,14 +27,14 @@ def runner(project, comments):
         yield runner
 
 
-def benchmark(project, throughput):
+def benchmark(project, throughput, also=""):
     """Make the team's script. With no throughput it crashes."""
     if throughput:
         last = f"echo '{json.dumps(serving(throughput))}' > result.json"
     else:
         last = f"printf '%s\\n' '{READY}' 'Segmentation fault' > server.log; exit 139"
     named = """[ -n "$2" ] || { mkdir -p r1; cd r1; echo '{"case": "r1"}' > run-info.json; }"""
-    project.write("run-benchmarks.sh", ["#!/bin/sh", 'cd "$1"', named, last]).chmod(0o755)
+    project.write("run-benchmarks.sh", ["#!/bin/sh", 'cd "$1"', named, also, last]).chmod(0o755)
 
 
 @pytest.fixture
@@ -86,12 +86,28 @@ def test_a_crash_fails_the_gate_on_a_runner_that_holds_the_last_jobs_files(
 
 def test_the_gate_on_a_github_hosted_runner(project, runner, comments, pull_request):
     recipe, context = (RECIPES / "github-gate.yml").read_text(), github_context(pull_request)
-    benchmark(project, 700)
+    benchmark(project, 700, "echo 1 > 'nsys 02:00.nsys-rep'")
 
     assert runner.github(recipe, "benchmark", "gpu", context) == 0
+    assert not list(runner.artifact.rglob("*:*"))
     assert runner.github(recipe, "gate", "hosted", context) == 1
     assert "Fail: 1 case regressed" in comments[0]["body"]
+    assert "could not be read" not in comments[0]["body"]
     assert comments[0]["body"] == f"{MARK}\n{(project.folder / 'summary').read_text()}"
+
+
+def test_a_file_that_cannot_be_read_costs_the_pass_and_not_the_verdict(
+    project, runner, pull_request
+):
+    project.write("out/r1/run-info.json", {"case": "r1"})
+    project.write("out/r1/result.json", serving(1001))
+    project.write("out/r1/other.json", "")
+    variables = {"BUCKET": BUCKET, "BASE": "main", "HEAD_SHA": pull_request, "PR": "5"}
+    variables |= {"GPU": "B200", "CLONE": "engine"}
+
+    assert runner.shell(f"bash '{RECIPES}/gate.sh'", ".", variables) == 2
+    verdict = (project.folder / "verdict.md").read_text()
+    assert "1 case judged" in verdict and "could not be read" in verdict
 
 
 def test_the_gate_on_gitlab(project, runner, comments, pull_request):
