@@ -44,8 +44,9 @@ def triage_form(detail: Detail, who: str) -> None:
         )
         lane = _one_of(sorted({member.lane for member in detail.members}), "All cases")
         assignee = field("Assignee", incident.assignee or "")
-        case, gpu = lane[:2] if lane else (None, None)
-        typed = triage.Decision(state, who, case, gpu, field("Bug link"), field("Note"), assignee)
+        typed = triage.Decision(
+            state, who, lane and [lane[:2]], field("Bug link"), field("Note"), assignee
+        )
 
         def store(update: Update) -> str:
             is_same = assignee == (incident.assignee or "")

@@ -9,7 +9,6 @@ import streamlit as st
 
 from dashboard import markup, session
 from data.errors import UserError
-from data.model.settings import load_settings
 from perfsanity.updating import Update, updating
 
 # A press this soon after the same decision was stored is the rest of a double click.
@@ -51,7 +50,7 @@ def _save(place: str, decision: object, store: Callable[[Update], str]) -> None:
     with saves.lock:
         if decision != saves.decision or pressed_at > saves.stored_at + ECHO_SECONDS:
             try:
-                with updating(session.path(), load_settings()) as update:
+                with updating(session.path()) as update:
                     words = store(update)
             except UserError as error:
                 saves.outcomes[place] = False, str(error)

@@ -15,14 +15,17 @@ Span = tuple[int, int]
 _MARK = re.compile(r"(\[secret(?::[0-9a-f]{2})?\])")
 
 
-def redact(text: str, known: Iterable[str] = ()) -> str:
-    """Mark the credentials in a text, and the `known` ones wherever they stand. Idempotent."""
+def redact(text: str, known: Iterable[str] = (), *, by_shape: bool = True) -> str:
+    """Mark the credentials in a text, and the `known` ones wherever they stand. Idempotent.
+
+    Without `by_shape`, what only looks random stays, as it must in a link or a case's name.
+    """
     known = [secret for secret in known if secret and secret in text]
     pieces = _MARK.split(text)
-    pieces[::2] = (_marked(piece, _spans(piece, known)) for piece in pieces[::2])
+    pieces[::2] = (_marked(piece, _spans(piece, known, by_shape)) for piece in pieces[::2])
     redacted = "".join(pieces)
     # What is left beside a new mark has lost its neighbour, and may read otherwise now.
-    return text if redacted == text else redact(redacted, known)
+    return text if redacted == text else redact(redacted, known, by_shape=by_shape)
 
 
 def redact_setting(key: str, value: str, known: Iterable[str] = ()) -> str:
@@ -56,11 +59,12 @@ def _marked(text: str, spans: Iterable[Span]) -> str:
     return "".join(parts) + text[at:]
 
 
-def _spans(text: str, known: Iterable[str] = ()) -> list[Span]:
+def _spans(text: str, known: Iterable[str] = (), by_shape: bool = True) -> list[Span]:
     """Where the credentials are, in order, with those that overlap joined."""
     repeated = (one.span() for secret in known for one in re.finditer(re.escape(secret), text))
     spans: list[Span] = []
-    for start, end in sorted([*repeated, *_by_name(text), *_by_place(text), *_by_shape(text)]):
+    random = _by_shape(text) if by_shape else ()
+    for start, end in sorted([*repeated, *_by_name(text), *_by_place(text), *random]):
         if spans and start <= spans[-1][1]:
             spans[-1] = spans[-1][0], max(end, spans[-1][1])
         else:

@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.order import are_versions
 from data.model.gpus import gpu_type
+from data.model.hashes import full_hashes
 from data.model.records import Result, Role, Run
+from data.model.versions import are_versions
 from data.model.workload import ROUGH
 from data.store import Database, commits, order
-from data.store.hashes import full_hashes
 from data.text import count, short, some
 
 _ALL = slice(None)

@@ -16,7 +16,7 @@ from data.errors import UserError
 from data.model.findings import LaneKey
 from data.model.records import UNFINISHED, Facts, Role, Run, now
 from data.model.settings import Settings
-from data.model.workload import Workload
+from data.model.workload import Traits, Workload
 from data.store import bisection, updating
 from data.text import short
 from ingest.folders.sorting import Options
@@ -86,7 +86,7 @@ class Benchmark:
         if not result.errors:
             is_many = len({run.result.traits.title for run in runs if run.role == Role.RUN}) > 1
             runs[:] = [self._placed(run, is_among_many=is_many) for run in runs]
-            ingestion.store(self.path, self.settings, result)
+            ingestion.store(self.path, result)
         if result.errors:
             raise UserError(result.errors[0])
 
@@ -96,6 +96,7 @@ class Benchmark:
         if run.result.tool == UNFINISHED and run.role == Role.RUN:
             # Under the sweep's name, a crash would also fail the points that were not asked for.
             case = self.lane.case_name
+            run = replace(run, result=replace(run.result, traits=Traits(case)))
         elif is_among_many and not self.sweep:
             case = run.result.facts.case
         # The client's own clock may be in another zone, and the order of runs matters here.

@@ -6,13 +6,23 @@ from pathlib import Path
 
 from data.errors import UserError
 from data.model.records import Facts, Run
-from data.model.settings import Settings
-from data.store import Discard, commits, formats, hashes, history, profiles, reading, runs
+from data.model.sightings import Again
+from data.store import (
+    Database,
+    Discard,
+    cases,
+    commits,
+    formats,
+    hashes,
+    history,
+    profiles,
+    reading,
+    restoring,
+    runs,
+    settings,
+    transfer,
+)
 from data.store.forgetting import drop_unused
-from data.store.matching import Again
-from data.store.restoring import restore
-from data.store.settings import differs, over_stored
-from data.store.staging import stage
 from data.text import short, some
 from ingest.folders.assemble import assemble, profiled
 from ingest.folders.discovery import discover, readers_version
@@ -20,9 +30,11 @@ from ingest.folders.origins import fingerprint
 from ingest.folders.patterns import PathPattern
 from ingest.folders.sorting import Loaded, Options
 from ingest.git import Repository
+from ingest.identity.twins import without_twins
 from ingest.logs.rules import load_rules
 from perfsanity import ordering, suspecting, terminal
 from perfsanity.admitting import admit
+from perfsanity.storing import Stored, Writer
 from perfsanity.updating import Update, updating
 
 # Staged at one time, which bounds DuckDB's memory on a large import.
@@ -34,7 +46,7 @@ RUNS_AT_ONCE = 2 * 122_880
 @dataclass(slots=True)
 class Ingested:
     loaded: Loaded = field(default_factory=Loaded)
-    stored: runs.Stored = field(default_factory=runs.Stored)
+    stored: Stored = field(default_factory=Stored)
     exports: list[Path] = field(default_factory=list)
     unchanged_files: int = 0
     signatures: list[str] = field(default_factory=list)
@@ -81,6 +93,7 @@ def read(
         if len(result.loaded.errors) == errors and len(result.loaded.runs) > before:
             result.signatures.append(signature)
     list(steps)
+    result.loaded.runs = without_twins(result.loaded.runs)
     if options.profiles:
         loaded, beside = result.loaded, discover(options.profiles, facts, options.fact_places, None)
         facts = next((bundle.facts for bundle in beside.bundles), facts)
@@ -90,20 +103,25 @@ def read(
 
 def store(
     path: Path,
-    settings: Settings,
     result: Ingested,
     *,
+    keeps_settings: bool = False,
     dry_run: bool = False,
     again: Again = Again.REVISE,
 ) -> None:
+    """Store what was read. With `keeps_settings`, this folder's settings are stored too."""
     # With nothing new to store, a clone may still show that a commit has been merged.
     looks_again = result.unchanged_files and (result.repo or _is_outdated(path))
     if not (result.loaded.runs or result.exports or looks_again):
         return
-    stored = result.stored = runs.Stored()
+    stored = result.stored = Stored()
     result.notes.clear()
-    with updating(path, settings, create=True) as update:
-        db, unjudged = update.db, _unjudged(update)
+    with updating(path, create=True) as update:
+        db = update.db
+        if keeps_settings and (changes := settings.keep(db)):
+            update.is_outdated = True
+            result.notes += changes
+        unjudged = _unjudged(db)
         has_changed, is_whole = _add(update, result, again)
         if dry_run:
             raise Discard
@@ -115,9 +133,9 @@ def store(
         if stored.moved:
             runs.unsee(db)
         runs.remember(db, signatures)
-        if stored.refused or stored.updated or stored.corrected:
+        if stored.refused or stored.leftovers or stored.updated or stored.corrected or stored.moved:
             drop_unused(db)
-        if new := sorted(_unjudged(update) - unjudged):
+        if new := sorted(_unjudged(db) - unjudged):
             result.notes.append(
                 f"Stored but not judged: {some(new)}. To judge one, set `better` under "
                 "[metrics.NAME] in perfsanity.toml."
@@ -128,7 +146,7 @@ def _add(update: Update, result: Ingested, again: Again) -> tuple[bool, bool]:
     """Returns whether anything besides runs was new, and whether no file was refused."""
     db, stored, read, repo = update.db, result.stored, result.loaded.runs, result.repo
     has_changed = commits.add_commits(db, filter(None, (run.result.commit for run in read)))
-    has_changed |= _restore(update, result)
+    has_changed |= _restore(db, result)
     if repo:
         asked = ordering.ask_git(db, repo, read)
         read, has_changed = asked.runs, has_changed or asked.has_news
@@ -136,11 +154,11 @@ def _add(update: Update, result: Ingested, again: Again) -> tuple[bool, bool]:
     read, refusal = admit(db, read)
     if refusal:
         result.loaded.errors.append(refusal)
+    writer = Writer(db, settings.stored_settings(db), again, stored)
     for batch in _batches(read):
-        stage(db, batch)
-        runs.store_staged(db, update.settings, stored, again)
+        writer.store_runs(batch, result.loaded.log_readers)
     if repo:
-        stored.lanes |= hashes.expand(db)
+        stored.lanes |= hashes.expand(db)[1]
         lanes, notes = ordering.keep_to_branches(db, repo)
         stored.lanes |= lanes
         result.notes += notes
@@ -154,27 +172,35 @@ def _add(update: Update, result: Ingested, again: Again) -> tuple[bool, bool]:
     return has_changed, not (refusal or stored.refused)
 
 
-def _restore(update: Update, result: Ingested) -> bool:
-    """Returns whether any export was taken in."""
+def _restore(db: Database, result: Ingested) -> bool:
+    """Take in the exports, and return whether there was any that could be opened."""
     has_restored = False
     for folder in result.exports:
         try:
-            restore(update.db, folder, update.settings, result.stored)
+            with transfer.opened(folder) as theirs:
+                restoring.take_context(db, theirs)
+                in_force = settings.stored_settings(db)
+                if restoring.has_given_out_ids(db):
+                    writer = Writer(db, in_force, Again.KEEP, result.stored)
+                    writer.store_export(restoring.their_batch(theirs))
+                else:
+                    result.stored.added += restoring.copy_runs(db, theirs)
+                cases.rename(db, in_force)
+                restoring.take_incidents(db, theirs)
+            has_restored = True
         except UserError as error:
             result.loaded.errors.append(str(error))
-        else:
-            has_restored, update.settings = True, over_stored(update.db, update.settings)
     return has_restored
 
 
-def _unjudged(update: Update) -> set[str]:
-    metrics = history.metrics(update.db, update.settings).values()
+def _unjudged(db: Database) -> set[str]:
+    metrics = history.metrics(db, settings.stored_settings(db)).values()
     return {metric.name for metric in metrics if metric.higher_is_better is None}
 
 
 def _is_outdated(path: Path) -> bool:
     with reading(path) as db:
-        return formats.needs_analysis(db) or differs(db)
+        return formats.needs_analysis(db) or settings.differs(db)
 
 
 def _batches(every: Sequence[Run]) -> Iterator[list[Run]]:
@@ -184,7 +210,8 @@ def _batches(every: Sequence[Run]) -> Iterator[list[Run]]:
         rows = run.result.rows
         count, width = (len(rows.times), len(rows.values)) if rows else (1, len(run.result.values))
         size = count * max(1 / RUNS_AT_ONCE, width / VALUES_AT_ONCE)
-        if batch and share + size > 1:
+        is_same_job = batch and run.folder_key and run.folder_key == batch[-1].folder_key
+        if batch and share + size > 1 and not is_same_job:
             yield batch
             batch, share = [], 0.0
         batch.append(run)

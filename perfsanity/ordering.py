@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from analysis.order import Ran, fitted_times, in_order, version
+from analysis.order import Ran, fitted_times, in_order
 from data.model.findings import LaneKey
 from data.model.records import Run
+from data.model.versions import version
 from data.store import Database, commits, order
 from data.text import HASH, count, short, some
 from ingest.git import Repository
@@ -85,7 +86,7 @@ def _resolved(run: Run, refs: Mapping[str, str]) -> Run:
 
 
 def keep_to_branches(db: Database, repo: Repository) -> tuple[set[LaneKey], list[str]]:
-    """Take the commits that a branch does not reach out of its series, and let merged ones in.
+    """Take commits that a branch has never reached out of its series, and let merged ones in.
 
     Returns the lanes that this alters, and what to tell.
     """
@@ -97,9 +98,10 @@ def keep_to_branches(db: Database, repo: Repository) -> tuple[set[LaneKey], list
     for branch in sorted(order.branches(db)):
         ran = [commit for commit in by_hash.get(branch, []) if commit not in released]
         before = order.off_branch(db, branch)
-        reached, beyond = repo.reach(branch, ran)
+        reached_now, beyond = repo.reach(branch, ran)
+        reached = order.ever_reached(db, branch, [*reached_now, *repo.tips(branch)])
         # A commit that this clone cannot place stays where it was.
-        off = ((before - reached) | beyond) & set(ran)
+        off = ((before | beyond) - reached) & set(ran)
         lanes |= order.set_off_branch(db, branch, off)
         if left := sorted(map(short, off - before)):
             notes.append(

@@ -31,6 +31,13 @@ def tell(result: Ingested, *, dry_run: bool = False) -> None:
         )
     if len(stored.disagreeing) > 5:
         terminal.note(f"So do {len(stored.disagreeing) - 5} more sets of repeats.")
+    for source, told in list(stored.leftovers.items())[:FEW]:
+        terminal.note(
+            f"{source} is left over from {told}, so it is no result of the job that it came with. "
+            "If it belongs there, load it with --replace."
+        )
+    if len(stored.leftovers) > FEW:
+        terminal.note(f"The same holds for {count(len(stored.leftovers) - FEW, 'more file')}.")
     if loaded.unowned_logs:
         terminal.note(
             f"{count(loaded.unowned_logs, 'log')} left unread: to explain changes and see crashes, "

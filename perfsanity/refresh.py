@@ -94,7 +94,8 @@ def _save_incidents(
     claims: list[identity.Claim],
     order: CommitOrder,
 ) -> None:
-    merged = identity.number_groups(groups, claims, incidents.next_incident_id(db))
+    next_id = incidents.next_incident_id(db)
+    merged = identity.number_groups(groups, claims, incidents.merged_ids(db), next_id)
     live = [finding for group in groups for finding in group]
     live_ids = {finding.incident_id for finding in live}
     all_withdrawn = defaultdict(list)

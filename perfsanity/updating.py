@@ -7,9 +7,8 @@ from pathlib import Path
 
 from data import store
 from data.model.findings import LaneKey
-from data.model.settings import Settings
-from data.store import Database, cases, exclusions, formats, hashes, runs, unfinished
-from data.store import settings as stored_settings
+from data.store import Database, cases, exclusions, formats, hashes, renames, runs, sweeps
+from data.store.settings import stored_settings
 from ingest.git import Repository
 from perfsanity import suspecting
 from perfsanity.refresh import refresh
@@ -18,7 +17,6 @@ from perfsanity.refresh import refresh
 @dataclass(slots=True)
 class Update:
     db: Database
-    settings: Settings
     # Whether the settings, or the release, are others than at the last analysis.
     is_outdated: bool
     # The lanes whose runs have changed.
@@ -28,24 +26,24 @@ class Update:
 
 
 @contextmanager
-def updating(path: Path, settings: Settings, *, create: bool = False) -> Iterator[Update]:
-    """A write that takes effect, with all that follows from it, if the block ends well."""
+def updating(path: Path, *, create: bool = False) -> Iterator[Update]:
+    """A write that takes effect, with all that follows from it, if the block ends well.
+
+    It works with the stored settings, so it has the same effect from any folder.
+    """
     with (store.writing if create else store.updating)(path) as db:
-        is_outdated = stored_settings.keep(db) or formats.needs_analysis(db)
-        update = Update(db, stored_settings.over_stored(db, settings), is_outdated)
-        with cases.following(db, update.touched):
-            yield update
-            # A restore brings settings of its own.
-            is_outdated |= stored_settings.keep(db)
-            settings = stored_settings.over_stored(db, settings)
-            update.touched |= hashes.expand(db)
-            cases.rename(db, settings)
-            # The new names may have made sweeps.
-            settings = stored_settings.over_stored(db, settings)
-            update.touched |= unfinished.settle(db) | exclusions.apply(db)
-            cases.note_latest(db)
-        everything = is_outdated or formats.needs_analysis(db)
-        refresh(db, settings, update.touched | runs.all_lanes(db) if everything else update.touched)
+        update, names = Update(db, formats.needs_analysis(db)), renames.names_now(db)
+        yield update
+        touched = update.touched | hashes.expand(db)[1]
+        runs.drop_idle_standbys(db)
+        cases.rename(db, stored_settings(db))
+        touched |= sweeps.share_crashes(db) | exclusions.apply(db)
+        cases.note_latest(db)
+        touched |= renames.follow(db, names)
+        if update.is_outdated or formats.needs_analysis(db):
+            touched |= runs.all_lanes(db)
+        # The new names may have made sweeps, which the settings know of.
+        refresh(db, stored_settings(db), touched)
         if update.repo:
             suspecting.keep_diffs(db, update.repo)
         formats.note_analysis(db)

@@ -27,7 +27,7 @@ def _slack(item: object) -> str:
 
 def _fenced(block: str) -> Markup:
     fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", block)))
-    return Markup(f"{fence}\n{block}\n{fence}")
+    return Markup("\n".join([fence, *map(text.one_line, block.split("\n")), fence]))
 
 
 _ESCAPES: dict[str, Callable[[object], object]] = {

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from datetime import datetime
 
 from data.model.findings import Finding
@@ -61,6 +61,7 @@ def _pass_on(
             left.append(earlier)
             continue
         heir.keys = list(dict.fromkeys(heir.keys + earlier.keys))
+        heir.first_incident_id = heir.first_incident_id or earlier.first_incident_id
         heir.noticed = min(filter(None, (heir.noticed, earlier.noticed)), default=None)
         if earlier.incident_id is not None:
             claims.append((earlier.incident_id, heir))
@@ -110,27 +111,50 @@ def _digest(text: str) -> str:
 
 
 def number_groups(
-    groups: Sequence[Sequence[Finding]], claims: Sequence[Claim], next_id: int
+    groups: Sequence[Sequence[Finding]],
+    claims: Sequence[Claim],
+    merged: Mapping[int, int],
+    next_id: int,
 ) -> dict[int, int]:
-    """Give each group an incident id, and return the ids that were merged, each with its heir.
+    """Give each group an incident id. Returns `merged`, each id with its heir, as it is now.
 
-    An id stays with most of the findings that held it. In a merge the older id stays.
+    An id stays with the findings that were first filed under it, so a merge that comes apart
+    leaves each side its own. In a merge the older id stays.
     """
-    place = {id(finding): index for index, group in enumerate(groups) for finding in group}
-    votes: dict[int, Counter[int]] = defaultdict(Counter)
-    for incident_id, finding in claims:
-        votes[incident_id][place[id(finding)]] += 1
-    won = defaultdict(list)
-    for incident_id in sorted(votes):
-        won[min(votes[incident_id].items(), key=lambda vote: (-vote[1], vote[0]))[0]].append(
-            incident_id
-        )
-    merged: dict[int, int] = {}
+    won = _ids_won(groups, claims, merged)
+    heirs: dict[int, int] = {}
     for index, group in enumerate(groups):
         if not won[index]:
             won[index], next_id = [next_id], next_id + 1
-        kept, *others = won[index]
-        merged |= dict.fromkeys(others, kept)
+            for finding in group:
+                finding.first_incident_id = None
+        heirs |= dict.fromkeys(won[index], won[index][0])
         for finding in group:
-            finding.incident_id = kept
-    return merged
+            finding.incident_id = won[index][0]
+            finding.first_incident_id = finding.first_incident_id or finding.incident_id
+    every = {gone: heirs.get(heir, heir) for gone, heir in merged.items()} | heirs
+    return {gone: heir for gone, heir in every.items() if gone != heir}
+
+
+def _ids_won(
+    groups: Sequence[Sequence[Finding]], claims: Sequence[Claim], merged: Mapping[int, int]
+) -> dict[int, list[int]]:
+    """The ids that go to each group, oldest first."""
+    place = {id(finding): index for index, group in enumerate(groups) for finding in group}
+    holders: dict[int, Counter[int]] = defaultdict(Counter)
+    for incident_id, finding in claims:
+        holders[incident_id][place[id(finding)]] += 1
+    founders = Counter(
+        (finding.first_incident_id, index)
+        for index, group in enumerate(groups)
+        for finding in group
+    )
+    won = defaultdict(list)
+    for incident_id in sorted({*holders, *merged}):
+        votes = [
+            (founders[incident_id, index], held, -index)
+            for index, held in holders[merged.get(incident_id, incident_id)].items()
+        ]
+        if votes and (max(votes)[0] or incident_id not in merged):
+            won[-max(votes)[2]].append(incident_id)
+    return won

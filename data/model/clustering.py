@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 
 from data.model.workload import ROUGH, Traits
@@ -17,6 +18,7 @@ class Arrival:
     traits: Traits
     # A run that is not ok has measured figures that are off by the requests it lost.
     ran_well: bool = True
+    first_run: datetime = datetime.min
 
 
 @cache

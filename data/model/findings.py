@@ -100,6 +100,8 @@ class Finding(Struct, kw_only=True):
     # Its own key first, then those of findings it absorbed. Triage hangs on them.
     keys: list[str] = field(default_factory=list)
     incident_id: int | None = None
+    # The incident that it was first filed under, which may since have been merged into that one.
+    first_incident_id: int | None = None
 
     @property
     def lane(self) -> LaneKey:
@@ -139,6 +141,9 @@ class Member(Finding, kw_only=True):
     last_run: datetime | None = None
     has_stopped: bool = False
     stopped_with: int | None = None
+    # Who retired its lane, and when.
+    retired_by: str | None = None
+    retire_time: datetime | None = None
 
     @property
     def is_open(self) -> bool:

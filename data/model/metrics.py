@@ -16,6 +16,8 @@ _UNIT_SUFFIX = re.compile(
 _PERCENTILE = re.compile(r"(?i)(?<![a-z\d])p(\d{1,2}(?:\.\d+)?)(?![a-z\d])")
 # A throughput of 0 is a run that failed. Slow requests print as 0.00 a second in a good run.
 TOKEN_RATES = ("output_token_throughput", "total_token_throughput", "throughput")
+# Every benchmark tool gives one of these, and two runs rarely share its value.
+TELLING = (*TOKEN_RATES, "batch_latency_mean")
 STEP_TIMES = ("device_step_time_mean", "device_step_time_median")
 
 

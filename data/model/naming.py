@@ -1,26 +1,32 @@
 """Which runs are one case, and what it is called.
 
 A given name is the identity. With none, the traits that define the workload are. Either way,
-workloads that ran side by side at one commit are different cases.
+workloads that ran side by side at one commit are different cases, and a case keeps the name that
+it was stored under.
 """
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from itertools import pairwise
+from typing import NamedTuple
 
 from data.model.clustering import Arrival, cluster, distance, log_figure
 from data.model.workload import ROUGH
 
-# How far a measured figure may vary within one case, as a log ratio. Over time the outputs and
-# the concurrency reached follow the engine, so they get more room than repeats at one commit do.
+# How far a measured figure may vary within one case, as a log ratio. The answers' length and the
+# concurrency reached follow the engine, so over time they get more room than at one commit.
 TOLERANCE = 0.07
-OVER_TIME = {"out": 0.15, "con": 0.25, "n": math.inf}
+OVER_TIME = {"out": math.inf, "con": 0.25, "n": math.inf}
+IN_ONE_FAMILY = {"out": 0.15}
 AT_ONE_COMMIT = {"con": 0.25}
 # The traits that are tried first to tell the points of a sweep apart.
 TELLING = ("stage", "step", "model", "con", "rate", "in", "out", "batch", "gpus", "tp")
 LOAD = ("con", "rate", "batch", "n", "step", "stage")
+# Workloads that first ran this close together ran side by side from the start.
+FIRST_NIGHT = timedelta(hours=20)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +36,27 @@ class Name:
     sibling: str
     # Whether other workloads share its given name.
     in_sweep: bool = False
+
+
+class Together(NamedTuple):
+    """Workloads that ran at one commit on one GPU type."""
+
+    arrivals: Sequence[Arrival]
+    start: datetime = datetime.min
+
+
+@dataclass(slots=True, eq=False)
+class _Point:
+    """The arrivals of one workload."""
+
+    arrivals: list[Arrival]
+    # The traits that tell it from the others of its group.
+    splitting: Mapping[str, float]
+    name: str
+
+    @property
+    def speaker(self) -> Arrival:
+        return _speaker(self.arrivals)
 
 
 def alias(name: str, aliases: Mapping[str, str]) -> str:
@@ -54,35 +81,98 @@ def alias_in(sweep: str, name: str, aliases: Mapping[str, str]) -> str:
 
 
 def name_cases(
-    arrivals: Sequence[Arrival], side_by_side: Iterable[Collection[Arrival]]
+    arrivals: Sequence[Arrival], side_by_side: Sequence[Together], held: Mapping[Arrival, str]
 ) -> dict[Arrival, Name]:
-    """`arrivals` are oldest first. Each set in `side_by_side` ran at one commit on one GPU type."""
+    """Name the case of each arrival. `arrivals` are oldest first.
+
+    `held` has the names that arrivals were stored under, the strongest claim first.
+    """
     by_name = defaultdict(list)
     for arrival in arrivals:
         by_name[arrival.given_case].append(arrival)
     unnamed = by_name.pop(None, [])
-    defining = {key for one in unnamed for key in one.traits.defining}
-    by_workload = cluster(unnamed, _tolerances(defining), _defining)
-    groups = [*by_name.values(), *by_workload]
+    defining = {key for arrival in unnamed for key in arrival.traits.defining}
+    tolerances = {key: OVER_TIME.get(key, TOLERANCE) for key in defining}
+    groups = [*by_name.values(), *cluster(unnamed, tolerances, _defining)]
+    sweeps = _within_groups(groups, side_by_side)
+    points = [
+        point
+        for index, group in enumerate(groups)
+        for point in _points(group, _splitting(group, sweeps[index]))
+    ]
+    _keep_names(points, side_by_side, held)
+    kin = defaultdict(list)
+    for point in points:
+        kin[point.speaker.given_case].append(point)
+    names: dict[Arrival, Name] = {}
+    for given, namesakes in kin.items():
+        names |= _with_families(namesakes, set() if given else defining)
+    return names
 
+
+def _within_groups(
+    groups: Sequence[Sequence[Arrival]], side_by_side: Iterable[Together]
+) -> dict[int, list[Together]]:
     group_of = {arrival: index for index, group in enumerate(groups) for arrival in group}
     sweeps = defaultdict(list)
     for together in side_by_side:
         parts = defaultdict(list)
-        for arrival in together:
+        for arrival in together.arrivals:
             parts[group_of[arrival]].append(arrival)
         for index, part in parts.items():
-            sweeps[index].append(part)
+            sweeps[index].append(Together(part, together.start))
+    return sweeps
 
-    names: dict[Arrival, Name] = {}
-    for index, group in enumerate(groups):
-        names |= _name_points(group, _splitting(sweeps[index]))
-    firsts = [_speaker(group) for group in by_workload]
-    for family in cluster(firsts, _tolerances(defining - set(LOAD)), _defining):
-        for first in family[1:]:
-            for arrival in groups[group_of[first]]:
-                if names[arrival].case == names[first].case:
-                    names[arrival] = Name(names[arrival].case, names[family[0]].case)
+
+def _keep_names(
+    points: Sequence[_Point], side_by_side: Sequence[Together], held: Mapping[Arrival, str]
+) -> None:
+    """Give points the names that they were stored under.
+
+    Points that shared a name go on sharing it, as a workload may change over time, unless they
+    have run side by side. Then the stronger claim keeps it.
+    """
+    point_of = {arrival: point for point in points for arrival in point.arrivals}
+    occasions = defaultdict(set)
+    for index, together in enumerate(side_by_side):
+        for arrival in together.arrivals:
+            occasions[point_of[arrival]].add(index)
+    claims: dict[_Point, str] = {}
+    for arrival, name in held.items():
+        # A given name that stands for one workload is its name, whatever it was before.
+        if point_of[arrival].splitting or not arrival.given_case:
+            claims.setdefault(point_of[arrival], name)
+    busy: dict[str, set[int]] = defaultdict(set)
+    for point in dict.fromkeys([*claims, *points]):
+        traits = point.speaker.traits.every
+        spelt_out = [
+            point.name,
+            *(_word(key, traits[key]) for key in point.splitting if key in traits),
+        ]
+        choices = filter(None, [claims.get(point), point.name])
+        free = (name for name in choices if busy[name].isdisjoint(occasions[point]))
+        point.name = next(free, "_".join(spelt_out))
+        busy[point.name] |= occasions[point]
+
+
+def _with_families(points: Sequence[_Point], defining: set[str]) -> dict[Arrival, Name]:
+    """Name the arrivals of the points that have one given name, or none."""
+    tolerances = {key: IN_ONE_FAMILY.get(key, OVER_TIME.get(key, TOLERANCE)) for key in defining}
+    for point in points:
+        tolerances |= point.splitting
+    unloaded = {key: tolerance for key, tolerance in tolerances.items() if key not in LOAD}
+    by_speaker = {point.speaker: point for point in points}
+    given = points[0].speaker.given_case
+    in_sweep = bool(given) and len({point.name for point in points}) > 1
+    names = {
+        arrival: Name(by_speaker[speaker].name, by_speaker[family[0]].name, in_sweep)
+        for family in cluster(list(by_speaker), unloaded, _every)
+        for speaker in family
+        for arrival in by_speaker[speaker].arrivals
+    }
+    # What states nothing but the name means the workload that has kept that name.
+    if plain := next((name for name in names.values() if name.case == given), None):
+        names |= {arrival: plain for arrival in names if not arrival.traits.every}
     return names
 
 
@@ -94,38 +184,27 @@ def _every(arrival: Arrival) -> Mapping[str, str]:
     return arrival.traits.every
 
 
-def _tolerances(keys: Iterable[str]) -> dict[str, float]:
-    return {key: OVER_TIME.get(key, TOLERANCE) for key in keys}
-
-
 def _speaker(group: Sequence[Arrival]) -> Arrival:
     """The one whose title names the group."""
     return min(group, key=lambda one: (not one.ran_well, not one.traits.title))
 
 
-def _name_points(group: Sequence[Arrival], splitting: Mapping[str, float]) -> dict[Arrival, Name]:
+def _points(group: list[Arrival], splitting: Mapping[str, float]) -> list[_Point]:
+    """Divide a group into its workloads, each with a name made of its traits."""
     given = group[0].given_case
     if not splitting:
-        name = given or _speaker(group).traits.title
-        return dict.fromkeys(group, Name(name, name))
-    points = cluster(group, splitting, _every)
-    speakers = list(map(_speaker, points))
-    titles = Counter(one.traits.title for one in speakers)
-    cases = {}
-    for speaker in speakers:
-        title, traits = speaker.traits.title, speaker.traits.every
-        words = [given, title]
-        if not title or titles[title] > 1:
-            untold = [key for key in splitting if key not in speaker.traits.defining] or splitting
-            words += [_word(key, traits[key]) for key in untold if key in traits]
-        cases[speaker] = "_".join(filter(None, words))
-    unloaded = {key: tolerance for key, tolerance in splitting.items() if key not in LOAD}
-    siblings = {one: family[0] for family in cluster(speakers, unloaded, _every) for one in family}
-    return {
-        arrival: Name(cases[speaker], cases[siblings[speaker]], bool(given))
-        for speaker, point in zip(speakers, points, strict=True)
-        for arrival in point
-    }
+        return [_Point(group, splitting, given or _speaker(group).traits.title)]
+    parts = cluster(group, splitting, _every)
+    titles = Counter(_speaker(part).traits.title for part in parts)
+    points = []
+    for part in parts:
+        traits = _speaker(part).traits
+        words = [given, traits.title]
+        if not traits.title or titles[traits.title] > 1:
+            untold = [key for key in splitting if key not in traits.defining] or splitting
+            words += [_word(key, traits.every[key]) for key in untold if key in traits.every]
+        points.append(_Point(part, splitting, "_".join(filter(None, words))))
+    return points
 
 
 def _word(key: str, text: str) -> str:
@@ -135,13 +214,15 @@ def _word(key: str, text: str) -> str:
     return f"{key}-{text}" if text[:1].isalpha() and text != "inf" else f"{key}{text}"
 
 
-def _splitting(sweeps: Sequence[Sequence[Arrival]]) -> dict[str, float]:
+def _splitting(group: Sequence[Arrival], sweeps: Sequence[Together]) -> dict[str, float]:
     """The fewest traits that tell the points of these sweeps apart, each with its tolerance.
 
     A trait that only follows another, as the number of prompts follows the concurrency, is left
     out, so that it can change over time without starting a new case.
     """
-    stated = [pair for sweep in sweeps for one in sweep for pair in one.traits.every.items()]
+    stated = [
+        pair for sweep in sweeps for one in sweep.arrivals for pair in one.traits.every.items()
+    ]
     rough = {key for key, text in stated if text.startswith(ROUGH)}
 
     def precedence(key: str) -> tuple[object, ...]:
@@ -150,12 +231,42 @@ def _splitting(sweeps: Sequence[Sequence[Arrival]]) -> dict[str, float]:
     splitting: dict[str, float] = {}
     for key in sorted({key for key, _ in stated}, key=precedence):
         near = {key: AT_ONE_COMMIT.get(key, TOLERANCE)}
-        divided = [cluster(sweep, near, _every, share_unknown=True) for sweep in sweeps]
-        gaps = [gap for parts in divided for gap in _gaps(parts, key)]
+        dividing = _from_the_start(group, sweeps, splitting) if key == "out" else sweeps
+        gaps = [gap for sweep in dividing for gap in _gaps(_divided(sweep, near), key)]
         if gaps:
             splitting[key] = min(OVER_TIME.get(key, TOLERANCE), min(gaps) / 2)
-        sweeps = [part for parts in divided for part in parts if len(part) > 1]
+            sweeps = [
+                Together(part, sweep.start)
+                for sweep in sweeps
+                for part in _divided(sweep, near)
+                if len(part) > 1
+            ]
     return splitting
+
+
+def _divided(sweep: Together, tolerances: Mapping[str, float]) -> list[list[Arrival]]:
+    return cluster(sweep.arrivals, tolerances, _every, share_unknown=True)
+
+
+def _from_the_start(
+    group: Sequence[Arrival], sweeps: Sequence[Together], splitting: Mapping[str, float]
+) -> list[Together]:
+    """The sweeps less the runs whose answers' length was only measured, and came after a history.
+
+    An engine that begins to cut its answers short has not been given another workload.
+    """
+    began: dict[Arrival, datetime] = {}
+    for part in cluster(group, splitting, _every):
+        began |= dict.fromkeys(part, _speaker(part).first_run)
+
+    def counts(arrival: Arrival, start: datetime) -> bool:
+        is_first = start <= began[arrival] and arrival.first_run - began[arrival] < FIRST_NIGHT
+        return is_first or not arrival.traits.every.get("out", "").startswith(ROUGH)
+
+    return [
+        Together([arrival for arrival in arrivals if counts(arrival, start)], start)
+        for arrivals, start in sweeps
+    ]
 
 
 def _gaps(parts: Sequence[Sequence[Arrival]], key: str) -> list[float]:

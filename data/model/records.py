@@ -24,6 +24,8 @@ STATUSES = tuple(Status)
 UNFINISHED = "log"
 # That of a profile that came with no result.
 PROFILE = "profile"
+# The tools whose files are histories. A row is known by its place, as figures may well recur.
+TABLES = ("table", "github-action-benchmark")
 # Signatures that an explanation puts in its own words.
 TIME_LIMIT = "time limit"
 LIVELOCK = "livelock"
@@ -161,6 +163,8 @@ class Result:
     errors: tuple[tuple[str, int], ...] = ()
     # A lesser copy of a result that the tool may have saved beside it, such as its printed text.
     is_copy: bool = False
+    # The metrics that it has from such a copy, and so is not known by.
+    borrowed: frozenset[str] = frozenset()
     rows: Rows | None = None
     # The unit, and the direction if stated, of metrics that the catalogue gives no unit.
     own_metrics: tuple[Metric, ...] = ()
@@ -199,6 +203,25 @@ class Origin:
     modified: datetime
     # The same only for the same place in the very same file.
     key: int
+    # How many results the file holds.
+    results: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class LogMark:
+    """Enough of a log to tell whether another is the same one, or has grown out of it."""
+
+    path: str
+    size: int
+    modified: datetime
+    checksum: int
+
+
+@dataclass(frozen=True, slots=True)
+class LogMarks:
+    files: tuple[LogMark, ...] = ()
+    # As in `Logged`.
+    has_clock: bool = False
 
 
 class Role(StrEnum):
@@ -207,14 +230,19 @@ class Role(StrEnum):
     RUN = auto()
     # Part of another run, or its warm-up. If it was stored when it came alone, it is taken out.
     SUPERSEDED = auto()
-    # A server died beside finished results: the failure of any workload that it left with none.
+    # What a folder's logs say without its results. It becomes a run if those were all leftovers.
+    STANDBY = auto()
+    # The same where the server died, which is the failure of any workload left with no result.
     REST = auto()
     # It only holds a profile of its commit, case and GPU.
     PROFILE = auto()
-    # The store's own. An unfinished run whose result came, kept so that its logs add nothing,
+    # The store's own. An unfinished run whose log grew into a result's, kept so that it stays so,
     REPLACED = auto()
     # and one of a whole sweep, which is shown as a failure of each of its workloads.
     SWEEP = auto()
+
+
+STANDBYS = (Role.STANDBY.value, Role.REST.value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -232,6 +260,9 @@ class Run:
     config: Mapping[str, str] = field(default_factory=dict)
     workload: Workload = field(default_factory=Workload)
     logged: Logged = Logged()
+    log_marks: tuple[LogMark, ...] = ()
+    # The same for the runs that share their logs, and for their standby.
+    folder_key: int | None = None
     role: Role = Role.RUN
     profile: Profile | None = None
 

@@ -5,8 +5,8 @@ Each row keeps what it was given, so an alias can be added or taken back at any 
 
 import hashlib
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -14,14 +14,15 @@ from duckdb import DuckDBPyConnection as Database
 from msgspec.structs import asdict, replace
 
 from data.model.clustering import Arrival
-from data.model.findings import LaneKey
 from data.model.gpus import gpu_type
-from data.model.naming import Name, alias, alias_in, name_cases
+from data.model.naming import Name, Together, alias, alias_in, name_cases
+from data.model.records import UNFINISHED, now
 from data.model.settings import Settings
 from data.model.workload import Case, Traits, Workload, without_load
-from data.store.sql import insert, records
+from data.store.sql import Table, among, bound, records, table_like
 
 _NAMED = ("own_name", "own_gpu", "case_name", "gpu", "in_sweep", "family", "team")
+_OF_RUN = "case_id, branch, pr, commit_sha, run_time, status, source, tool, role, stands_for"
 
 
 def load_cases(db: Database) -> dict[tuple[str, str], Case]:
@@ -43,48 +44,58 @@ def _json(content: object) -> str:
     return json.dumps(msgspec.to_builtins(content), sort_keys=True)
 
 
-def own_names(db: Database, runs: str, among: str = "stored.case") -> dict[int, Name]:
-    """The names, before aliases, that these rows of `stored.case` get from these runs."""
-    rows = db.execute(f"""
-        SELECT case_id, given_case, traits, coalesce(ran.ran_well, false) FROM {among} LEFT JOIN (
-            SELECT case_id, min(run_time) AS first_run, bool_or(status = 'ok') AS ran_well
-            FROM {runs} SEMI JOIN {among} USING (case_id) WHERE role = 'run' GROUP BY 1
-        ) ran USING (case_id) ORDER BY first_run NULLS LAST, traits, case_id""").fetchall()
-    decode = msgspec.json.Decoder(Traits).decode
-    arrivals = {
-        case_id: Arrival(given, decode(traits), ran_well)
-        for case_id, given, traits, ran_well in rows
-    }
-    # A run that is not ok counts only as a point of the sweep in its own folder.
-    sets = db.execute(f"""
-        WITH varied AS (
-            SELECT case_id, given_case, own_gpu FROM {among}
-            QUALIFY count(DISTINCT traits) OVER (PARTITION BY given_case) > 1
-        ), ran AS (
-            FROM {runs} JOIN varied USING (case_id)
-            WHERE role = 'run' AND stands_for IS NULL
+def add(db: Database, rows: Table) -> None:
+    """Store the rows that are new, and fill in again those that `drop_unused` has emptied."""
+    with bound(db, new=rows):
+        db.execute("""UPDATE stored.case c SET traits = new.traits, model = new.model FROM new
+            WHERE c.case_id = new.case_id AND c.traits IS NULL""")
+        db.execute(
+            """INSERT INTO stored.case SELECT * REPLACE (coalesce(added, ?) AS added)
+            FROM new ANTI JOIN stored.case USING (case_id)""",
+            [now()],
         )
-        SELECT list(DISTINCT case_id ORDER BY case_id) AS together FROM ran WHERE status = 'ok'
-        GROUP BY given_case, own_gpu, branch, pr, commit_sha HAVING len(together) > 1
-        UNION SELECT list(DISTINCT case_id ORDER BY case_id) AS together FROM ran
-        GROUP BY given_case, own_gpu, branch, pr, commit_sha, parse_dirpath(source)
-        HAVING len(together) > 1 AND bool_or(status <> 'ok') ORDER BY 1""").fetchall()
-    names = name_cases(list(arrivals.values()), ([arrivals[one] for one in ids] for (ids,) in sets))
-    return {case_id: names[arrival] for case_id, arrival in arrivals.items()}
+
+
+def drop_unused(db: Database) -> None:
+    """Empty the rows that have no runs, and remove those whose ids nothing needs."""
+    db.execute("""
+        UPDATE stored.case SET traits = NULL, model = NULL
+        WHERE case_id NOT IN (SELECT case_id FROM stored.every_run);
+        DELETE FROM stored.case WHERE traits IS NULL AND case_id NOT IN (
+            SELECT case_id FROM stored.retired_case
+            UNION SELECT unnest(case_ids) FROM stored.exclusion
+            UNION SELECT arg_min(case_id, (added, case_id)) FROM stored.case
+            GROUP BY case_name, gpu HAVING count(traits) > 0)""")
 
 
 def rename(
-    db: Database, settings: Settings, runs: str = "stored.every_run", among: str = "stored.case"
+    db: Database, settings: Settings, arriving: Table | None = None, profiled: Collection[int] = ()
 ) -> None:
-    """Work out the names of these cases again."""
-    names = own_names(db, runs, among)
+    """Work out the names of all cases again, or only of those that arriving runs can affect.
+
+    `profiled` are those of the arriving runs that have a profile.
+    """
+    runs = f"""SELECT {_OF_RUN}, run_id IN (SELECT run_id FROM stored.profile) AS is_profiled
+        FROM stored.every_run"""
+    if arriving is None:
+        names = _own_names(db, f"({runs})", "stored.case")
+    else:
+        runs += f" UNION ALL SELECT {_OF_RUN}, run_id IN {among(profiled)} FROM arriving"
+        kin = """(FROM stored.case WHERE coalesce(given_case, '') IN (
+            SELECT coalesce(given_case, '') FROM stored.case SEMI JOIN arriving USING (case_id)))"""
+        with bound(db, arriving=arriving):
+            names = _own_names(db, f"({runs})", kin)
     gpu_aliases = {gpu_type(old): gpu_type(new) for old, new in settings.aliases.gpus.items()}
     changed = []
-    for row in records(
-        db, f"SELECT case_id, given_case, given_gpu, {', '.join(_NAMED)} FROM {among}"
-    ):
-        name, own_gpu = names[row["case_id"]], gpu_type(row["given_gpu"])
-        sweep, aliases = row["given_case"] if name.in_sweep else "", settings.aliases.cases
+    query = f"SELECT case_id, given_case, given_gpu, {', '.join(_NAMED)} FROM stored.case"
+    for row in records(db, query):
+        name = names.get(row["case_id"])
+        if not (name or (arriving is None and row["own_name"])):
+            continue
+        # A row with no runs stays with its case, and follows its aliases.
+        name = name or Name(row["own_name"], row["own_name"], bool(row["in_sweep"]))
+        own_gpu, aliases = gpu_type(row["given_gpu"]), settings.aliases.cases
+        sweep = row["given_case"] if name.in_sweep else ""
         case, gpu = alias_in(sweep, name.case, aliases), alias(own_gpu, gpu_aliases)
         family = without_load(alias_in(sweep, name.sibling, aliases))
         sweeps = {case: alias(sweep, aliases)} if sweep else {}
@@ -93,68 +104,88 @@ def rename(
         if (new := row | dict(zip(_NAMED, named, strict=True))) != row:
             changed.append(new)
     if changed:
-        db.execute("CREATE OR REPLACE TEMP TABLE renamed AS FROM stored.case LIMIT 0")
-        insert(db, "renamed", changed)
-        assigned = ", ".join(f"{name} = renamed.{name}" for name in _NAMED)
+        take_names(db, table_like(db, "FROM stored.case", changed))
+
+
+def take_names(db: Database, rows: Table) -> None:
+    """Give stored cases the names that these rows of their table have."""
+    assigned = ", ".join(f"{name} = named.{name}" for name in _NAMED)
+    with bound(db, named=rows):
         db.execute(
-            f"UPDATE stored.case c SET {assigned} FROM renamed WHERE c.case_id = renamed.case_id"
+            f"UPDATE stored.case c SET {assigned} FROM named WHERE c.case_id = named.case_id"
         )
+
+
+def _own_names(db: Database, runs: str, rows: str) -> dict[int, Name]:
+    """The names, before aliases, that these rows of `stored.case` get from these runs."""
+    found = records(
+        db,
+        f"""SELECT case_id, given_case, traits, first_good, first_run,
+            -- A crash that named no workload has no claim to a name.
+            if(latest IS NOT NULL AND has_result, own_name, NULL) AS held,
+            row_number() OVER (ORDER BY ran_well DESC, latest DESC, case_id) AS claim
+        FROM {rows} JOIN (
+            SELECT case_id, min(run_time) AS first_run,
+                min(run_time) FILTER (role = 'run' AND status = 'ok') AS first_good,
+                bool_or(role = 'run' AND tool <> '{UNFINISHED}') AS has_result
+            FROM {runs} SEMI JOIN {rows} USING (case_id) GROUP BY 1
+        ) USING (case_id) WHERE traits IS NOT NULL
+        ORDER BY NOT has_result, first_run, traits, case_id""",
+    )
+    decode = msgspec.json.Decoder(Traits).decode
+    arrivals = {
+        row["case_id"]: Arrival(
+            row["given_case"],
+            decode(row["traits"]),
+            ran_well=row["first_good"] is not None,
+            first_run=row["first_good"] or row["first_run"],
+        )
+        for row in found
+    }
+    claims = sorted((row for row in found if row["held"]), key=lambda row: row["claim"])
+    held = {arrivals[row["case_id"]]: row["held"] for row in claims}
+    together = [
+        Together([arrivals[case_id] for case_id in ids], start)
+        for ids, start in _side_by_side(db, runs, rows)
+    ]
+    names = name_cases(list(arrivals.values()), together, held)
+    return {case_id: names[arrival] for case_id, arrival in arrivals.items()}
+
+
+def _side_by_side(db: Database, runs: str, rows: str) -> list[tuple[list[int], datetime]]:
+    """Each set of rows that ran at one commit under one given name, and when it first did.
+
+    A run that is not ok counts only beside those in its own folder, and a profiled run, whose
+    workload is often cut short, only beside other profiled ones.
+    """
+    commit = "given_case, own_gpu, branch, pr, commit_sha, is_profiled"
+    together = "list(DISTINCT case_id ORDER BY case_id) AS together, min(run_time) AS start"
+    return db.execute(f"""
+        WITH varied AS (
+            SELECT case_id, given_case, own_gpu FROM {rows}
+            QUALIFY count(DISTINCT traits) OVER (PARTITION BY given_case) > 1
+        ), ran AS (
+            FROM {runs} JOIN varied USING (case_id) WHERE role = 'run' AND stands_for IS NULL
+        )
+        SELECT together, min(start) FROM (
+            SELECT {together} FROM ran WHERE status = 'ok' GROUP BY {commit}
+            UNION ALL SELECT {together} FROM ran GROUP BY {commit}, parse_dirpath(source)
+            HAVING bool_or(status <> 'ok')
+        ) WHERE len(together) > 1 GROUP BY 1 ORDER BY 1""").fetchall()
 
 
 def note_latest(db: Database) -> None:
     """Keep with each case when it last ran, so that reading them all needs no scan of the runs."""
     db.execute("""
-        UPDATE stored.case c SET latest = ran.latest, ran_well = coalesce(ran.ran_well, false)
+        UPDATE stored.case c SET latest = ran.latest, ran_well = coalesce(ran.ran_well, false),
+            is_on_branch = coalesce(ran.is_on_branch, false)
         FROM (
             FROM (SELECT case_id FROM stored.case) LEFT JOIN (
                 SELECT case_id, max(run_time) AS latest,
-                    bool_or(status = 'ok' AND pr IS NULL AND excluded IS NULL) AS ran_well
-                FROM stored.every_run WHERE role = 'run' GROUP BY 1
+                    bool_or(status = 'ok' AND pr IS NULL AND excluded IS NULL) AS ran_well,
+                    bool_or(pr IS NULL AND is_off IS NULL) AS is_on_branch
+                FROM stored.every_run LEFT JOIN (SELECT *, true AS is_off FROM stored.off_branch)
+                    USING (branch, commit_sha)
+                WHERE role = 'run' GROUP BY 1
             ) USING (case_id)
         ) ran WHERE c.case_id = ran.case_id""")
-
-
-@contextmanager
-def following(db: Database, touched: set[LaneKey]) -> Iterator[None]:
-    """Take findings and marks along where cases get other names inside this block.
-
-    The lanes that gain or lose runs by it are added to `touched`.
-    """
-    db.execute("""
-        CREATE OR REPLACE TEMP TABLE former AS SELECT case_id, case_name, gpu FROM stored.case;
-        CREATE OR REPLACE TEMP TABLE anchor AS
-        SELECT f.keys[1] AS key, min(run_id) AS run_id FROM stored.finding f JOIN stored.any_run r
-            ON (f.case_name, f.gpu, f.branch) = (r.case_name, r.gpu, r.branch)
-            AND run_time = if(kind = 'missing', good_time, since)
-        WHERE pr IS NULL GROUP BY 1""")
-    yield
-    db.execute("""
-        CREATE OR REPLACE TEMP TABLE moved AS
-        SELECT case_id, old.case_name AS old_name, old.gpu AS old_gpu, new.case_name, new.gpu,
-            (old_name, old_gpu) <> (new.case_name, new.gpu) AS has_moved
-        FROM former old JOIN stored.case new USING (case_id)
-        QUALIFY bool_or(has_moved) OVER (PARTITION BY old_name, old_gpu)""")
-    for old_name, old_gpu, name, gpu, branch in (
-        db.execute("""
-        SELECT DISTINCT old_name, old_gpu, case_name, gpu, branch
-        FROM moved JOIN stored.every_run USING (case_id) WHERE has_moved
-        UNION SELECT old_name, old_gpu, m.case_name, m.gpu, branch
-        FROM moved m JOIN stored.lane l ON (old_name, old_gpu) = (l.case_name, l.gpu)""").fetchall()
-    ):
-        touched |= {LaneKey(old_name, old_gpu, branch), LaneKey(name, gpu, branch)}
-    # Where a case was split, or its runs were given another, a finding goes with its first run.
-    db.execute("""
-        CREATE OR REPLACE TEMP TABLE heir AS
-        SELECT old_name, old_gpu, arg_min(case_name, (has_moved, case_id)) AS case_name,
-            arg_min(gpu, (has_moved, case_id)) AS gpu FROM moved GROUP BY ALL;
-        CREATE OR REPLACE TEMP TABLE followed AS
-        WITH running AS (SELECT DISTINCT case_name, gpu FROM stored.case WHERE latest IS NOT NULL)
-        SELECT key, r.case_name, r.gpu FROM anchor JOIN stored.any_run r USING (run_id)
-        JOIN stored.finding f ON key = f.keys[1]
-        WHERE (f.case_name, f.gpu) IN (SELECT (old_name, old_gpu) FROM moved)
-            OR (f.case_name, f.gpu) NOT IN (SELECT (case_name, gpu) FROM running)""")
-    for table in ("finding", "triage", "untestable"):
-        db.execute(f"""UPDATE stored.{table} t SET case_name = heir.case_name, gpu = heir.gpu
-            FROM heir WHERE (t.case_name, t.gpu) = (old_name, old_gpu)""")
-    db.execute("""UPDATE stored.finding f SET case_name = followed.case_name, gpu = followed.gpu
-        FROM followed WHERE key = f.keys[1]""")

@@ -5,11 +5,10 @@ from dataclasses import asdict, fields
 from datetime import datetime
 from typing import Any
 
-from data.errors import UserError
 from data.model.commits import Graph
+from data.model.hashes import commit_named
 from data.model.records import Commit
 from data.store import Database, column, insert, records
-from data.text import HASH
 
 _EPOCH = datetime(1970, 1, 1)
 _COLUMNS = ", ".join(field.name for field in fields(Commit))
@@ -90,17 +89,5 @@ def graph(db: Database) -> Graph:
 
 def find_commit(db: Database, name: str) -> str | None:
     """The commit or label that a name stands for, among those that ran."""
-    name = labels(db).get(name, name)
-    lower = name.lower()
-    if not HASH.fullmatch(lower):
-        lower = ""
-    found = column(
-        db,
-        """FROM (SELECT DISTINCT commit_sha FROM stored.run) WHERE commit_sha = $1 OR $2 <> '' AND
-        (starts_with(commit_sha, $2) OR length(commit_sha) >= 7 AND starts_with($2, commit_sha))""",
-        name,
-        lower,
-    )
-    if len(found) > 1 and name not in found:
-        raise UserError(f"{name} could be {' or '.join(sorted(found)[:3])}; give more of the hash")
-    return name if name in found else next(iter(found), None)
+    ran = column(db, "SELECT DISTINCT commit_sha FROM stored.run")
+    return commit_named(labels(db).get(name, name), ran)

@@ -10,45 +10,49 @@ from data.model.records import now
 from data.secrets import redact
 from data.store import Database, amount
 from data.store.selection import Selection, select
-from data.store.sql import lanes_of
+from data.store.sql import arrow, bound, lanes_of
 
 
 def exclude(db: Database, selection: Selection, reason: str | None, who: str) -> int:
     """With no reason, take exclusions back. Returns how many runs that is about."""
-    runs, _ = select(db, selection)
+    selected = select(db, selection)
     is_one = selection.run is not None
-    db.execute(
-        """INSERT INTO stored.exclusion
-        SELECT $now, $who, $reason,
-            if($by_case, list(DISTINCT case_id), NULL), if($by_gpu, list(DISTINCT own_gpu), NULL),
-            if($by_commit, min(commit_sha), NULL), if($is_one, min(run_time), $since::TIMESTAMP),
-            -- With no end given, it ends with today's data: a later rerun is judged.
-            if($is_one, min(run_time),
-                coalesce($until::TIMESTAMP, (SELECT max(run_time) FROM stored.every_run))),
-            if($is_one, min(digest), NULL)
-        FROM selected""",
-        {
-            "now": now(),
-            "who": who,
-            "reason": reason and redact(reason),
-            "by_case": is_one or bool(selection.case),
-            "by_gpu": is_one or bool(selection.gpu),
-            "by_commit": is_one or bool(selection.commit),
-            "is_one": is_one,
-            "since": selection.since,
-            "until": selection.until,
-        },
-    )
-    return runs if reason else amount(db, "selected WHERE role = 'run' AND excluded IS NOT NULL")
+    with bound(db, selected=selected.rows):
+        db.execute(
+            """INSERT INTO stored.exclusion
+            SELECT $now, $who, $reason,
+                if($by_case, list(DISTINCT case_id), NULL), if($by_gpu, list(DISTINCT own_gpu),
+                    NULL),
+                if($by_commit, min(commit_sha), NULL), if($is_one, min(run_time),
+                    $since::TIMESTAMP),
+                -- With no end given, it ends with today's data: a later rerun is judged.
+                if($is_one, min(run_time),
+                    coalesce($until::TIMESTAMP, (SELECT max(run_time) FROM stored.every_run))),
+                if($is_one, min(digest), NULL)
+            FROM selected""",
+            {
+                "now": now(),
+                "who": who,
+                "reason": reason and redact(reason),
+                "by_case": is_one or bool(selection.case),
+                "by_gpu": is_one or bool(selection.gpu),
+                "by_commit": is_one or bool(selection.commit),
+                "is_one": is_one,
+                "since": selection.since,
+                "until": selection.until,
+            },
+        )
+        were_excluded = amount(db, "selected WHERE role = 'run' AND excluded IS NOT NULL")
+    return selected.runs if reason else were_excluded
 
 
 def apply(db: Database) -> set[LaneKey]:
     """Set each run's `excluded`, and return the lanes in which that changed."""
     if not (amount(db, "stored.exclusion") or amount(db, "stored.profile")):
         return set()
-    db.execute(f"""
-        CREATE OR REPLACE TEMP TABLE judged_otherwise AS
-        WITH rule AS (
+    changed = arrow(
+        db,
+        f"""WITH rule AS (
             SELECT e.*, (
                 SELECT list(own_name) FROM stored.case WHERE list_contains(case_ids, case_id)
             ) AS own_names FROM stored.exclusion e
@@ -76,7 +80,9 @@ def apply(db: Database) -> set[LaneKey]:
         )
         SELECT run_id, case_name, gpu, branch, pr, reason
         FROM stored.named_run LEFT JOIN due USING (run_id)
-        WHERE excluded IS DISTINCT FROM reason;
-        UPDATE stored.every_run r SET excluded = reason FROM judged_otherwise j
-        WHERE r.run_id = j.run_id""")
-    return lanes_of(db, "judged_otherwise")
+        WHERE excluded IS DISTINCT FROM reason""",
+    )
+    with bound(db, changed=changed):
+        db.execute("""UPDATE stored.every_run r SET excluded = reason FROM changed
+            WHERE r.run_id = changed.run_id""")
+        return lanes_of(db, "changed")

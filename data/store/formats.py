@@ -32,12 +32,15 @@ def migrate(db: Database, version: int) -> None:
     """From an earlier format, or with 0 from an empty file."""
     if not version:
         create(db, current_format())
-    for folder in MIGRATIONS[version:] if version else ():
+    due = MIGRATIONS[version:] if version else []
+    for folder in due:
         db.execute(_script(folder))
         if folder.with_name(f"to_{folder.name}.py").exists():
             import_module(f"{__package__}.migrations.to_{folder.name}").convert(db)
     stamp = f"UPDATE stored.format SET version = {current_format()}"
     db.execute(";".join(["BEGIN", *_views(), stamp, "COMMIT"]))
+    if due:
+        import_module(f"{__package__}.migrations.todays_rules").apply(db)
 
 
 def needs_analysis(db: Database) -> bool:

@@ -39,9 +39,8 @@ class Frames:
         for run_id, run in enumerate(runs.values(), self._count):
             own = {metric.name: metric for metric in run.result.own_metrics}
             for name, amount in {**run.logged.values, **run.result.values}.items():
-                found[own.get(name) or metric_named(name), name in run.result.values][run_id] = (
-                    amount
-                )
+                identifies = name in run.result.values and name not in run.result.borrowed
+                found[own.get(name) or metric_named(name), identifies][run_id] = amount
         for key, amounts in found.items():
             self._add_values(*key, np.array(list(amounts)), np.array(list(amounts.values())))
         zeros = np.zeros(len(runs), dtype=np.int32)

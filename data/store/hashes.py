@@ -1,44 +1,34 @@
-"""A short hash, its long form and a tag of it are one commit."""
+"""Keep each run under its commit's fullest name: the long form of a hash, or that of a tag."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from itertools import chain
 
 from data.model.findings import LaneKey
-from data.store import Database, column, insert
-from data.store.sql import lanes_of
-from data.text import HASH
+from data.model.hashes import full_hashes
+from data.store import Database, column
+from data.store.sql import bound, lanes_of, table_of
 
 
-def full_hashes(commits: Collection[str]) -> dict[str, str]:
-    """For each short hash, the one longest hash that it begins."""
-    hashes = sorted((commit for commit in commits if HASH.fullmatch(commit)), reverse=True)
-    found: dict[str, str] = {}
-    longest: list[str] = []
-    for commit in hashes:
-        longer = [one for one in longest[-2:] if one.startswith(commit)]
-        # Build numbers such as 1234567 and 12345678 are not hashes.
-        if len(longer) == 1 and not (longer[0].isdigit() and len(longer[0]) < 40):
-            found[commit] = longer[0]
-        elif not longer:
-            longest.append(commit)
-    return found
+def expand(db: Database, arriving: Collection[str] = ()) -> tuple[dict[str, str], set[LaneKey]]:
+    """Give stored runs their commits' fullest names, of which `arriving` may hold some.
 
-
-def expand(db: Database, staged: Sequence[str] = ()) -> set[LaneKey]:
-    """Give stored and staged runs their commits' fullest names. Returns the lanes this alters."""
-    tables = ["stored.every_run", *staged]
+    Returns the fullest name for each name that has one, and the lanes that this alters.
+    """
     # A long form may have come with a run that was stored already, under the short one.
-    query = " UNION ".join(f"SELECT DISTINCT given_commit, commit_sha FROM {one}" for one in tables)
-    pairs = db.execute(query).fetchall()
-    known = {*chain.from_iterable(pairs), *column(db, "SELECT sha FROM stored.git_commit")}
+    pairs = db.execute("SELECT DISTINCT given_commit, commit_sha FROM stored.every_run").fetchall()
+    known = {*chain(arriving, *pairs), *column(db, "SELECT sha FROM stored.git_commit")}
     fullest = full_hashes(known) | dict(db.execute("FROM stored.label").fetchall())
-    due = {given: sha for given, now in pairs if (sha := fullest.get(given, given)) != now}
+    due = [
+        {"given": given, "old": old, "sha": sha}
+        for given, old in pairs
+        if (sha := fullest.get(given, given)) != old
+    ]
     if not due:
-        return set()
-    db.execute("CREATE OR REPLACE TEMP TABLE fullest (given VARCHAR, sha VARCHAR)")
-    insert(db, "fullest", [{"given": given, "sha": sha} for given, sha in due.items()])
-    differs = "given_commit = given AND commit_sha <> sha"
-    lanes = lanes_of(db, f"stored.named_run JOIN fullest ON {differs}")
-    for table in tables:
-        db.execute(f"UPDATE {table} SET commit_sha = sha FROM fullest WHERE {differs}")
-    return lanes
+        return fullest, set()
+    differs = "given_commit = given AND commit_sha = old"
+    with bound(db, due=table_of(due)):
+        lanes = lanes_of(db, f"stored.named_run JOIN due ON {differs}")
+        db.execute(f"""
+            UPDATE stored.every_run SET commit_sha = sha FROM due WHERE {differs};
+            UPDATE stored.exclusion SET commit_sha = sha FROM due WHERE commit_sha = old""")
+    return fullest, lanes

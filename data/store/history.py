@@ -52,7 +52,7 @@ def lane_sizes(db: Database) -> dict[LaneKey, int]:
     """Every lane that has runs to judge, with their number."""
     rows = db.execute("""
         SELECT case_name, gpu, branch, sum(runs) FROM stored.case JOIN (
-            SELECT case_id, branch, count(*) AS runs FROM stored.run WHERE pr IS NULL GROUP BY ALL
+            SELECT case_id, branch, count(*) AS runs FROM stored.branch_run GROUP BY ALL
         ) USING (case_id) GROUP BY ALL ORDER BY ALL""")
     return {LaneKey(*row[:3]): row[3] for row in rows.fetchall()}
 

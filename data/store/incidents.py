@@ -32,6 +32,12 @@ def next_incident_id(db: Database) -> int:
     return int(value(db, "SELECT coalesce(max(incident_id), 0) + 1 FROM stored.incident_id"))
 
 
+def merged_ids(db: Database) -> dict[int, int]:
+    """Each id that was merged into another, with that one."""
+    query = "SELECT incident_id, merged_into FROM stored.incident_id WHERE merged_into IS NOT NULL"
+    return dict(db.execute(query).fetchall())
+
+
 def save_findings(db: Database, findings: Sequence[Finding], merged: Mapping[int, int]) -> None:
     first_new = next_incident_id(db)
     ids = {finding.incident_id or 0 for finding in findings}
@@ -41,11 +47,9 @@ def save_findings(db: Database, findings: Sequence[Finding], merged: Mapping[int
         "stored.incident_id",
         [{"incident_id": one, "origin": uuid.uuid4().hex} for one in new_ids],
     )
-    for gone, heir in merged.items():
-        db.execute(
-            "UPDATE stored.incident_id SET merged_into = $2 WHERE $1 IN (incident_id, merged_into)",
-            [gone, heir],
-        )
+    for gone, _ in merged.items() ^ merged_ids(db).items():
+        query = "UPDATE stored.incident_id SET merged_into = ? WHERE incident_id = ?"
+        db.execute(query, [merged.get(gone), gone])
     db.execute("DELETE FROM stored.finding")
     insert(db, "stored.finding", list(map(_finding_row, findings)))
     # A withdrawn failure keeps its signature, and so its id, only while a stored run has it.

@@ -6,19 +6,17 @@ from typing import Any
 
 from data.model.findings import LaneKey
 from data.store import Database, amount, cases, column, insert, records, revision
-
-_IN_SERIES = """(
-    FROM stored.run ANTI JOIN stored.off_branch USING (branch, commit_sha) WHERE pr IS NULL)"""
+from data.store.sql import arrow, bound, table_like
 
 
 def commits_that_ran(db: Database) -> list[dict[str, Any]]:
     """One row for each commit of each branch, with all that can place it."""
     return records(
         db,
-        f"""SELECT branch, commit_sha AS commit, position, commit_time,
+        """SELECT branch, commit_sha AS commit, position, commit_time,
             min(coalesce(doubted_time, run_time)) AS first_run, bool_or(time_stated) AS time_stated,
             count(doubted_time) > 0 AS time_doubted
-        FROM {_IN_SERIES} LEFT JOIN stored.git_commit ON sha = commit_sha
+        FROM stored.branch_run LEFT JOIN stored.git_commit ON sha = commit_sha
         GROUP BY ALL ORDER BY ALL""",
     )
 
@@ -27,8 +25,8 @@ def row_orders(db: Database, branch: str) -> list[list[str]]:
     """The commits of each table that states no times, as its rows gave them."""
     return column(
         db,
-        f"""SELECT DISTINCT list(commit_sha ORDER BY first_row, commit_sha) FROM (
-            SELECT source, commit_sha, min(doubted_time) AS first_row FROM {_IN_SERIES}
+        """SELECT DISTINCT list(commit_sha ORDER BY first_row, commit_sha) FROM (
+            SELECT source, commit_sha, min(doubted_time) AS first_row FROM stored.branch_run
             WHERE branch = ? AND tool = 'table' AND doubted_time IS NOT NULL GROUP BY ALL
         ) GROUP BY source""",
         branch,
@@ -37,21 +35,22 @@ def row_orders(db: Database, branch: str) -> list[list[str]]:
 
 def save_order(db: Database, commits: Sequence[tuple[str, str]]) -> set[str]:
     """Rank pairs of branch and commit. Returns the branches on which any changed places."""
-    db.execute("CREATE OR REPLACE TEMP TABLE ordered AS FROM stored.commit_order LIMIT 0")
     rows = [
         {"branch": branch, "commit_sha": commit, "rank": rank}
         for rank, (branch, commit) in enumerate(commits)
     ]
-    insert(db, "ordered", rows)
-    shuffled = column(
-        db,
-        """SELECT branch FROM ordered new JOIN stored.commit_order old USING (branch, commit_sha)
-        QUALIFY old.rank < lag(old.rank) OVER (PARTITION BY branch ORDER BY new.rank)""",
-    )
-    db.execute(f"""
-        DELETE FROM stored.commit_order;
-        INSERT INTO stored.commit_order SELECT branch, commit_sha, rank, min(run_time)
-        FROM ordered JOIN {_IN_SERIES} USING (branch, commit_sha) GROUP BY ALL ORDER BY rank""")
+    with bound(db, ordered=table_like(db, "FROM stored.commit_order", rows)):
+        shuffled = column(
+            db,
+            """SELECT branch FROM ordered new JOIN stored.commit_order old
+                USING (branch, commit_sha)
+            QUALIFY old.rank < lag(old.rank) OVER (PARTITION BY branch ORDER BY new.rank)""",
+        )
+        db.execute("""
+            DELETE FROM stored.commit_order;
+            INSERT INTO stored.commit_order SELECT branch, commit_sha, rank, min(run_time)
+            FROM ordered JOIN stored.branch_run USING (branch, commit_sha) GROUP BY ALL
+                ORDER BY rank""")
     return set(shuffled)
 
 
@@ -71,26 +70,28 @@ def retime(db: Database, branch: str, times: Mapping[str, datetime]) -> bool:
 
     Returns whether any changed.
     """
-    db.execute("CREATE OR REPLACE TEMP TABLE fitted (commit_sha VARCHAR, time TIMESTAMP)")
-    insert(db, "fitted", [{"commit_sha": commit, "time": time} for commit, time in times.items()])
-    db.execute(
-        """CREATE OR REPLACE TEMP TABLE refitted AS
-        SELECT run_id, case_name, gpu, run_time, coalesce(time, doubted_time) AS now_run_time
-        FROM stored.run LEFT JOIN fitted USING (commit_sha)
-        WHERE branch = ? AND pr IS NULL AND doubted_time IS NOT NULL
-            AND run_time <> now_run_time""",
-        [branch],
-    )
-    if not amount(db, "refitted"):
+    rows = [{"commit_sha": commit, "first_run": time} for commit, time in times.items()]
+    with bound(db, fitted=table_like(db, "FROM stored.commit_order", rows)):
+        refitted = arrow(
+            db,
+            """SELECT run_id, case_name, gpu, run_time,
+                coalesce(first_run, doubted_time) AS now_run_time
+            FROM stored.run r LEFT JOIN fitted USING (commit_sha)
+            WHERE r.branch = ? AND pr IS NULL AND doubted_time IS NOT NULL
+                AND run_time <> now_run_time""",
+            branch,
+        )
+    if not len(refitted):
         return False
-    db.execute("""
-        UPDATE stored.every_run run SET run_time = now_run_time
-        FROM refitted WHERE run.run_id = refitted.run_id;
-        UPDATE stored.commit_order old SET first_run = new.first_run FROM (
-            SELECT branch, commit_sha, min(run_time) AS first_run FROM stored.run
-            WHERE pr IS NULL GROUP BY ALL
-        ) new WHERE old.branch = new.branch AND old.commit_sha = new.commit_sha""")
-    revision.follow_times(db, "refitted")
+    with bound(db, refitted=refitted):
+        db.execute("""
+            UPDATE stored.every_run run SET run_time = now_run_time
+            FROM refitted WHERE run.run_id = refitted.run_id;
+            UPDATE stored.commit_order old SET first_run = new.first_run FROM (
+                SELECT branch, commit_sha, min(run_time) AS first_run FROM stored.run
+                WHERE pr IS NULL GROUP BY ALL
+            ) new WHERE old.branch = new.branch AND old.commit_sha = new.commit_sha""")
+    revision.follow_times(db, refitted)
     cases.note_latest(db)
     return True
 
@@ -121,6 +122,20 @@ def commits_by_hash(db: Database) -> dict[str, list[str]]:
 
 def off_branch(db: Database, branch: str) -> set[str]:
     return set(column(db, "SELECT commit_sha FROM stored.off_branch WHERE branch = ?", branch))
+
+
+def ever_reached(db: Database, branch: str, reached_now: Collection[str]) -> set[str]:
+    """Note that a branch reaches these commits, and return all that it was ever seen to reach."""
+    noted = set(column(db, "SELECT commit_sha FROM stored.reached WHERE branch = ?", branch))
+    new = sorted(set(reached_now) - noted)
+    insert(db, "stored.reached", [{"branch": branch, "commit_sha": commit} for commit in new])
+    parents = dict(db.execute("SELECT sha, parent FROM stored.git_commit").fetchall())
+    reached: set[str] = set()
+    for commit in [*noted, *new]:
+        while commit and commit not in reached:
+            reached.add(commit)
+            commit = parents.get(commit, "")
+    return reached
 
 
 def set_off_branch(db: Database, branch: str, commits: Collection[str]) -> set[LaneKey]:

@@ -10,48 +10,21 @@ import msgspec
 from data.model.profiles import PROFILED, Kernel, Profile, Profiled, ProfiledRun
 from data.model.records import Role
 from data.store import Database, column, insert, records
-
-# The ids come as one text: DuckDB is slow to take a long list as a parameter.
-_OF_RUNS = "run_id IN (SELECT unnest(?::VARCHAR::BIGINT[]))"
-_STAGED, _STORED = "staged_", "stored."
-
-
-def stage(db: Database, profiles: Mapping[int, Profile]) -> None:
-    """Fill `staged_profile` and `staged_kernel`. The keys are the ids of staged runs."""
-    for table in ("profile", "kernel"):
-        db.execute(f"CREATE OR REPLACE TEMP TABLE staged_{table} AS FROM stored.{table} LIMIT 0")
-    if not profiles:
-        return
-    _insert(db, _STAGED, profiles)
-    known = set(column(db, "SELECT kernel_id FROM stored.kernel_name"))
-    categories = {one.name: one.category for each in profiles.values() for one in each.kernels}
-    names = [
-        {"kernel_id": _kernel_id(name), "name": name, "category": category}
-        for name, category in categories.items()
-        if _kernel_id(name) not in known
-    ]
-    insert(db, "stored.kernel_name", names)
-
-
-def store_staged(db: Database) -> set[int]:
-    """Add to the profile of each run in `arrived`. Returns the runs whose profile grew."""
-    query = "FROM arrived SEMI JOIN staged_profile ON staged_profile.run_id = staged_id"
-    run_ids = dict(db.execute(query).fetchall())
-    staged = _load(db, _STAGED, run_ids)
-    return add_profiles(db, {run_ids[staged_id]: one for staged_id, one in staged.items()})
+from data.store.sql import among
 
 
 def add_profiles(db: Database, profiles: Mapping[int, Profile]) -> set[int]:
-    stored = _load(db, _STORED, profiles)
+    """Add to the profile of each of these runs. Returns the runs whose profile grew."""
+    stored = profiles_of(db, profiles)
     joined = {
         run_id: stored[run_id].joined(profile) if run_id in stored else profile
         for run_id, profile in profiles.items()
     }
-    grown = {run_id: one for run_id, one in joined.items() if one != stored.get(run_id)}
+    grown = {run_id: profile for run_id, profile in joined.items() if profile != stored.get(run_id)}
     if grown:
         for table in ("profile", "kernel"):
-            db.execute(f"DELETE FROM stored.{table} WHERE {_OF_RUNS}", [str(list(grown))])
-        _insert(db, _STORED, grown)
+            db.execute(f"DELETE FROM stored.{table} WHERE run_id IN {among(grown)}")
+        _insert(db, grown)
     return set(grown)
 
 
@@ -68,7 +41,7 @@ def profiled_runs(db: Database) -> dict[tuple[str, str], list[ProfiledRun]]:
 
 
 def load_profiles(db: Database, runs: Sequence[ProfiledRun]) -> list[Profiled]:
-    profiles = _load(db, _STORED, [run.run_id for run in runs])
+    profiles = profiles_of(db, [run.run_id for run in runs])
     return [Profiled(run.run_id, run.commit_sha, profiles[run.run_id]) for run in runs]
 
 
@@ -76,24 +49,35 @@ def waiting(db: Database, run_ids: Collection[int]) -> list[tuple[str, str, str]
     """The case, GPU and commit of those of these profiles that no stored run goes with."""
     query = f"""SELECT DISTINCT if(is_vague, given_case, case_name), gpu, commit_sha
         FROM stored.placed_profile
-        WHERE role = '{Role.PROFILE}' AND shown_id = run_id AND {_OF_RUNS} ORDER BY ALL"""
-    return db.execute(query, [str(list(run_ids))]).fetchall() if run_ids else []
+        WHERE role = '{Role.PROFILE}' AND shown_id = run_id AND run_id IN {among(run_ids)}
+        ORDER BY ALL"""
+    return db.execute(query).fetchall() if run_ids else []
 
 
-def _insert(db: Database, prefix: str, profiles: Mapping[int, Profile]) -> None:
+def _insert(db: Database, profiles: Mapping[int, Profile]) -> None:
     wholes = [
         {"run_id": run_id, "traces": sorted(profile.traces)}
         | {name: getattr(profile, name) for name in ("wall_ns", "idle_ns", "lull_ns")}
         for run_id, profile in profiles.items()
     ]
-    insert(db, f"{prefix}profile", wholes)
+    insert(db, "stored.profile", wholes)
     kernels = [
         {"run_id": run_id, "kernel_id": _kernel_id(kernel.name)}
         | {name: getattr(kernel, name) for name in ("calls", "total_ns", "quickest_ns")}
         for run_id, profile in profiles.items()
         for kernel in profile.kernels
     ]
-    insert(db, f"{prefix}kernel", kernels)
+    insert(db, "stored.kernel", kernels)
+    known = set(column(db, "SELECT kernel_id FROM stored.kernel_name"))
+    categories = {
+        kernel.name: kernel.category for profile in profiles.values() for kernel in profile.kernels
+    }
+    names = [
+        {"kernel_id": _kernel_id(name), "name": name, "category": category}
+        for name, category in categories.items()
+        if _kernel_id(name) not in known
+    ]
+    insert(db, "stored.kernel_name", names)
 
 
 @cache
@@ -101,18 +85,17 @@ def _kernel_id(name: str) -> int:
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]) >> 1
 
 
-def _load(db: Database, prefix: str, run_ids: Collection[int]) -> dict[int, Profile]:
+def profiles_of(db: Database, run_ids: Collection[int]) -> dict[int, Profile]:
     if not run_ids:
         return {}
-    wanted, kernels = [str(list(run_ids))], defaultdict(list)
+    wanted, kernels = f"run_id IN {among(run_ids)}", defaultdict(list)
     for run_id, *figures in db.execute(
         f"""SELECT run_id, name, category, calls, total_ns, quickest_ns
-        FROM {prefix}kernel JOIN stored.kernel_name USING (kernel_id)
-        WHERE {_OF_RUNS} ORDER BY total_ns DESC, name""",
-        wanted,
+        FROM stored.kernel JOIN stored.kernel_name USING (kernel_id)
+        WHERE {wanted} ORDER BY total_ns DESC, name"""
     ).fetchall():
         kernels[run_id].append(Kernel(*figures))
-    rows = db.execute(f"FROM {prefix}profile WHERE {_OF_RUNS}", wanted).fetchall()
+    rows = db.execute(f"FROM stored.profile WHERE {wanted}").fetchall()
     return {
         run_id: Profile(frozenset(traces), tuple(kernels[run_id]), *times)
         for run_id, traces, *times in rows

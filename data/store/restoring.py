@@ -1,89 +1,127 @@
-"""Take an export in: whole into an empty database, or merged with what is there."""
-
-from pathlib import Path
+"""Take in an export, which `transfer.opened` has made a database of: `theirs`."""
 
 import msgspec
 
-from data.model.records import Commit
-from data.model.settings import Settings
-from data.store import Database, amount, literal, records, runs, transfer, value
+from data.model.metrics import Metric
+from data.model.records import Commit, Role
+from data.store import Database, amount, cases, column, records, renames, runs, transfer, value
+from data.store.batch import Batch
 from data.store.commits import add_commits
 from data.store.incidents import next_incident_id
-from data.store.matching import Again
-from data.store.settings import over_stored
+from data.store.profiles import profiles_of
+from data.store.requests import load_timings
+from data.store.sql import Table, arrow, bound
 
-# Merged by code of their own. Of every other table, the rows that are new here are added.
-_SPECIAL = ("format", "lineage", "setting", "git_commit", "incident_id", "finding", "triage")
 _OF_RUNS = ("every_run", "case", "config", "metric", "kernel_name", *runs.PARTS)
+# Of every table but these, the rows that are new here are added.
+_MERGED_APART = (
+    *("format", "lineage", "setting", "git_commit", "incident_id", "finding", "triage", "told"),
+    *_OF_RUNS,
+)
 
 
-def restore(db: Database, folder: Path, settings: Settings, result: runs.Stored) -> None:
-    with transfer.opened(folder) as path:
-        db.execute(f"ATTACH {literal(str(path))} AS export (READ_ONLY)")
-        for name in transfer.state_tables(db):
-            db.execute(f"CREATE OR REPLACE TEMP TABLE their_{name} AS FROM export.stored.{name}")
-        db.execute("DETACH export")
-    db.execute("""
-        INSERT INTO stored.lineage SELECT database_id, false
-        FROM their_lineage ANTI JOIN stored.lineage USING (database_id);
-        INSERT INTO stored.setting FROM their_setting ANTI JOIN stored.setting USING (section);
-        UPDATE stored.format SET needs_analysis = true""")
-    if value(db, "SELECT last_run_id FROM stored.format"):
-        _merge_runs(db, over_stored(db, settings), result)
-    else:
-        _copy_runs(db, result)
-    commits = records(db, "SELECT * EXCLUDE (position) FROM their_git_commit")
+def take_context(db: Database, theirs: Database) -> None:
+    """Add their commits and the like, and the settings' sections that are lacking here."""
+    with bound(db, lineage=_table(theirs, "lineage"), setting=_table(theirs, "setting")):
+        db.execute("""
+            INSERT INTO stored.lineage SELECT database_id, false
+            FROM lineage ANTI JOIN stored.lineage ours USING (database_id);
+            INSERT INTO stored.setting FROM setting ANTI JOIN stored.setting ours USING (section);
+            UPDATE stored.format SET needs_analysis = true""")
+    commits = records(theirs, "SELECT * EXCLUDE (position) FROM stored.git_commit")
     add_commits(db, msgspec.convert(commits, list[Commit]))
-    _merge_incidents(db)
-    for name in set(transfer.state_tables(db)) - {*_SPECIAL, *_OF_RUNS}:
-        db.execute(f"INSERT INTO stored.{name} FROM their_{name} EXCEPT FROM stored.{name}")
+    for name in set(transfer.state_tables(db)) - set(_MERGED_APART):
+        with bound(db, rows=_table(theirs, name)):
+            db.execute(f"INSERT INTO stored.{name} FROM rows EXCEPT FROM stored.{name}")
 
 
-def _copy_runs(db: Database, result: runs.Stored) -> None:
-    """No id has been given out here, so the runs keep theirs."""
+def has_given_out_ids(db: Database) -> bool:
+    return bool(value(db, "SELECT last_run_id FROM stored.format"))
+
+
+def copy_runs(db: Database, theirs: Database) -> int:
+    """Fill a database that never had a run, so that the runs keep their ids. Returns how many."""
     for name in _OF_RUNS:
-        db.execute(f"INSERT INTO stored.{name} FROM their_{name}")
-    db.execute("UPDATE stored.format SET last_run_id = (SELECT last_run_id FROM their_format)")
-    result.added += amount(db, "stored.any_run")
+        with bound(db, rows=theirs.sql(f"FROM stored.{name}").to_arrow_reader()):
+            db.execute(f"INSERT INTO stored.{name} FROM rows")
+    runs.new_ids(db, value(theirs, "SELECT last_run_id FROM stored.format"))
+    return amount(db, "stored.any_run")
 
 
-def _merge_runs(db: Database, settings: Settings, result: runs.Stored) -> None:
-    db.execute("""
-        CREATE OR REPLACE TEMP TABLE staged_run AS FROM their_every_run WHERE stands_for IS NULL;
-        CREATE OR REPLACE TEMP TABLE staged_case AS FROM their_case;
-        CREATE OR REPLACE TEMP TABLE staged_metric AS
-        SELECT row_number() OVER (ORDER BY name) AS kind, * FROM their_metric;
-        CREATE OR REPLACE TEMP TABLE staged_value AS
-        SELECT run_id, kind, value FROM their_measurement JOIN staged_metric ON name = metric;
-        INSERT INTO stored.kernel_name
-        FROM their_kernel_name ANTI JOIN stored.kernel_name USING (kernel_id)""")
-    for name in ("event", "config", "profile", "kernel", "timings"):
-        db.execute(f"CREATE OR REPLACE TEMP TABLE staged_{name} AS FROM their_{name}")
-    runs.store_staged(db, settings, result, Again.KEEP)
+def their_batch(theirs: Database) -> Batch:
+    """Their runs as they were loaded. The shares of crashes are worked out again here."""
+    rows = theirs.execute("FROM stored.metric ORDER BY name").fetchall()
+    kinds = (
+        "SELECT name, (row_number() OVER (ORDER BY name) - 1)::INTEGER AS kind FROM stored.metric"
+    )
+    return Batch(
+        arrow(
+            theirs,
+            f"""SELECT * REPLACE (if(role = '{Role.SWEEP}', '{Role.RUN}', role) AS role),
+                true AS is_copy
+            FROM stored.every_run WHERE stands_for IS NULL ORDER BY run_id""",
+        ),
+        _table(theirs, "case"),
+        _table(theirs, "config"),
+        _table(theirs, "event"),
+        arrow(
+            theirs,
+            f"SELECT run_id, kind, value FROM stored.measurement JOIN ({kinds}) ON name = metric",
+        ),
+        [Metric(name, name, unit, higher) for name, unit, higher in rows],
+        profiles_of(theirs, column(theirs, "SELECT run_id FROM stored.profile")),
+        load_timings(theirs, column(theirs, "SELECT run_id FROM stored.timings")),
+    )
 
 
-def _merge_incidents(db: Database) -> None:
-    db.execute(f"""
-        -- An incident keeps its id where that is free here, and else takes a new one.
-        CREATE OR REPLACE TEMP TABLE renumbered AS
-        SELECT theirs.incident_id AS old_id, origin, theirs.merged_into,
-            same.origin IS NULL AS is_new,
-            CASE WHEN NOT is_new THEN coalesce(same.merged_into, same.incident_id)
-                WHEN old_id NOT IN (SELECT incident_id FROM stored.incident_id) THEN old_id
-                ELSE greatest({next_incident_id(db) - 1}, max(old_id) OVER ())
-                    + row_number() OVER (ORDER BY old_id) END AS new_id
-        FROM their_incident_id theirs LEFT JOIN stored.incident_id same USING (origin);
-        INSERT INTO stored.incident_id SELECT one.new_id, one.origin, heir.new_id
-        FROM renumbered one LEFT JOIN renumbered heir ON one.merged_into = heir.old_id
-        WHERE one.is_new""")
-    for name in ("finding", "triage", "told"):
-        db.execute(
-            f"UPDATE their_{name} SET incident_id = new_id "
-            "FROM renumbered WHERE incident_id = old_id"
+def take_incidents(db: Database, theirs: Database) -> None:
+    """Add their findings and decisions, under the names that their cases have here."""
+    their_names = renames.names_now(theirs)
+    cases.take_names(theirs, _table(db, "case"))
+    renames.follow(theirs, their_names)
+    _renumber(theirs, _take_ids(db, theirs))
+    with bound(db, **{name: _table(theirs, name) for name in ("finding", "triage", "told")}):
+        db.execute("""
+            INSERT INTO stored.finding
+            SELECT f.* REPLACE (coalesce(merged_into, f.incident_id) AS incident_id)
+            FROM finding f JOIN stored.incident_id USING (incident_id)
+            WHERE (coalesce(merged_into, f.incident_id), keys[1]) NOT IN (
+                SELECT (incident_id, key) FROM (SELECT *, unnest(keys) AS key FROM stored.finding));
+            INSERT INTO stored.triage FROM triage
+            ANTI JOIN stored.triage ours USING (triage_time, finding_key);
+            INSERT INTO stored.told FROM told EXCEPT FROM stored.told""")
+
+
+def _take_ids(db: Database, theirs: Database) -> Table:
+    """Add their incident ids, and return each `old_id` with its `new_id` here.
+
+    An incident keeps its id where that is free, and else takes a new one.
+    """
+    with bound(db, their_id=_table(theirs, "incident_id")):
+        ids = arrow(
+            db,
+            f"""SELECT their_id.incident_id AS old_id, origin, their_id.merged_into,
+                same.origin IS NULL AS is_new,
+                CASE WHEN NOT is_new THEN same.incident_id
+                    WHEN old_id NOT IN (SELECT incident_id FROM stored.incident_id) THEN old_id
+                    ELSE greatest({next_incident_id(db) - 1}, max(old_id) OVER ())
+                        + row_number() OVER (ORDER BY old_id) END AS new_id
+            FROM their_id LEFT JOIN stored.incident_id same USING (origin)""",
         )
-    db.execute("""
-        INSERT INTO stored.finding FROM their_finding theirs ANTI JOIN (
-            SELECT incident_id, unnest(keys) AS key FROM stored.finding
-        ) ours ON theirs.incident_id = ours.incident_id AND theirs.keys[1] = key;
-        INSERT INTO stored.triage FROM their_triage
-        ANTI JOIN stored.triage USING (triage_time, finding_key)""")
+    with bound(db, ids=ids):
+        db.execute("""INSERT INTO stored.incident_id SELECT ids.new_id, ids.origin, heir.new_id
+            FROM ids LEFT JOIN ids heir ON ids.merged_into = heir.old_id WHERE ids.is_new""")
+    return ids
+
+
+def _renumber(theirs: Database, ids: Table) -> None:
+    columns = [(table, "incident_id") for table in ("finding", "triage", "told")]
+    with bound(theirs, ids=ids):
+        for table, name in [*columns, ("finding", "first_incident_id")]:
+            theirs.execute(
+                f"UPDATE stored.{table} SET {name} = new_id FROM ids WHERE {name} = old_id"
+            )
+
+
+def _table(db: Database, name: str) -> Table:
+    return arrow(db, f"FROM stored.{name}")

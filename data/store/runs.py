@@ -1,201 +1,183 @@
-"""Add staged runs exactly once."""
+"""Add runs and remove them, with all that hangs on them."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
 from typing import Any
 
 from data.model.findings import LaneKey
-from data.model.metrics import unit_factor
-from data.model.records import Role, now
-from data.model.settings import Settings
-from data.store import (
-    Database,
-    amount,
-    cases,
-    column,
-    hashes,
-    insert,
-    profiles,
-    records,
-    requests,
-    value,
-)
-from data.store.matching import Again, How, match
-from data.store.revision import keeps_value, revise
-from data.store.sql import lanes_of
+from data.model.records import STANDBYS, Role
+from data.store import Database, column, insert, records, value
+from data.store.batch import Batch
+from data.store.sql import Table, among, arrow, bound, lanes_of
 
 # Repeats that differ by more than this ratio are probably different workloads.
 WIDE_DISAGREEMENT = 1.5
 # What hangs on a run, and goes with it.
 PARTS = ("measurement", "event", "profile", "kernel", "timings")
+_SHOWN = f"(FROM new JOIN stored.case USING (case_id) WHERE role = '{Role.RUN}')"
 
 
-@dataclass(slots=True)
-class Stored:
-    added: int = 0
-    already: int = 0
-    updated: int = 0
-    corrected: int = 0
-    moved: int = 0
-    # The runs whose profiles are new or have grown.
-    profiled: set[int] = field(default_factory=set)
-    # The commits that moved runs came from.
-    moved_from: set[str] = field(default_factory=set)
-    # For each file that was refused, why.
-    refused: dict[str, str] = field(default_factory=dict)
-    lanes: set[LaneKey] = field(default_factory=set)
-    # The first few new runs, and the cases whose repeats disagree widely.
-    sample: list[dict[str, Any]] = field(default_factory=list)
-    disagreeing: list[tuple[str, str, float, float]] = field(default_factory=list)
+def keeps_value(status: str) -> str:
+    """The condition for a value to be stored, given the column with its run's status.
 
-    @property
-    def has_news(self) -> bool:
-        changes = (self.added, self.updated, self.corrected, self.moved)
-        return any((*changes, self.lanes, self.profiled))
+    A run that failed measured nothing, and a zero from lost or very slow requests is no rate.
+    """
+    return f"""({status} = 'ok' AND NOT (value = 0 AND metric = 'request_throughput')
+        OR {status} = 'degraded' AND value <> 0)"""
 
 
-def store_staged(db: Database, settings: Settings, result: Stored, again: Again) -> None:
-    """Move the `staged_*` tables into the store, less what is there already."""
-    result.refused |= _convert_units(db)
-    _drop_refused(db, result)
-    _name(db, settings, result)
-    offered = amount(db, f"staged_run WHERE role = '{Role.RUN}'")
-    db.execute(
-        "INSERT INTO stored.config FROM staged_config ANTI JOIN stored.config USING (config_id)"
-    )
-    match(db, again)
-    result.refused |= _leftovers(db)
-    offered -= _drop_refused(db, result)
-    db.execute("DELETE FROM pair WHERE staged_id NOT IN (SELECT run_id FROM staged_run)")
-
-    revised = revise(db, again)
-    result.corrected += revised.ways[How.CORRECTED]
-    result.moved += revised.ways[How.MOVED]
-    result.updated += revised.ways[How.SAME] + revised.ways[How.GROWN]
-    result.moved_from |= revised.moved_from
-    superseded = f"staged_run s ON s.run_id = staged_id WHERE role = '{Role.SUPERSEDED}'"
-    result.lanes |= revised.lanes | remove(db, f"SELECT pair.run_id FROM pair JOIN {superseded}")
-
-    db.execute(f"""DELETE FROM staged_run
-        WHERE run_id IN (SELECT staged_id FROM pair) OR role = '{Role.SUPERSEDED}'""")
-    _insert(db)
-    _attach(db, result)
-    added = amount(db, f"staged_run WHERE role = '{Role.RUN}'")
-    result.added += added
-    result.already += max(offered - added - revised.ways.total(), 0)
-    result.lanes |= lanes_of(db, "new")
-    result.disagreeing += _disagreeing(db)
-    result.sample = result.sample or _sample(db)
-    db.execute("DROP TABLE old; DROP TABLE staged_run; DROP TABLE staged_value")
-
-
-def _leftovers(db: Database) -> dict[str, str]:
-    rows = db.execute(f"""
-        SELECT source, min(concat(case_name, ' on ', gpu, ' at ', commit_sha))
-        FROM old JOIN pair USING (run_id) WHERE how = '{How.LEFTOVER}' GROUP BY 1 ORDER BY 1""")
-    return {
-        source: f"this very file is stored as {told}. If it is left over from an earlier job, "
-        "load only the new folder; to correct the stored run, pass --replace"
-        for source, told in rows.fetchall()
-    }
-
-
-def _drop_refused(db: Database, result: Stored) -> int:
-    """A file is stored whole or not at all."""
-    if not result.refused:
-        return 0
-    query = "DELETE FROM staged_run WHERE list_contains(?, source)"
-    return int(value(db, query, list(result.refused)))
-
-
-def _convert_units(db: Database) -> dict[str, str]:
-    """A user's own metric keeps the unit that it first came in. Returns the files that cannot."""
-    db.execute("""
-        INSERT INTO stored.metric SELECT name, arg_min(unit, (unit = '', kind)),
-            max(higher_is_better)
-        FROM staged_metric ANTI JOIN stored.metric USING (name) GROUP BY name;
-        UPDATE stored.metric m SET unit = s.unit FROM staged_metric s
-        WHERE m.name = s.name AND m.unit = '' AND s.unit <> '';
-        CREATE OR REPLACE TEMP TABLE conversion (kind INTEGER, metric VARCHAR, factor DOUBLE);
-        CREATE OR REPLACE TEMP VIEW converted_value AS
-        SELECT run_id, metric, value * factor AS value FROM staged_value
-        JOIN conversion USING (kind)""")
-    refused, conversions = {}, []
-    for kind, name, unit, kept in db.execute(
-        "SELECT kind, name, s.unit, m.unit FROM staged_metric s JOIN stored.metric m USING (name)"
-    ).fetchall():
-        factor = unit_factor(unit or kept, kept)
-        conversions.append({"kind": kind, "metric": name, "factor": factor})
-        query = (
-            "SELECT DISTINCT source FROM staged_run JOIN staged_value USING (run_id) WHERE kind = ?"
-        )
-        for source in column(db, query, kind) if factor is None else ():
-            refused[source] = (
-                f"{name} is in {unit!r}, which cannot be converted to the {kept!r} that it is kept "
-                "in; use that unit, or another name if it is another metric"
-            )
-    insert(db, "conversion", conversions)
-    return refused
-
-
-def _name(db: Database, settings: Settings, result: Stored) -> None:
-    """New runs can change the names of stored ones, as when they show that a case is a sweep."""
-    result.lanes |= hashes.expand(db, ["staged_run"])
-    db.execute(
-        """INSERT INTO stored.case SELECT * REPLACE (coalesce(added, ?) AS added)
-        FROM staged_case ANTI JOIN stored.case USING (case_id)""",
-        [now()],
-    )
-    columns = "case_id, branch, pr, commit_sha, run_time, status, source, role, stands_for"
-    runs = f"(SELECT {columns} FROM stored.every_run UNION ALL SELECT {columns} FROM staged_run)"
-    kin = """(FROM stored.case
-        WHERE coalesce(given_case, '') IN (SELECT coalesce(given_case, '') FROM staged_case))"""
-    cases.rename(db, settings, runs, kin)
-
-
-def _insert(db: Database) -> None:
+def new_ids(db: Database, count: int) -> range:
+    """Run ids that were never given out."""
     last = value(db, "SELECT last_run_id FROM stored.format")
+    db.execute(f"UPDATE stored.format SET last_run_id = {last + count}")
+    return range(last + 1, last + count + 1)
+
+
+def add_configs(db: Database, batch: Batch) -> None:
+    if len(batch.configs):
+        with bound(db, new=batch.configs):
+            db.execute(
+                "INSERT INTO stored.config FROM new ANTI JOIN stored.config USING (config_id)"
+            )
+
+
+def add(db: Database, batch: Batch) -> Table:
+    """Store a batch's runs, but not its standbys. Returns each one's `new_id` and `run_id`."""
+    runs = batch.without("role", STANDBYS).runs
+    first = new_ids(db, len(runs)).start
+    with bound(db, new=runs):
+        ids = arrow(
+            db,
+            f"""SELECT run_id AS new_id, {first - 1} + row_number() OVER (ORDER BY run_id) AS run_id
+            FROM new""",
+        )
+    _insert(db, batch, ids)
+    return ids
+
+
+def add_standbys(db: Database, batch: Batch) -> None:
+    """Store the standbys that stored results refer to, in place of any read before.
+
+    They take no number, which would leave gaps between those of the runs that people see.
+    """
+    if not any(role in STANDBYS for role in batch.runs["role"].unique().to_pylist()):
+        return
+    with bound(db, new=batch.runs):
+        ids = arrow(
+            db,
+            f"""SELECT min(run_id) AS new_id, -folder_key AS run_id FROM new
+            WHERE role IN {STANDBYS} AND folder_key IN (
+                SELECT folder_key FROM stored.every_run WHERE role = '{Role.RUN}') GROUP BY 2""",
+        )
+    _delete(db, ids["run_id"].to_pylist())
+    _insert(db, batch, ids)
+
+
+def _insert(db: Database, batch: Batch, ids: Table) -> None:
+    if not len(ids):
+        return
+    tables = {"new": batch.runs, "new_value": batch.measurements, "new_event": batch.events}
+    with bound(db, ids=ids, **tables):
+        db.execute(f"""
+            INSERT INTO stored.every_run BY NAME
+            SELECT ids.run_id, new.* EXCLUDE (run_id, is_copy)
+            FROM new JOIN ids ON new.run_id = new_id;
+            INSERT INTO stored.measurement SELECT ids.run_id, metric, value
+            FROM new_value JOIN (
+                SELECT ids.*, status FROM ids JOIN new ON new.run_id = new_id
+            ) ids ON new_value.run_id = new_id WHERE {keeps_value("status")};
+            INSERT INTO stored.event SELECT ids.run_id, e.* EXCLUDE (run_id, place)
+            FROM (SELECT *, row_number() OVER () AS place FROM new_event) e
+            JOIN ids ON e.run_id = new_id ORDER BY place""")
+
+
+def replace_unfinished(db: Database, run_ids: Collection[int]) -> set[LaneKey]:
+    """Hide runs whose logs have grown into those of a result. Returns their lanes."""
+    if not run_ids:
+        return set()
     db.execute(f"""
-        CREATE OR REPLACE TEMP TABLE numbered AS
-        SELECT run_id AS staged_id, {last} + row_number() OVER (ORDER BY run_id) AS new_id, status
-        FROM staged_run;
-        INSERT INTO stored.every_run BY NAME SELECT s.* REPLACE (new_id AS run_id)
-        FROM staged_run s JOIN numbered ON run_id = staged_id;
-        INSERT INTO stored.measurement SELECT new_id, metric, value
-        FROM converted_value JOIN numbered ON run_id = staged_id WHERE {keeps_value("status")};
-        INSERT INTO stored.event SELECT new_id, e.* EXCLUDE (run_id)
-        FROM staged_event e JOIN numbered ON run_id = staged_id ORDER BY e.rowid;
-        UPDATE stored.format SET last_run_id = {last} + (SELECT count(*) FROM numbered)""")
+        UPDATE stored.every_run SET role = '{Role.REPLACED}', last_lines = NULL
+        WHERE run_id IN {among(run_ids)};
+        DELETE FROM stored.event WHERE run_id IN {among(run_ids)}""")
+    return lanes_with(db, run_ids)
 
 
-def _attach(db: Database, result: Stored) -> None:
-    """Profiles and request data may come with a new run, or later with one that is stored."""
-    db.execute("""CREATE OR REPLACE TEMP TABLE arrived AS
-        SELECT staged_id, run_id FROM pair SEMI JOIN stored.every_run USING (run_id)
-        UNION ALL SELECT staged_id, new_id FROM numbered""")
-    profiled = profiles.store_staged(db)
-    result.profiled |= profiled
-    if changed := profiled | requests.store_staged(db):
-        ids = f"SELECT unnest('{list(changed)}'::BIGINT[])"
-        result.lanes |= lanes_of(db, f"(FROM stored.named_run WHERE run_id IN ({ids}))")
+def remove_leftovers(db: Database, run_ids: Collection[int], idle: Collection[int]) -> set[LaneKey]:
+    """Remove results that belong to an earlier job, and return their lanes.
 
-
-def _sample(db: Database) -> list[dict[str, Any]]:
-    return records(
+    A folder that is left with no result has its standby as a run that did not finish, unless
+    its results are among the `idle` ones, whose logs were left over too.
+    """
+    if not run_ids:
+        return set()
+    standbys = column(
         db,
-        f"""SELECT case_name, gpu, commit_sha, run_time, status, value AS throughput
-        FROM (FROM new WHERE role = '{Role.RUN}' ORDER BY run_id LIMIT 20) LEFT JOIN (
-            FROM converted_value WHERE metric = 'output_token_throughput') USING (run_id)
-        ORDER BY run_id""",
+        f"""SELECT run_id FROM stored.every_run WHERE role IN {STANDBYS} AND folder_key IN (
+            SELECT folder_key FROM stored.every_run WHERE role = '{Role.RUN}' GROUP BY 1
+            HAVING bool_and(run_id IN {among(set(run_ids) - set(idle))})) ORDER BY run_time""",
     )
+    lanes = remove(db, run_ids)
+    promoted = new_ids(db, len(standbys))
+    for standby, run_id in zip(standbys, promoted, strict=True):
+        db.execute(f"""
+            UPDATE stored.every_run SET run_id = {run_id}, role = '{Role.RUN}', own_time = NULL,
+                run_time = coalesce(folder_time, file_time, run_time),
+                time_stated = folder_time IS NOT NULL
+            WHERE run_id = {standby};
+            UPDATE stored.event SET run_id = {run_id} WHERE run_id = {standby}""")
+    return lanes | lanes_with(db, promoted)
 
 
-def _disagreeing(db: Database) -> list[tuple[str, str, float, float]]:
-    return db.execute(f"""
-        SELECT case_name, commit_sha, min(value), max(value)
-        FROM new JOIN converted_value USING (run_id)
-        WHERE metric = 'output_token_throughput' AND status = 'ok'
-        GROUP BY case_name, gpu, branch, pr, commit_sha, run_time::DATE
-        HAVING max(value) > {WIDE_DISAGREEMENT} * min(value) ORDER BY ALL""").fetchall()
+def drop_idle_standbys(db: Database) -> None:
+    """Remove the standbys whose results are gone, or have other logs now."""
+    query = f"""SELECT run_id FROM stored.every_run WHERE folder_key IS NOT NULL
+        QUALIFY role IN {STANDBYS}
+            AND NOT bool_or(role = '{Role.RUN}') OVER (PARTITION BY folder_key)"""
+    _delete(db, column(db, query))
+
+
+def remove(db: Database, run_ids: Collection[int]) -> set[LaneKey]:
+    """Delete runs, and return their lanes."""
+    lanes = lanes_with(db, run_ids)
+    _delete(db, run_ids)
+    return lanes
+
+
+def _delete(db: Database, run_ids: Collection[int]) -> None:
+    for table in ("every_run", *PARTS) if run_ids else ():
+        db.execute(f"DELETE FROM stored.{table} WHERE run_id IN {among(run_ids)}")
+
+
+def lanes_with(db: Database, run_ids: Collection[int]) -> set[LaneKey]:
+    runs = f"(FROM stored.named_run WHERE run_id IN {among(run_ids)})"
+    return lanes_of(db, runs) if run_ids else set()
+
+
+def lanes_in(db: Database, batch: Batch) -> set[LaneKey]:
+    with bound(db, new=batch.runs):
+        return lanes_of(db, "new JOIN stored.case USING (case_id)")
+
+
+def sample(db: Database, batch: Batch) -> list[dict[str, Any]]:
+    """The first few runs of a batch, for a person to look over."""
+    with bound(db, new=batch.runs, new_value=batch.measurements):
+        return records(
+            db,
+            f"""SELECT case_name, gpu, commit_sha, run_time, status, value AS throughput
+            FROM (FROM {_SHOWN} ORDER BY run_id LIMIT 20) LEFT JOIN (
+                FROM new_value WHERE metric = 'output_token_throughput') USING (run_id)
+            ORDER BY run_id""",
+        )
+
+
+def disagreeing(db: Database, batch: Batch) -> list[tuple[str, str, float, float]]:
+    """The case, commit and least and greatest throughput of repeats that disagree widely."""
+    with bound(db, new=batch.runs, new_value=batch.measurements):
+        return db.execute(f"""
+            SELECT case_name, commit_sha, min(value), max(value)
+            FROM {_SHOWN} JOIN new_value USING (run_id)
+            WHERE metric = 'output_token_throughput' AND status = 'ok'
+            GROUP BY case_name, gpu, branch, pr, commit_sha, run_time::DATE
+            HAVING max(value) > {WIDE_DISAGREEMENT} * min(value) ORDER BY ALL""").fetchall()
 
 
 def all_lanes(db: Database) -> set[LaneKey]:
@@ -203,17 +185,6 @@ def all_lanes(db: Database) -> set[LaneKey]:
     had = "(SELECT case_name, gpu, branch, NULL AS pr FROM stored.{})"
     tables = ("stored.any_run", had.format("lane"), had.format("finding"))
     return {lane for table in tables for lane in lanes_of(db, table)}
-
-
-def remove(db: Database, run_ids: str) -> set[LaneKey]:
-    """Delete the runs that a query gives, and return their lanes."""
-    db.execute(f"""CREATE OR REPLACE TEMP TABLE doomed AS
-        FROM stored.named_run WHERE run_id IN ({run_ids})""")
-    if not amount(db, "doomed"):
-        return set()
-    for table in ("every_run", *PARTS):
-        db.execute(f"DELETE FROM stored.{table} WHERE run_id IN (SELECT run_id FROM doomed)")
-    return lanes_of(db, "doomed")
 
 
 def seen(db: Database) -> set[str]:

@@ -1,12 +1,16 @@
 """Small steps that every query takes."""
 
 import json
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
 
 from duckdb import DuckDBPyConnection as Database
 
 from data.model.findings import LaneKey
+
+# An Arrow table. The library has no types, and is imported only by commands that write.
+Table: TypeAlias = Any
 
 
 def literal(text: str) -> str:
@@ -27,18 +31,46 @@ def records(db: Database, query: str, *parameters: object) -> list[dict[str, Any
     return [dict(zip(names, row, strict=True)) for row in db.fetchall()]
 
 
-def insert(db: Database, table: str, rows: list[dict[str, Any]]) -> None:
-    """Add rows as one frame; DuckDB is slow to take them one by one."""
+def arrow(db: Database, query: str, *parameters: object) -> Table:
+    return db.sql(query, params=parameters or None).to_arrow_table()
+
+
+@contextmanager
+def bound(db: Database, **tables: Table) -> Iterator[None]:
+    """Let the queries in this block read these tables by their names."""
+    for name, table in tables.items():
+        db.register(name, table)
+    yield
+    for name in tables:
+        db.unregister(name)
+
+
+def table_of(rows: list[dict[str, Any]], schema: Any = None) -> Table:
     import pyarrow
 
+    try:
+        return pyarrow.Table.from_pylist(rows, schema)
+    except UnicodeEncodeError:
+        # A file name, or an escape in JSON, can hold what is no character.
+        encodable = [dict(map(_encodable, row.items())) for row in rows]
+        return pyarrow.Table.from_pylist(encodable, schema)
+
+
+def table_like(db: Database, query: str, rows: list[dict[str, Any]]) -> Table:
+    """Rows with the columns and types that a query has, also where there are none."""
+    return table_of(rows, arrow(db, f"{query} LIMIT 0").schema)
+
+
+def among(ids: Iterable[int]) -> str:
+    """A subquery that gives these ids. DuckDB is slow to take a long list as a parameter."""
+    return f"(SELECT unnest('{[int(number) for number in ids]}'::BIGINT[]))"
+
+
+def insert(db: Database, table: str, rows: list[dict[str, Any]]) -> None:
+    """Add rows as one frame; DuckDB is slow to take them one by one."""
     if rows:
-        try:
-            frame = pyarrow.Table.from_pylist(rows)
-        except UnicodeEncodeError:
-            # A file name, or an escape in JSON, can hold what is no character.
-            frame = pyarrow.Table.from_pylist([dict(map(_encodable, row.items())) for row in rows])
-        db.register("new_rows", frame)
-        db.execute(f"INSERT INTO {table} BY NAME FROM new_rows").unregister("new_rows")
+        with bound(db, new_rows=table_of(rows)):
+            db.execute(f"INSERT INTO {table} BY NAME FROM new_rows")
 
 
 def _encodable(cell: tuple[str, Any]) -> tuple[str, Any]:

@@ -61,7 +61,7 @@ def _replaceable(db: Database, folder: Path, ours: set[str]) -> set[str]:
         return set()
     manifest = _manifest(folder)
     if manifest.database is None:
-        with opened(folder) as path, attach(path, "READ_ONLY") as theirs:
+        with opened(folder) as theirs:
             owner = _own_id(theirs)
     else:
         owner = manifest.database
@@ -91,7 +91,7 @@ def _manifest(folder: Path) -> _Manifest:
 
 
 @contextmanager
-def opened(folder: Path) -> Iterator[Path]:
+def opened(folder: Path) -> Iterator[Database]:
     """An export as a passing database of today's format, so that a damaged one changes nothing."""
     version = _manifest(folder).format
     with tempfile.TemporaryDirectory(prefix="perfsanity-") as scratch:
@@ -111,7 +111,7 @@ def opened(folder: Path) -> Iterator[Path]:
                     f"{folder}: the export is damaged ({reason}); export it again"
                 ) from error
             migrate(db, version)
-        yield path
+            yield db
 
 
 def _exact(path: Path) -> str:

@@ -2,26 +2,31 @@
 
 import getpass
 import os
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from data.errors import UserError
 from data.model.gpus import gpu_type
 from data.model.records import now
+from data.model.words import Triage
 from data.secrets import redact
 from data.store import Database, records
 from data.store.incidents import get_incident, members_of
+from data.store.retirement import retire
 from data.text import some
 
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """With no `state`, the marks stay as they are. An empty `assignee` takes the name away."""
+    """What is None stays as it is. An empty `assignee` takes the name away."""
 
     state: str | None
     who: str
-    case: str | None = None
-    gpu: str | None = None
+    # The cases and GPU types that it is about, where those are not all of the incident's.
+    cases: Collection[tuple[str | None, str | None]] | None = None
     bug_url: str | None = None
     note: str | None = None
     assignee: str | None = None
@@ -36,20 +41,23 @@ def local_user() -> str:
 
 def triage(db: Database, incident_id: str | int, decision: Decision) -> int:
     """Mark the cases that are in the incident now, and return how many they are."""
-    if decision.bug_url and not decision.bug_url.startswith(("https://", "http://")):
-        raise UserError(f"the bug link {decision.bug_url!r} must begin with https:// or http://")
+    if decision.bug_url:
+        _check_link(decision.bug_url)
     incident = get_incident(db, incident_id)
     members = members_of(db, incident)
-    gpu = decision.gpu and gpu_type(decision.gpu)
+    named = {(case, gpu and gpu_type(gpu)) for case, gpu in decision.cases or [(None, None)]}
     marked = [
         member
         for member in members
-        if decision.case in (None, member.case_name) and gpu in (None, member.gpu)
+        if not named.isdisjoint(product((member.case_name, None), (member.gpu, None)))
     ]
     if not marked:
         cases = some(sorted({str(member.lane) for member in members}))
         raise UserError(f"incident {incident.incident_id} has no such case; it has {cases}")
-    bug_url, note = (redact(text) if text else None for text in (decision.bug_url, decision.note))
+    if decision.state == Triage.NEW:
+        for case, gpu in {member.lane[:2] for member in marked if member.retire_time}:
+            retire(db, case, gpu, decision.who, undo=True)
+    bug_url, note = decision.bug_url or None, redact(decision.note) if decision.note else None
     db.execute(
         """INSERT INTO stored.triage BY NAME
         SELECT ? AS triage_time, ? AS who, ? AS triage, ? AS bug_url, ? AS note, ? AS assignee,
@@ -58,11 +66,19 @@ def triage(db: Database, incident_id: str | int, decision: Decision) -> int:
         [
             *(now(), decision.who, decision.state, bug_url, note),
             decision.assignee and redact(decision.assignee.strip()),
-            decision.case is None and gpu is None,
+            decision.cases is None,
             [member.keys[0] for member in marked],
         ],
     )
     return len({member.lane for member in marked})
+
+
+def _check_link(url: str) -> None:
+    """Refuse a link that cannot be stored whole, since a changed one would lead nowhere."""
+    if not re.match(r"https?://[^\s/]", url):
+        raise UserError(f"the bug link {url!r} must be a whole address, beginning with https://")
+    if (hidden := redact(url, by_shape=False)) != url:
+        raise UserError(f"the bug link {hidden!r} holds a secret; give one without it")
 
 
 def history(db: Database, incident_id: int) -> list[dict[str, Any]]:
@@ -73,7 +89,13 @@ def history(db: Database, incident_id: int) -> list[dict[str, Any]]:
             list_sort(list(DISTINCT case_name || ' on ' || gpu)) AS cases, bug_url, note
         FROM stored.triage WHERE finding_key IN (
             SELECT unnest(keys) FROM stored.finding WHERE incident_id = $1) OR incident_id = $1
-        GROUP BY ALL ORDER BY triage_time""",
+        GROUP BY ALL
+        UNION ALL SELECT retire_time, who, 'retired', NULL, false,
+            list_sort(list(DISTINCT case_name || ' on ' || gpu)), NULL, NULL
+        FROM stored.retired_case r JOIN stored.case USING (case_id) SEMI JOIN (
+            FROM stored.finding WHERE incident_id = $1 AND state <> 'withdrawn'
+        ) f USING (case_name, gpu) WHERE last_run IS NOT NULL GROUP BY ALL
+        ORDER BY triage_time""",
         incident_id,
     )
     for row in rows:

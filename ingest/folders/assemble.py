@@ -1,5 +1,7 @@
 """Put results, logs, config and facts together as runs."""
 
+import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -7,7 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from data.errors import UserError
-from data.model.records import UNFINISHED, Config, Facts, Logged, Origin, Result, Role, Run
+from data.model.records import (
+    TABLES,
+    UNFINISHED,
+    Config,
+    Exit,
+    Facts,
+    Logged,
+    Origin,
+    Result,
+    Role,
+    Run,
+    in_utc,
+)
 from data.model.words import Status
 from data.model.workload import Traits
 from data.secrets import redact
@@ -16,12 +30,14 @@ from ingest.files import blaming
 from ingest.folders import perf_sanity
 from ingest.folders.completion import Lacking, complete
 from ingest.folders.discovery import Bundle
-from ingest.folders.origins import origin_of
+from ingest.folders.jobs import jobs_in
+from ingest.folders.origins import key_of, origin_of
 from ingest.folders.profiled import with_profile
 from ingest.folders.sorting import Folder, Loaded, Options, read_folders
-from ingest.folders.twins import merge_twins
-from ingest.logs.events import Attempt, read_logs
-from ingest.logs.rules import load_rules
+from ingest.identity.marks import marks_of
+from ingest.identity.twins import merge_twins
+from ingest.logs.events import Attempt, Told, read_logs
+from ingest.logs.rules import Rules, load_rules
 from ingest.packages import read_packages
 from ingest.profiles.reading import read_profiles
 from ingest.traits import load_in, read_workload
@@ -35,41 +51,78 @@ class _Found:
 
     result: Result
     origin: Origin
+    folder: Folder
     logs: Sequence[Path] = ()
-    # What the folder's YAML says of this result alone.
+    # What the folder's YAML says of this result.
     config: Config = field(default_factory=dict)
     role: Role = Role.RUN
 
-    def attempt(self, facts: Facts) -> Attempt:
-        result = None if self.result.tool == UNFINISHED else self.result
-        return Attempt(result, Path(self.origin.source), self.logs, facts.exit)
+
+@dataclass(frozen=True, slots=True)
+class _LogReader:
+    """Reads the logs of one job."""
+
+    rules: Rules
+    secrets: Sequence[str]
+    exit: Exit | None
+    in_order: bool
+
+    def read(self, runs: Sequence[tuple[Result, Origin, Sequence[Path]]]) -> Told:
+        attempts = [
+            Attempt(
+                None if result.tool == UNFINISHED else result, Path(origin.source), logs, self.exit
+            )
+            for result, origin, logs in runs
+        ]
+        return read_logs(attempts, self.rules, self.secrets, in_order=self.in_order)
+
+    def read_again(self, runs: Sequence[Run]) -> list[Run]:
+        """These runs with what the logs say of them, where the job had no others."""
+        logs = [[Path(mark.path) for mark in run.log_marks] for run in runs]
+        told = self.read(
+            [(run.result, run.origin, own) for run, own in zip(runs, logs, strict=True)]
+        )
+        return [replace(run, logged=said) for run, said in zip(runs, told.of_each, strict=True)]
 
 
 def assemble(bundle: Bundle, options: Options, loaded: Loaded) -> None:
     """Add the bundle's runs and errors to `loaded`. A file gives all its runs or none."""
-    for folder in read_folders(bundle, options, loaded):
+    for job in jobs_in(read_folders(bundle, options, loaded)):
         try:
-            runs = _runs(folder, bundle.facts, options)
+            by_folder, standby = _runs(job, bundle.facts, options, loaded)
         except UserError as error:
             loaded.errors.append(str(error))
             continue
-        completed = []
-        for source, of_source in groupby(runs, lambda run: run.origin.source):
-            try:
-                completed += complete(list(of_source), loaded.overridden)
-            except UserError as error:
-                loaded.errors.append(f"{source}: {error}")
-                if isinstance(error, Lacking):
-                    loaded.lacking = loaded.lacking or (Path(source), error.known)
-        is_named = not bundle.named.isdisjoint(folder.profiles)
-        loaded.runs += profiled(completed, folder.profiles, bundle.facts, loaded, is_named=is_named)
+        first = len(loaded.runs)
+        for folder in job:
+            runs = _completed(by_folder[folder], loaded)
+            is_named = not bundle.named.isdisjoint(folder.profiles)
+            loaded.runs += profiled(runs, folder.profiles, bundle.facts, loaded, is_named=is_named)
+        if standby and (results := [run for run in loaded.runs[first:] if run.role == Role.RUN]):
+            # It is of their commit and GPU, which they may state themselves.
+            facts = replace(results[-1].facts, case=bundle.facts.case)
+            loaded.runs.append(
+                replace(standby, facts=facts, keeps_own_time=results[-1].keeps_own_time)
+            )
+
+
+def _completed(runs: Sequence[Run], loaded: Loaded) -> list[Run]:
+    completed = []
+    for source, of_source in groupby(runs, lambda run: run.origin.source):
+        try:
+            completed += complete(list(of_source), loaded.overridden)
+        except UserError as error:
+            loaded.errors.append(f"{source}: {error}")
+            if isinstance(error, Lacking):
+                loaded.lacking = loaded.lacking or (Path(source), error.known)
+    return completed
 
 
 def profiled(
     runs: list[Run], files: Sequence[Path], facts: Facts, loaded: Loaded, *, is_named: bool
 ) -> list[Run]:
     """The runs with the profile in these files, whose faults cost them nothing else."""
-    found = read_profiles(files)
+    found = read_profiles(files, is_named=is_named)
     loaded.errors += found.errors
     loaded.skipped += found.skipped
     try:
@@ -79,56 +132,87 @@ def profiled(
         return runs
 
 
-def _runs(folder: Folder, facts: Facts, options: Options) -> list[Run]:
+def _runs(
+    job: Sequence[Folder], facts: Facts, options: Options, loaded: Loaded
+) -> tuple[dict[Folder, list[Run]], Run | None]:
+    """The runs of each folder of a job, and the job's standby if it has both results and logs."""
+    found = _without_twins([entry for folder in job for entry in _found_in(folder, facts, options)])
+    configs = []
+    for entry in found:
+        with blaming(entry.origin.source):
+            own = flatten({"result": entry.result.config})
+        configs.append(own | entry.config | dict(facts.config))
+    secrets = secrets_in(configs)
+    is_in_order = any(folder.is_perf_sanity for folder in job)
+    reader = _LogReader(load_rules(options.log_rules), secrets, facts.exit, is_in_order)
+    attempts = [
+        index
+        for index, entry in enumerate(found)
+        if entry.role == Role.RUN and (entry.logs or entry.result.errors or facts.exit)
+    ]
+    told = reader.read([(found[at].result, found[at].origin, found[at].logs) for at in attempts])
+    logged = dict(zip(attempts, told.of_each, strict=True))
+    logs = list(dict.fromkeys(log for entry in found for log in entry.logs))
+    marks = dict(zip(logs, marks_of(logs), strict=True))
+    key = key_of(job[0].path, facts, *marks.values()) if attempts else None
+    by_folder: dict[Folder, list[Run]] = defaultdict(list)
+    for index, (entry, config) in enumerate(zip(found, configs, strict=True)):
+        run = _run(entry, facts, config, logged.get(index, Logged()), secrets)
+        own_marks = tuple(marks[log] for log in entry.logs)
+        by_folder[entry.folder].append(replace(run, log_marks=own_marks, folder_key=key))
+        if run.role != entry.role:
+            loaded.skipped += entry.logs
+    results = [entry for entry in found if entry.result.tool not in (UNFINISHED, *TABLES)]
+    if not (key and results):
+        return by_folder, None
+    loaded.log_readers[key] = reader.read_again
+    if is_in_order or not (facts.case and told.alone.shows_a_run):
+        return by_folder, None
+    standby = _standby(results, logs, Role.REST if told.has_died else Role.STANDBY)
+    run = _run(standby, facts, standby.config | dict(facts.config), told.alone, secrets)
+    return by_folder, replace(run, log_marks=tuple(marks.values()), folder_key=key)
+
+
+def _standby(results: Sequence[_Found], logs: Sequence[Path], role: Role) -> _Found:
+    """The job as it would be with no result. It takes their time, so that it stays beside them."""
+    times = [time for entry in results if (time := entry.result.facts.time)]
+    result = replace(_NO_RESULT, facts=Facts(time=max(times, key=in_utc, default=None)))
+    last = results[-1]
+    place = Path(os.path.commonpath([entry.folder.path for entry in results]))
+    origin = origin_of(place, logs or [Path(last.origin.source)])
+    return _Found(result, origin, last.folder, logs, last.config, role)
+
+
+def _found_in(folder: Folder, facts: Facts, options: Options) -> list[_Found]:
     trees = {path: read_yaml(path) for path in [*folder.yamls, *options.configs]}
     from_files = merge_files([(path, flatten(tree)) for path, tree in trees.items()])
+    versions = merge_files([(path, read_packages(path)) for path in folder.package_lists])
     logs = list(dict.fromkeys([*folder.logs, *options.logs]))
     found = list(_parts(folder, logs, trees)) if folder.is_perf_sanity else []
-    found = found or list(_results(folder, logs))
-    versions = merge_files([(path, read_packages(path)) for path in folder.package_lists])
-    configs = []
-    for one in found:
-        with blaming(one.origin.source):
-            own = flatten({"result": one.result.config})
-        configs.append(versions | own | (one.config or from_files) | dict(facts.config))
-    secrets = secrets_in([from_files, *configs])
-
-    attempts = {
-        index: one.attempt(facts)
-        for index, one in enumerate(found)
-        if (one.logs or one.result.errors or facts.exit) and one.role == Role.RUN
-    }
-    told = read_logs(
-        list(attempts.values()),
-        load_rules(options.log_rules),
-        secrets,
-        in_order=folder.is_perf_sanity,
-    )
-    logged = dict(zip(attempts, told.of_each, strict=True))
-    runs = [
-        _run(one, facts, config, logged.get(index, Logged()), secrets)
-        for index, (one, config) in enumerate(zip(found, configs, strict=True))
+    return [
+        replace(entry, config=versions | (entry.config or from_files))
+        for entry in found or _results(folder, logs, facts)
     ]
-    if told.has_died and facts.case and folder.results and not folder.is_perf_sanity:
-        times = [time for one in found if (time := one.result.facts.time)]
-        result = replace(_NO_RESULT, facts=Facts(time=times[-1] if times else None))
-        rest = _Found(result, origin_of(folder.path, logs), role=Role.REST)
-        runs.append(_run(rest, facts, from_files | dict(facts.config), told.alone, secrets))
-    return runs
 
 
-def _results(folder: Folder, logs: list[Path]) -> Iterator[_Found]:
+def _without_twins(found: Sequence[_Found]) -> list[_Found]:
+    merged = merge_twins([entry.result for entry in found])
+    return [
+        replace(entry, result=result) if result else replace(entry, role=Role.SUPERSEDED)
+        for entry, result in zip(found, merged, strict=True)
+    ]
+
+
+def _results(folder: Folder, logs: list[Path], facts: Facts) -> Iterator[_Found]:
     role = Role.RUN if folder.is_run else Role.SUPERSEDED
-    if not folder.results and logs:
-        yield _Found(_NO_RESULT, origin_of(folder.path, logs), logs, role=role)
-    origins = {path: origin_of(path, [path]) for path in folder.results}
-    read = [
-        (result, replace(origins[path], key=origins[path].key + (0 if result.rows else place)))
-        for path, results in folder.results.items()
-        for place, result in enumerate(results)
-    ]
-    for (result, origin), merged in zip(read, merge_twins([one for one, _ in read]), strict=True):
-        yield _Found(merged or result, origin, logs, role=role if merged else Role.SUPERSEDED)
+    traces = logs or ([folder.exit_note] if folder.exit_note and facts.case else [])
+    if traces and not folder.results:
+        yield _Found(_NO_RESULT, origin_of(folder.path, traces), folder, logs, role=role)
+    for path, results in folder.results.items():
+        origin = replace(origin_of(path, [path]), results=len(results))
+        for place, result in enumerate(results):
+            key = origin.key + (0 if result.rows else place)
+            yield _Found(result, replace(origin, key=key), folder, logs, role=role)
 
 
 def _parts(folder: Folder, logs: list[Path], trees: dict[Path, dict[str, Any]]) -> Iterator[_Found]:
@@ -146,7 +230,7 @@ def _parts(folder: Folder, logs: list[Path], trees: dict[Path, dict[str, Any]]) 
         if expected.name:
             traits = Traits(expected.name, {"tool": expected.name})
             result = replace(result, traits=traits, model=expected.model or result.model)
-        yield _Found(result, origin, part.logs, expected.config, role)
+        yield _Found(result, origin, folder, part.logs, expected.config, role)
 
 
 def _run(found: _Found, facts: Facts, config: Config, logged: Logged, secrets: list[str]) -> Run:
@@ -154,11 +238,17 @@ def _run(found: _Found, facts: Facts, config: Config, logged: Logged, secrets: l
     config = scrub({**logged.config, **config}, secrets)
     model = result.model and redact(result.model, secrets)
     traits = Traits(
-        own.title if model == result.model else redact(own.title, secrets),
+        redact(own.title, secrets, by_shape=model != result.model),
         scrub(own.defining, secrets),
         load_in(config) | scrub(own.minor, secrets),
     )
     name = result.facts.case or facts.case or traits.title
+    # Logs that show no error, server or client are no sign of a benchmark.
+    is_no_run = (
+        found.role == Role.RUN
+        and result.tool == UNFINISHED
+        and not (logged.shows_a_run or traits.title)
+    )
     return Run(
         replace(result, model=model, traits=traits),
         found.origin,
@@ -166,5 +256,5 @@ def _run(found: _Found, facts: Facts, config: Config, logged: Logged, secrets: l
         config=config,
         workload=read_workload(model, traits, config, name),
         logged=logged,
-        role=found.role,
+        role=Role.SUPERSEDED if is_no_run else found.role,
     )

@@ -10,7 +10,9 @@ import numpy as np
 
 from data.errors import UserError
 from data.model.gpus import gpu_type
+from data.model.hashes import same_commit
 from data.model.records import FACTS, Facts, Result, Run, in_utc, now
+from data.secrets import redact
 from ingest.times import MAX_AHEAD
 
 # For a fact's name, a result's own value and the one given, how often they disagreed.
@@ -68,6 +70,7 @@ def _complete(run: Run, clashes: Clashes, time_yields: bool) -> Run:
     for name, fact in needed.items():
         if not fact:
             raise Lacking(name, facts)
+    facts = replace(facts, case=facts.case and redact(facts.case, by_shape=False))
     return replace(run, facts=facts, keeps_own_time=not time_yields)
 
 
@@ -78,5 +81,5 @@ def _agree(name: str, own: Any, given: Any) -> bool:
     if name == "gpu":
         return gpu_type(own) == gpu_type(given)
     if name == "commit":
-        return bool(own.startswith(given) or given.startswith(own))
+        return same_commit(own, given)
     return bool(own == given)

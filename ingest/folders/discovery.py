@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from data.errors import UserError
@@ -13,7 +14,7 @@ from data.model.settings import FactPlaces
 from data.store.transfer import MANIFEST
 from data.text import count
 from ingest.files import blaming
-from ingest.folders.facts import RUN_INFO, FolderFacts
+from ingest.folders.facts import RUN_INFO, FolderFacts, own_facts
 from ingest.folders.origins import fingerprint
 from ingest.folders.patterns import PathPattern
 
@@ -68,7 +69,7 @@ def discover(
             found.errors.append(f"{given}: not an ordinary file; save it to one first")
             continue
         for path in _walk(root, found) if is_folder else [root]:
-            if path in taken or path.name.lower() == RUN_INFO:
+            if path in taken or (path.name.lower() == RUN_INFO and not _tells_exit(path)):
                 continue
             taken.add(path)
             folder = path.parent
@@ -98,6 +99,16 @@ def discover(
         )
     found.bundles = list(bundles.values())
     return found
+
+
+def _tells_exit(run_info: Path) -> bool:
+    """Whether it says how a job ended, with no folder below it that could hold the job's files."""
+    below = (files for _, _, files in islice(os.walk(run_info.parent), 1, None))
+    try:
+        return own_facts(run_info.parent).exit is not None and not any(below)
+    except UserError:
+        # It is taken along, so that its fault is told.
+        return True
 
 
 def _run_folder(folder: Path, root: Path) -> Path:

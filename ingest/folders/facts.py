@@ -68,7 +68,7 @@ class FolderFacts:
 
     def of(self, folder: Path) -> Facts:
         """A `run-info.json` comes before the files that `[facts]` names."""
-        run_info = _inherited(folder, self._run_infos, _run_info)
+        run_info = _inherited(folder, self._run_infos, own_facts)
         if not self._places:
             return run_info
         return run_info.over(_inherited(folder, self._manifests, self._manifest))
@@ -96,7 +96,8 @@ def run_info_in(folder: Path) -> Path | None:
     return next(filter(Path.is_file, chain([folder / RUN_INFO], folder.glob(any_case))), None)
 
 
-def _run_info(folder: Path) -> Facts:
+def own_facts(folder: Path) -> Facts:
+    """What a folder's own `run-info.json` says."""
     if not (path := run_info_in(folder)):
         return Facts()
     with blaming(path):

@@ -20,8 +20,15 @@ def origin_of(source: Path, files: Sequence[Path]) -> Origin:
     """`files` is the source itself, or for a folder the logs in it."""
     # A file whose rights or owner changed is still the very same file.
     prints = sorted(found[:3] for found in map(fingerprint, files) if found)
-    modified = max((nanoseconds for _, _, nanoseconds in prints), default=0) / 1e9
-    digest = hashlib.sha256(repr(prints).encode(errors="replace")).digest()
-    # With room to add the place of a result in its file.
-    key = int.from_bytes(digest[:8]) >> 2
-    return Origin(str(source), in_utc(datetime.fromtimestamp(modified, UTC)), key)
+    modified = modified_at(max((nanoseconds for _, _, nanoseconds in prints), default=0))
+    return Origin(str(source), modified, key_of(*prints))
+
+
+def key_of(*parts: object) -> int:
+    """A hash with room to add the place of a result in its file."""
+    digest = hashlib.sha256(repr(list(parts)).encode(errors="replace")).digest()
+    return int.from_bytes(digest[:8]) >> 2
+
+
+def modified_at(nanoseconds: int) -> datetime:
+    return in_utc(datetime.fromtimestamp(nanoseconds / 1e9, UTC))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +14,7 @@ from ingest.documents import YAML_ENDINGS
 from ingest.folders import perf_sanity
 from ingest.folders.artifacts import is_run_folder
 from ingest.folders.discovery import Bundle
-from ingest.folders.facts import keys_in_result, run_info_in
+from ingest.folders.facts import RUN_INFO, keys_in_result
 from ingest.layouts import own_layouts
 from ingest.logs.rules import load_rules
 from ingest.logs.scan import scan
@@ -28,7 +28,6 @@ from ingest.source import TableStyle, suffix
 _LOG_NAME = re.compile(
     r"(?i)\.(log|(std)?(out|err))(\.\d+)?(\.gz)?$|^(std(out|err)|console)\b|failure\.json$"
 )
-_COMPANION_NAME = re.compile(r"(?i)(?<![a-z])(logs?|configs?|servers?|workers?)(?![a-z])")
 NOT_A_RESULT = (
     "no benchmark result found; `perfsanity ingest --help` lists the formats, and a log of "
     "a run that did not finish needs --case"
@@ -63,11 +62,13 @@ class Loaded:
     unowned_profiles: list[str] = field(default_factory=list)
     # For a fact's name, a result's own value and the one given, how often they disagreed.
     overridden: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    # By folder key, how to read its logs again for only some of its runs.
+    log_readers: dict[int, Callable[[Sequence[Run]], list[Run]]] = field(default_factory=dict)
     # Called for each file, to move a progress bar.
     tick: Callable[[], object] = lambda: None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Folder:
     path: Path
     is_perf_sanity: bool
@@ -80,16 +81,16 @@ class Folder:
     damaged: bool = False
     # False for what a tool keeps beside its runs, such as its warm-up.
     is_run: bool = True
+    # Its own `run-info.json`, where that says how a job ended that left nothing else below it.
+    exit_note: Path | None = None
 
 
 def read_folders(bundle: Bundle, options: Options, loaded: Loaded) -> list[Folder]:
-    """The folders that hold a run. What cannot be read, or is of no use, is noted in `loaded`."""
+    """Sort each folder's files. What cannot be read, or is of no use, is noted in `loaded`."""
     by_folder = defaultdict(list)
     for path in bundle.files:
         by_folder[path.parent].append(path)
-    folders = [_read_folder(*entry, bundle, options, loaded) for entry in by_folder.items()]
-    runs = _join_companions([folder for folder in folders if folder.is_run])
-    return runs + [one for one in folders if not one.is_run and (one.results or one.logs)]
+    return [_read_folder(*entry, bundle, options, loaded) for entry in by_folder.items()]
 
 
 def _read_folder(
@@ -111,7 +112,9 @@ def _read_folder(
         with noting_errors():
             if file in options.configs or file in options.profiles:
                 continue
-            if is_profile(file):
+            if file.name.lower() == RUN_INFO:
+                folder.exit_note = file
+            elif is_profile(file):
                 folder.profiles.append(file)
             else:
                 if not is_side_file(file) and (results := read_results(file, options.guide)):
@@ -165,32 +168,3 @@ def _is_log(file: Path, options: Options) -> bool:
     if suffix(file) != ".txt":
         return False
     return scan(file, load_rules(options.log_rules)).shows_a_run
-
-
-def _join_companions(folders: list[Folder]) -> list[Folder]:
-    """Other files go to the result above or below them, or beside them if in `logs` or the like.
-
-    Any other folder with logs is an attempt of its own, which did not finish.
-    """
-    hosts = {one.path: one for one in folders if one.results or one.damaged or one.is_perf_sanity}
-    inside = {one.path.parent: one for one in hosts.values() if not one.logs}
-    alone = []
-    for folder in folders:
-        if folder.path in hosts:
-            continue
-        near = [*map(hosts.get, folder.path.parents), inside.get(folder.path)]
-        if _COMPANION_NAME.search(folder.path.name):
-            near.append(inside.get(folder.path.parent))
-        if (host := next(filter(None, near), None)) and not _is_attempt(folder, host):
-            host.logs += folder.logs
-            host.yamls += folder.yamls
-            host.package_lists += folder.package_lists
-            host.profiles += folder.profiles
-        elif folder.logs or folder.profiles:
-            alone.append(folder)
-    return [*(one for one in hosts.values() if one.results or not one.damaged), *alone]
-
-
-def _is_attempt(folder: Folder, host: Folder) -> bool:
-    """A `run-info.json` in each of two folders says that they are two runs."""
-    return all(run_info_in(one.path) for one in (folder, host))

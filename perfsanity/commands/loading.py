@@ -57,8 +57,8 @@ def ingest(
     """
     from dataclasses import replace
 
-    from data.model.records import FACTS
-    from data.store.matching import Again
+    from data.model.records import FACTS, Role
+    from data.model.sightings import Again
     from data.text import count
     from ingest.folders.facts import make_facts
     from ingest.folders.hints import suggest
@@ -90,14 +90,15 @@ def ingest(
         repo,
         everything=given["replace"],
     )
-    if not (result.loaded.runs or result.loaded.errors or result.exports or result.unchanged_files):
+    has_runs = any(run.role != Role.SUPERSEDED for run in result.loaded.runs)
+    if not (has_runs or result.loaded.errors or result.exports or result.unchanged_files):
         result.loaded.errors.append(f"{paths[0]}: no benchmark result found there; check the path")
     again = Again.REPLACE if given["replace"] else Again.REVISE
     if given["replace"] and not (dry_run or given["yes"]):
-        ingestion.store(path, settings, result, dry_run=True, again=again)
+        ingestion.store(path, result, keeps_settings=True, dry_run=True, again=again)
         if len(commits := result.stored.moved_from) > 1:
             _confirm(f"This changes {count(result.stored.moved, 'run')} of {len(commits)} commits.")
-    ingestion.store(path, settings, result, dry_run=dry_run, again=again)
+    ingestion.store(path, result, keeps_settings=True, dry_run=dry_run, again=again)
     receipt.tell(result, dry_run=dry_run)
     if dry_run and (lacking := result.loaded.lacking):
         for line in suggest(lacking[0], [one.resolve() for one in paths], lacking[1]):
@@ -117,8 +118,8 @@ def _confirm(what: str) -> None:
 
 
 @click.command()
-@with_database
-def analyze(settings: Settings, path: Path) -> None:
+@with_path
+def analyze(path: Path) -> None:
     """Analyse everything again, as after a change of settings.
 
     Incidents keep their ids and triage.
@@ -126,13 +127,15 @@ def analyze(settings: Settings, path: Path) -> None:
     Example: perfsanity analyze
     """
     from data import store
-    from data.store import incidents, runs
+    from data.store import incidents, settings
     from data.text import count
-    from perfsanity.terminal import say
+    from perfsanity.terminal import note, say
     from perfsanity.updating import updating
 
-    with updating(path, settings) as update:
-        update.touched |= runs.all_lanes(update.db)
+    with updating(path) as update:
+        changes, update.is_outdated = settings.keep(update.db), True
+    for change in changes:
+        note(change)
     with store.reading(path) as db:
         say(f"Analysed everything: {count(len(incidents.open_incidents(db)), 'open incident')}.")
 
@@ -143,16 +146,14 @@ def analyze(settings: Settings, path: Path) -> None:
 @click.option("--case", help="Only runs of this case.")
 @click.option("--gpu", help="Only runs on this GPU type.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
-@with_database
-def forget(
-    settings: Settings, path: Path, paths: tuple[Path, ...], yes: bool, **facts: str | None
-) -> None:
+@with_path
+def forget(path: Path, paths: tuple[Path, ...], yes: bool, **facts: str | None) -> None:
     """Remove runs stored by mistake: those of a file, folder, commit or case.
 
     Example: perfsanity forget --commit 6dee167
     """
     from data import store
-    from data.store.forgetting import forget_selected
+    from data.store import forgetting
     from data.store.selection import Selection, select
     from data.text import count
     from perfsanity.terminal import note, say
@@ -162,12 +163,12 @@ def forget(
         raise click.UsageError("Name a file or folder, or give --commit, --case or --gpu.")
     selection = Selection(paths, facts["commit"], facts["case"], facts["gpu"])
     with store.reading(path) as db:
-        matching, cases = select(db, selection)
+        _, matching, cases = select(db, selection)
     (note if yes else _confirm)(f"This removes {count(matching, 'run')} of {count(cases, 'case')}.")
-    with updating(path, settings) as update:
-        if select(update.db, selection)[0] != matching:
+    with updating(path) as update:
+        if (selected := select(update.db, selection)).runs != matching:
             raise UserError("more runs arrived meanwhile, so nothing was removed; try again")
-        update.touched |= forget_selected(update.db)
+        update.touched |= forgetting.forget(update.db, selected)
     say(f"Removed {count(matching, 'run')}.")
 
 
@@ -182,8 +183,8 @@ def forget(
 )
 @click.option("--reason", metavar="TEXT", help="Why they say nothing about the code.")
 @click.option("--undo", is_flag=True, help="Judge them again.")
-@with_database
-def exclude(settings: Settings, path: Path, reason: str | None, undo: bool, **given: Any) -> None:
+@with_path
+def exclude(path: Path, reason: str | None, undo: bool, **given: Any) -> None:
     """Keep runs stored and visible, and out of every judgement.
 
     Example: perfsanity exclude --commit 6dee167 --reason 'a fan had failed'
@@ -201,7 +202,7 @@ def exclude(settings: Settings, path: Path, reason: str | None, undo: bool, **gi
         raise click.UsageError("Give either --reason or --undo.")
     given["since"] = given["since"] and parse_time(given["since"])
     given["until"] = given["until"] and end_of(given["until"])
-    with updating(path, settings) as update:
+    with updating(path) as update:
         runs = exclusions.exclude(update.db, Selection(**given), reason, triage.local_user())
     say(f"{'Took back the exclusion of' if undo else 'Excluded'} {count(runs, 'run')}.")
 

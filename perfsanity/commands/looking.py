@@ -105,9 +105,14 @@ def show(settings: Settings, path: Path, incident: str, markdown: bool) -> None:
 @click.option("--bug", "bug_url", metavar="URL", help="Link to the bug.")
 @click.option("--note", help="Why.")
 @click.option("--assign", "assignee", metavar="NAME", help="Who is on it; '' for nobody.")
-@with_database
+@with_path
 def triage(
-    settings: Settings, path: Path, incident: str, state: str | None, **details: str | None
+    path: Path,
+    incident: str,
+    state: str | None,
+    case: str | None,
+    gpu: str | None,
+    **details: str | None,
 ) -> None:
     """Record what you decided about an incident.
 
@@ -118,10 +123,12 @@ def triage(
     from perfsanity.terminal import say
     from perfsanity.updating import updating
 
-    if state is None and all(details[name] is None for name in ("bug_url", "note", "assignee")):
+    if state is None and all(detail is None for detail in details.values()):
         raise click.UsageError("Give --as, --assign, --bug or --note.")
-    decision = triage.Decision(state, triage.local_user(), **details)
-    with updating(path, settings) as update:
+    decision = triage.Decision(
+        state, triage.local_user(), [(case, gpu)] if case or gpu else None, **details
+    )
+    with updating(path) as update:
         cases = triage.triage(update.db, incident, decision)
     if state:
         say(f"Marked {count(cases, 'case')} of incident {incident} as {state}.")
@@ -134,8 +141,9 @@ def triage(
 @click.command()
 @click.option("--case", help="The case that will not run again.")
 @click.option("--gpu", help="The GPU type that is gone.")
-@with_database
-def retire(settings: Settings, path: Path, case: str | None, gpu: str | None) -> None:
+@click.option("--undo", is_flag=True, help="Expect it again.")
+@with_path
+def retire(path: Path, case: str | None, gpu: str | None, undo: bool) -> None:
     """Stop expecting a case or a GPU, and close what is open for it.
 
     Its history stays, and it is watched again as soon as it runs again.
@@ -149,9 +157,9 @@ def retire(settings: Settings, path: Path, case: str | None, gpu: str | None) ->
 
     if not case and not gpu:
         raise click.UsageError("Give --case, --gpu or both.")
-    with updating(path, settings) as update:
-        cases = retirement.retire(update.db, case, gpu, triage.local_user())
-    say(f"Retired {count(cases, 'case')}.")
+    with updating(path) as update:
+        cases = retirement.retire(update.db, case, gpu, triage.local_user(), undo=undo)
+    say(f"{'Took back the retirement of' if undo else 'Retired'} {count(cases, 'case')}.")
 
 
 @click.command()

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from data.errors import UserError
 from data.model.records import Facts, now
-from data.model.settings import Settings
 from data.store import browse, reading
 from ingest.folders.sorting import Options
 from perfsanity import ingestion, receipt, terminal
@@ -37,6 +36,6 @@ def build(db: Path | None) -> Path:
             f"{FOLDER}: cannot write ({error.strerror}); run it from another folder"
         ) from error
     result = ingestion.read(path, [FOLDER / "results"], Facts(), Options(), None, repo)
-    ingestion.store(path, Settings(), result)
+    ingestion.store(path, result)
     receipt.tell(result)
     return path

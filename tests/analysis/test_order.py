@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from analysis.order import Ran, are_versions, fitted_times, in_order
+from analysis.order import Ran, fitted_times, in_order
+from data.model.versions import are_versions
 
 
 def day(number):

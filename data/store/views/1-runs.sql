@@ -1,13 +1,16 @@
 -- Each row of `every_run` with its case.
 CREATE OR REPLACE VIEW stored.named_run AS
-SELECT r.*, c.* EXCLUDE (case_id, model, added, traits, latest, ran_well)
+SELECT r.*, c.* EXCLUDE (case_id, model, added, traits, latest, ran_well, is_on_branch)
 FROM stored.every_run r JOIN stored.case c USING (case_id);
 
 -- The runs that people see,
 CREATE OR REPLACE VIEW stored.any_run AS FROM stored.named_run WHERE role = 'run';
 
--- and those that are judged.
+-- those that are judged,
 CREATE OR REPLACE VIEW stored.run AS FROM stored.any_run WHERE excluded IS NULL;
+-- and those that are in a branch's series.
+CREATE OR REPLACE VIEW stored.branch_run AS
+FROM stored.run ANTI JOIN stored.off_branch USING (branch, commit_sha) WHERE pr IS NULL;
 
 -- One execution of a case on a GPU type at a commit.
 CREATE OR REPLACE VIEW runs AS SELECT

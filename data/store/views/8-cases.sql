@@ -11,7 +11,7 @@ CREATE OR REPLACE VIEW cases AS SELECT
     gpu_count, -- GPUs in use, where known.
     team, -- Who owns it, from the settings.
     last_run_time, -- When it last ran, UTC.
-    state, -- The worst on any branch: ok, regressed, degraded, failed, hung, infra, stopped or retired.
+    coalesce(state, if(is_on_branch, 'excluded', 'off_branch')) AS state, -- The worst on any branch: ok, regressed, degraded, failed, hung, infra, stopped or retired. With no run in a series, excluded or off_branch.
     case_id -- Lasting id, which a rename does not change.
 FROM stored.current_case LEFT JOIN (
     SELECT case_name, gpu, arg_min(health, list_position(

@@ -7,7 +7,7 @@ from importlib import import_module
 import numpy as np
 import pytest
 
-from benchmarks import held_out
+from benchmarks import cross_validation
 from tests.project import around, at, noisy, sha
 
 
@@ -255,7 +255,7 @@ def test_the_labelled_series_score_as_they_must(shared, monkeypatch):
     scorer, scores = import_module("score"), {}
     for name in scorer.SETS:
         data = scorer.load(shared / "detection", name)
-        every = held_out.changes_in([np.array(one.values) for one in data.series.values()])
+        every = cross_validation.changes_in([np.array(one.values) for one in data.series.values()])
         found = {
             case: [scorer.Change(one.start, one.confirmed, one.after < one.before) for one in own]
             for case, own in zip(data.series, every, strict=True)
@@ -270,8 +270,8 @@ def test_the_labelled_series_score_as_they_must(shared, monkeypatch):
 
 
 def test_the_labelled_fleets_score_as_they_must(shared):
-    counts = sum(held_out.fleets(shared / "detection")().values(), Counter())
-    assert held_out.f1(counts) >= 0.88
+    counts = sum(cross_validation.fleets(shared / "detection")().values(), Counter())
+    assert cross_validation.f1(counts) >= 0.88
 
 
 def findings(project):

@@ -107,5 +107,14 @@ def test_what_comes_after_the_first_import_is_noticed_on_arrival_and_stays_so():
 
 def test_in_a_split_the_id_stays_with_most_and_in_a_merge_the_older_stays():
     a, b, c, d = (finding(case, 10) for case in "abcd")
-    merged = number_groups([[a], [b, c, d]], [(3, a), (3, b), (3, c), (5, d)], next_id=9)
+    merged = number_groups([[a], [b, c, d]], [(3, a), (3, b), (3, c), (5, d)], {}, next_id=9)
     assert ([one.incident_id for one in (a, b, c, d)], merged) == ([9, 3, 3, 3], {5: 3})
+
+
+def test_a_merge_that_comes_apart_leaves_each_side_its_own_id():
+    a, b, c = (finding(case, 10) for case in "abc")
+    number_groups([[a], [b, c]], [], {}, next_id=1)
+    merged = number_groups([[a, b, c]], [(1, a), (2, b), (2, c)], {}, next_id=3)
+    assert merged == {2: 1}
+    assert number_groups([[b, c], [a]], [(1, a), (1, b), (1, c)], merged, next_id=3) == {}
+    assert [one.incident_id for one in (a, b, c)] == [1, 2, 2]

@@ -8,7 +8,7 @@ from data.model.clustering import Arrival
 from data.model.gpus import gpu_type
 from data.model.metric_names import split_name
 from data.model.metrics import convert, headline
-from data.model.naming import alias, name_cases
+from data.model.naming import Together, alias, name_cases
 from data.model.workload import Traits, Workload, without_load, workload_in_name
 from ingest.readers.serving_json import read_result
 from tests.samples import serving
@@ -20,7 +20,7 @@ def arrival(case=None, ran_well=True, without=(), **fields):
 
 
 def names(*arrivals, together=True):
-    found = name_cases(arrivals, [arrivals] if together else [])
+    found = name_cases(arrivals, [Together(arrivals)] if together else [], {})
     return [found[one].case for one in arrivals]
 
 
@@ -92,7 +92,7 @@ def test_a_setting_that_only_follows_the_load_can_change_without_a_new_case():
         return [arrival("s", max_concurrency=n, num_prompts=prompts * n) for n in (1, 2)]
 
     first, second = night(8), night(16)
-    found = name_cases(first + second, [first, second])
+    found = name_cases(first + second, [Together(first), Together(second)], {})
     assert [found[one].case for one in first] == [found[one].case for one in second]
 
 
@@ -102,7 +102,7 @@ def test_the_columns_of_a_table_name_its_points_and_their_family():
         for length in ("1024", "8192")
         for load in ("4", "32")
     ]
-    found = name_cases(rows, [rows])
+    found = name_cases(rows, [Together(rows)], {})
 
     assert [found[one].case for one in rows[:2]] == ["t_con4_in1024", "t_con32_in1024"]
     assert [without_load(found[one].sibling) for one in rows] == ["t_in1024"] * 2 + ["t_in8192"] * 2
@@ -115,7 +115,7 @@ def test_the_grouping_does_not_depend_on_which_came_first(order):
         for load in (4, 64)
         for length in (1000, 1020, 2048)
     ]
-    found = name_cases([every[at] for at in order], [])
+    found = name_cases([every[at] for at in order], [Together(every)], {})
     assert [found[one].case == found[every[0]].case for one in every] == [True] * 2 + [False] * 4
 
 

@@ -1,4 +1,6 @@
-"""Score detection on data that it was not tuned on: python -m benchmarks.held_out FOLDER
+"""Choose constants on some parts of a set, and score the rest.
+
+python -m benchmarks.cross_validation FOLDER
 
 FOLDER holds the labelled sets that docs/detection.md describes. Each set is split into parts. For
 each part, the constants that its score depends on most are chosen again on the other parts, from a
@@ -151,17 +153,17 @@ def hold_out(
                 stack.enter_context(patch(f"analysis.{name}", number))
             trials[choice] = count()
     defaults = count()
-    held_out: Counts = Counter()
+    left_out: Counts = Counter()
     for part in sorted(defaults):
         rest = {
             choice: sum((counts for name, counts in parts.items() if name != part), Counter())
             for choice, parts in trials.items()
         }
         best = max(rest, key=lambda choice: score(rest[choice]))
-        held_out += trials[best][part]
+        left_out += trials[best][part]
         chosen = f"{show(trials[best][part])} with {', '.join(map(str, best))}"
         print(f"  {part}: {chosen}; defaults {show(defaults[part])}")
-    print(f"  Held out: {show(held_out)}; defaults {show(sum(defaults.values(), Counter()))}")
+    print(f"  Left out: {show(left_out)}; defaults {show(sum(defaults.values(), Counter()))}")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,12 @@
+-- The incident that a finding was first filed under. It gets that id back when a merge comes apart.
+ALTER TABLE stored.finding ADD COLUMN first_incident_id BIGINT;
+UPDATE stored.finding SET first_incident_id = incident_id;
+
+-- In both tables, a row with no `last_run` takes the earlier ones back.
+CREATE OR REPLACE TABLE stored.retired_case AS
+SELECT case_id, r.last_run, coalesce(max(retire_time), r.last_run) AS retire_time,
+    arg_max(who, retire_time) AS who
+FROM stored.retired_case r LEFT JOIN stored.case c USING (case_id)
+LEFT JOIN stored.retirement told ON told.last_run = r.last_run
+    OR told.case_name IS NULL AND told.gpu = c.gpu OR told.case_name = c.case_name
+GROUP BY case_id, r.last_run;

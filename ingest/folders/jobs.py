@@ -1,0 +1,95 @@
+"""Which folders tell of one job. Its results and its logs may nest in any way."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ingest.folders.facts import run_info_in
+from ingest.folders.sorting import Folder
+from ingest.identity.twins import find_twins
+
+_COMPANION_NAME = re.compile(r"(?i)(?<![a-z])(logs?|configs?|servers?|workers?)(?![a-z])")
+
+
+def jobs_in(folders: Sequence[Folder]) -> list[list[Folder]]:
+    """Give each result the other files that go with it, and gather the folders that share any.
+
+    A folder with logs that go with no result is a job of its own, which did not finish.
+    """
+    runs = [folder for folder in folders if folder.is_run]
+    hosts = {
+        folder.path: folder
+        for folder in runs
+        if folder.results or folder.damaged or folder.is_perf_sanity
+    }
+    below = defaultdict(list)
+    for host in hosts.values():
+        for parent in host.path.parents:
+            below[parent].append(host)
+    served = {
+        folder: _hosts_of(folder, hosts, below) for folder in runs if folder.path not in hosts
+    } | _twin_hosts(list(hosts.values()))
+    job_of = {host: [host] for host in hosts.values()}
+    for folder, its_hosts in served.items():
+        _hand_over(folder, its_hosts)
+        if folder.logs or folder in job_of:
+            _join(job_of, [member for member in (folder, *its_hosts) if member in job_of])
+    alone = [
+        replace(folder, logs=[], exit_note=None) if its_hosts else folder
+        for folder, its_hosts in served.items()
+        if folder not in job_of
+    ]
+    jobs = [job for host, job in job_of.items() if job[0] is host]
+    return [
+        *filter(None, ([host for host in job if host.results or not host.damaged] for job in jobs)),
+        *([folder] for folder in alone if folder.logs or folder.profiles or folder.exit_note),
+        *([folder] for folder in folders if not folder.is_run and (folder.results or folder.logs)),
+    ]
+
+
+def _hosts_of(
+    folder: Folder, hosts: dict[Path, Folder], below: dict[Path, list[Folder]]
+) -> list[Folder]:
+    """The result above a folder, or else those below it, or those beside one such as `logs`."""
+    above = next(filter(None, map(hosts.get, folder.path.parents)), None)
+    is_companion = _COMPANION_NAME.search(folder.path.name)
+    near = below.get(folder.path) or (below.get(folder.path.parent) if is_companion else None) or []
+    names = {log.name for log in folder.logs}
+    # A result with such a log of its own came from another start of the server.
+    others = [host for host in near if names.isdisjoint(log.name for log in host.logs)]
+    # A `run-info.json` in each of two folders says that they are two runs.
+    has_info = run_info_in(folder.path)
+    return [
+        host for host in ([above] if above else others) if not (has_info and run_info_in(host.path))
+    ]
+
+
+def _twin_hosts(hosts: Sequence[Folder]) -> dict[Folder, list[Folder]]:
+    """For each folder with a console's copy of results that lie elsewhere, the folders of those."""
+    found = [
+        (host, result) for host in hosts for results in host.results.values() for result in results
+    ]
+    twins: dict[Folder, list[Folder]] = defaultdict(list)
+    for copy, twin in find_twins([result for _, result in found]).items() if hosts[1:] else ():
+        console, host = found[copy][0], found[twin][0]
+        if host is not console and host not in twins[console]:
+            twins[console].append(host)
+    return twins
+
+
+def _hand_over(folder: Folder, hosts: Sequence[Folder]) -> None:
+    for host in hosts:
+        host.logs += folder.logs
+        host.yamls += folder.yamls
+        host.package_lists += folder.package_lists
+    if len(hosts) == 1:
+        hosts[0].profiles += folder.profiles
+        folder.profiles = []
+
+
+def _join(job_of: dict[Folder, list[Folder]], folders: Sequence[Folder]) -> None:
+    jobs = {id(job_of[folder]): job_of[folder] for folder in folders}
+    joined = [member for job in jobs.values() for member in job]
+    job_of.update(dict.fromkeys(joined, joined))
