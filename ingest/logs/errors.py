@@ -3,17 +3,17 @@
 import re
 from dataclasses import replace
 
+import msgspec
+
 from data.model.settings import LogRule
 from data.model.words import LogRole
 from ingest.files import CONTEXT, Line
 from ingest.logs.fates import Death, Error, Fate, signs_in
-from ingest.logs.lines import is_exception, message, stamp, validation_reason
-from ingest.logs.quoting import MAX_TEXT, Quoter
-from ingest.logs.rules import Fault
+from ingest.logs.lines import GOES_ON, WARNING, is_exception, message, stamp, validation_reason
+from ingest.logs.quoting import Quoter
+from ingest.logs.rules import Fault, Hit
 
 MAX_ERRORS = 50
-_WARNING = re.compile(r"\bWARN(ING)?\b|\[W\]|Warning:")
-_GOES_ON = re.compile(r"\b([Rr]etrying|[Rr]etry \d+ ?(/|of)|will retry|[Ff]alling back)")
 _TROUBLE = re.compile(r"(?i)fail|error|exception|could ?n.t|can ?not|unable|ignor|skip")
 _LOAD = re.compile(r'Running: (\d+) reqs|"POST |(?:Decode|Prefill) batch')
 
@@ -61,11 +61,11 @@ class Errors:
         previous = previous.rstrip().rpartition("\n")[2]
         if self._is_dying or "ERROR" in line.text:
             self._next_fate = Fate.LAST
-        elif _WARNING.search(line.text) or _GOES_ON.search(line.text):
+        elif WARNING.search(line.text) or GOES_ON.search(line.text):
             self._next_fate = Fate.CAUGHT
         else:
             # The line before may only happen to be a warning, as when a last retry has failed.
-            is_announced = _WARNING.search(previous) and _TROUBLE.search(previous)
+            is_announced = WARNING.search(previous) and _TROUBLE.search(previous)
             self._next_fate = Fate.DOUBTFUL if is_announced else Fate.LAST
 
     def handled(self) -> None:
@@ -87,9 +87,8 @@ class Errors:
             time = stamp(line.text) or stamp(line.after()) or stamp(before, last=True)
             self._death = Death(time, self.results, was_idle=loads[-1:] == ["0"])
 
-    def take(self, line: Line, rule: LogRule) -> None:
-        if self._handled and rule.role == LogRole.FAILURE:
-            self._handled.role = LogRole.WRAPPER
+    def take(self, line: Line, hit: Hit) -> None:
+        rule, handled = hit.rule, self._handled
         self._latest = self._handled = None
         if rule.role == LogRole.WRAPPER:
             self._wrappers += 1
@@ -97,10 +96,16 @@ class Errors:
                 # One for each request that a crash cancelled. They would only cost time.
                 return
         self._look_back(line)
-        text = message(line.text[: 8 * MAX_TEXT])
+        # Where the rule gives the signature, the words before its match cannot split an error.
+        text = message(line.text, hit.start(line.raw), keeps_lead_in=bool(rule.signature))
         if "validation error" in text:
             # pydantic gives the reason on the lines that follow.
             text += ": " + validation_reason(line.after())
+        if handled and rule.role == LogRole.FAILURE:
+            if _repeats(text, handled.event.text) and not rule.signature:
+                rule = msgspec.structs.replace(rule, role=LogRole.WRAPPER)
+            else:
+                handled.role = LogRole.WRAPPER
         fate, self._next_fate = self._first_fate(line, rule, text), Fate.LAST
         if rule.fatal and fate != Fate.CAUGHT:
             self.dying(line)
@@ -117,8 +122,9 @@ class Errors:
             # Those that wait for a dead worker do not hang by themselves.
             return Fate.CAUGHT if self._is_dying else Fate.LAST
         # A program's own message may hold any word, so there only the prefix counts.
-        telling = line.text if rule.kind == Fault.INFRA else line.text.partition(text[:40])[0]
-        if _WARNING.search(telling) or _GOES_ON.search(telling):
+        first_word = text.partition(" ")[0] or "\n"
+        telling = line.text if rule.kind == Fault.INFRA else line.text.partition(first_word)[0]
+        if WARNING.search(telling) or GOES_ON.search(telling):
             return Fate.CAUGHT
         return self._next_fate if is_exception(line.text) else Fate.LAST
 
@@ -176,6 +182,12 @@ class Errors:
             if death.errors and len(self.deaths) < MAX_ERRORS:
                 self.deaths.append(death)
         self._death = None
+
+
+def _repeats(raised: str, handled: str) -> bool:
+    """Whether an exception only passes on the sentence of the one that it handles."""
+    sentence = handled.partition(": ")[2]
+    return " " in sentence and f": {sentence}" in raised
 
 
 def _after_line(line: Line, number: int) -> bytes:

@@ -7,7 +7,7 @@ from pathlib import Path
 from data.model.words import LogRole
 from ingest.files import BLOCK, MAX_LINE, Line, blaming, open_text
 from ingest.logs.fates import Error
-from ingest.logs.lines import bare, is_exception, message, process
+from ingest.logs.lines import bare, is_exception, process
 from ingest.logs.quoting import MAX_TEXT
 from ingest.logs.scan import Log
 
@@ -22,7 +22,7 @@ _TRACEBACK = "Traceback (most recent call last):"
 
 def excerpt(root: Error | None, logs: Sequence[Log]) -> str:
     if root and root.line and root.role in (LogRole.FAILURE, LogRole.WRAPPER):
-        return _log_of(root, logs).quoter.text(*_around(root.line))
+        return _log_of(root, logs).quoter.text(*_around(root.line, root.event.text))
     # The scheduler's line is often in a log of its own, which says nothing of the server.
     log = max(logs, key=lambda log: (_tells_of(log, root), log.was_working, log.size))
     lines = last_activity(log.tail.decode(errors="replace").splitlines())
@@ -40,10 +40,10 @@ def _tells_of(log: Log, root: Error | None) -> bool:
     return root is not None and root.role == LogRole.WAITING and root in log.errors
 
 
-def _around(line: Line) -> list[str]:
+def _around(line: Line, error: str) -> list[str]:
     before, text = line.before(), line.text[: 8 * MAX_TEXT]
     if is_exception(text) and (frames := traceback(before, text)):
-        return [*frames, message(text)]
+        return [*frames, error]
     # A signal or a watchdog is followed by its stacks.
     after = [one for one in line.after().splitlines() if not _NOISE.search(one)]
     return [*last_activity(before.splitlines())[-5:], text, *after[:LAST_LINES]]

@@ -5,12 +5,33 @@ from datetime import datetime
 
 _PREFIX = re.compile(
     r"(?:\s*(?:\(\w[^()]{0,60}pid=[^()]*\)|\[[^\]]{0,80}\]:?|[\w.]+:\d+\]|\d+:(?=\s)|[|+-](?=\s)"
-    r"|(?:ERROR|CRITICAL|WARNING|INFO|E)\b:?|[\d/-]{5,10}[ T-][\d:.,]{8,18}Z?))*\s*"
+    r"|(?:ERROR|CRITICAL|WARNING|INFO|E)\b:?|[\d/-]{5,10}[ T-][\d:.,]{8,18}Z?"
+    r"|\d+\.\d\d\.\d{3}\.\d{3}))*\s*"
 )
 _EXCEPTION = re.compile(r"(?<![\w.])(?:\w+\.)*[A-Z]\w*(?:Error|Exception)(?::|$)")
 _RAISED = re.compile(rf"{_EXCEPTION.pattern}|\w+(?:\.\w+)+\.[A-Z][a-z]\w+: ")
-# Another process can write into the middle of a line.
-_INTRUDER = re.compile(r"\(\w+ pid=\d+\)")
+# Processes write into each other's lines. This is how a prefix or a piece of a progress bar ends,
+_GLUED_BEFORE = re.compile(
+    r"(?:it/s|s/it|B/s)(?:[^\]]{0,80}\])?"
+    r"|(?:\d%\||[\u2580-\u259f])[\u2580-\u259f# ]*\|?(?: *\d+/\d+)?(?: \[[\d:<?,. ]*)?"
+    r"|[TDPE]P\d+[\]:]|(?i:\[rank ?\d+\]:?)|pid=\d+\)"
+    r"|:\d\d:\d\d[.,\d]*(?:\]|(?= \[))|[\x00-\x08\x0b-\x1f]"
+)
+# and this is how one begins.
+_GLUED_AFTER = re.compile(
+    r"\(\w+ pid=\d+\)|\[rank\d+\]:|\[[\d/-]{10}[ -]\d\d:\d\d:|INFO:  |[\x00-\x08\x0b-\x1f]"
+    r"|(?:INFO|WARNING|ERROR) \d\d-\d\d \d\d:|[\u2580-\u259f]"
+    r"|(?:[A-Z][a-z]+ing [^:]{0,80}: *| +)\d{1,3}%(?: Completed )?\|"
+)
+# A capital, a label such as `error:`, or the name of an exception.
+_OPENING = re.compile(rf"[A-Z]|[a-z()]+: |{_RAISED.pattern}")
+# C's `assert` prints `program: file:line: function: Assertion ...`.
+_SOURCE_LINE = re.compile(r"(?<![^\s\]])[\w./+-]+\.\w+:\d+(?=: )")
+_C_ASSERTION = re.compile(r"Assertion [`']")
+WARNING = re.compile(r"\bWARN(ING)?\b|\[W\]|Warning:|^[\d.]+ W ")
+GOES_ON = re.compile(r"\b([Rr]etrying|[Rr]etry \d+ ?(/|of)|will retry|[Ff]alling back)")
+# How far from the place that a rule matched an error may begin or end.
+_REACH = 2400
 _VARYING = [
     (re.compile(pattern), stand_in)
     for pattern, stand_in in (
@@ -19,6 +40,7 @@ _VARYING = [
         (r"\w+://\S+|(?<![\w.])(?:/[\w.@+-]+)+/?", "PATH"),
         (r"\b0x[\da-fA-F]+|\b(?=[a-f-]*\d)[\da-f][\da-f-]{7,}\b", "N"),
         (r"(?i)\b(rank|node|gpu|worker|host|device|pid|job|req(?:uest)?)[-_]?\d[\w-]*", r"\1 N"),
+        (r"\b([TDPE]P)\d+\b", r"\1 N"),
         (r"(?i)\b(on host|on node|hostname|from host)[ :=]+[\w.-]+", r"\1 N"),
         # Temporary names, and longer words with digits in them. K3 and fp8 stay.
         (r"\btmp[\w.]+|\b(?=[\w-]{0,60}\d)[A-Za-z][\w-]{7,}", "N"),
@@ -35,12 +57,30 @@ ITERATION = re.compile(r"iter = (?<!\witer = )(\d{1,18})\b[^\n]*")
 _PROCESS = re.compile(r"\bpid=\d+|(?i:\[rank ?\d+\])|(?: [A-Z]P\d+)+\]|^ *\d+:(?= )")
 
 
-def message(line: str) -> str:
-    """What a line says, without the ranks, levels and times in front of it."""
-    found = _EXCEPTION.search(line)
-    return (
-        _INTRUDER.split(line[found.start() :] if found else bare(line))[0].strip() or line.strip()
-    )
+def message(line: str, matched_at: int = 0, *, keeps_lead_in: bool = False) -> str:
+    """Return the error in a line, without what was written before or after it.
+
+    Anything at all may be glued in front, so the error is found from the place that its rule
+    matched. It begins at an exception's name, or else at that place if a sentence can begin there.
+    Otherwise, or with `keeps_lead_in`, it goes back to the nearest prefix or progress bar.
+    """
+    lead_in, rest = _unglued(line[:matched_at][-_REACH:]), line[matched_at:][:_REACH]
+    text = lead_in + rest
+    if exception := _EXCEPTION.search(text):
+        text = text[exception.start() :]
+    elif _C_ASSERTION.match(rest) and (places := _SOURCE_LINE.findall(lead_in)):
+        # The signature of a C++ function can be longer than any quote.
+        text = f"{places[-1]}: {rest}"
+    elif not keeps_lead_in and _OPENING.match(opening := bare(rest.lstrip(": "))):
+        text = opening
+    else:
+        text = bare(text)
+    return _GLUED_AFTER.split(text, maxsplit=1)[0].strip() or rest.strip()
+
+
+def _unglued(text: str) -> str:
+    """What follows the last prefix or piece of a progress bar."""
+    return _GLUED_BEFORE.split(text)[-1]
 
 
 def bare(line: str) -> str:
@@ -95,4 +135,4 @@ def iteration_rank(line: str) -> int | None:
 
 
 def is_exception(line: str) -> bool:
-    return _RAISED.match(bare(line)) is not None
+    return bool(_RAISED.match(bare(line)) or _RAISED.match(bare(_unglued(line[:_REACH]))))

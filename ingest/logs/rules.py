@@ -48,6 +48,11 @@ class Hit(NamedTuple):
 
     rule: LogRule
     groups: dict[str, str]
+    pattern: Any
+
+    def start(self, line: bytes) -> int:
+        """How many characters of the line come before the match."""
+        return len(_text(line[: self.pattern.search(line).start()]))
 
     def amount(self, group: str) -> float:
         text = self.groups.get(group, "")
@@ -73,12 +78,13 @@ class Rules:
             if rule.kind == Marker.HARMLESS and place == 0:
                 return
             if place == 0 or rule.role == LogRole.SETTING:
-                yield Hit(rule, _groups(pattern.search(line)) if "<" in rule.pattern else {})
+                groups = _groups(pattern.search(line)) if "<" in rule.pattern else {}
+                yield Hit(rule, groups, pattern)
 
     def gauges(self, text: bytes) -> list[tuple[Hit, int]]:
         """Each gauge's last match in a text, and where that ends."""
         return [
-            (Hit(rule, _groups(match)), match.end())
+            (Hit(rule, _groups(match), pattern), match.end())
             for rule, pattern in self._gauges
             for match in list(pattern.finditer(text))[-1:]
         ]

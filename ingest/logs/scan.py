@@ -96,7 +96,8 @@ class _Scanner:
             case LogRole.ENDING:
                 # What ends the job does not kill a server that has already stopped.
                 is_fatal = hit.rule.fatal and not self.stopped_at
-                self.errors.take(line, msgspec.structs.replace(hit.rule, fatal=is_fatal))
+                rule = msgspec.structs.replace(hit.rule, fatal=is_fatal)
+                self.errors.take(line, hit._replace(rule=rule))
                 self._stop(line)
             case _ if self.stopped_at:
                 pass
@@ -107,7 +108,7 @@ class _Scanner:
             case LogRole.METRIC:
                 self._reading(line, hit)
             case _:
-                self.errors.take(line, hit.rule)
+                self.errors.take(line, hit)
 
     def _marker(self, line: Line, hit: Hit) -> None:
         if hit.rule.fatal and not self.stopped_at:
