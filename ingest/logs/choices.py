@@ -43,7 +43,7 @@ def read_flags(line: Line, hit: Hit) -> Config:
 
 def add_setting(config: Config, hit: Hit) -> None:
     for name, found in hit.groups.items():
-        key, value = f"{hit.rule.kind}.{name}", hit.rule.signature or found
+        key, value = f"{hit.rule.kind}.{name}", hit.rule.signature or found.replace("'", "")
         if key in _SIZES:
             value = value.replace(",", "")[:18]
         elif key in _SEVERAL and key in config:

@@ -15,7 +15,7 @@ CANCELLED = "job cancelled"
 class Sign(Enum):
     """A sign of life after an error, and the lines that give it."""
 
-    WORK = r"\biter = \d|generation throughput: (0\.)?[1-9]|(Decode|Prefill) batch"
+    WORK = r"\biter = \d|generation throughput: (0\.)?[1-9]|(Decode|Prefill) batch|launch_slot_"
     START_UP = (
         r"Loading (weights|safetensors|model weights)|Load weight end|Model loading took"
         r"|Captur(e|ing) (cuda|CUDA) graph|torch\.compile (took|takes)|finish build "

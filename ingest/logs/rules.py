@@ -15,6 +15,7 @@ from data.model.settings import FILE, LogRule
 from data.model.words import LogRole
 from ingest.files import fast_pattern
 
+GAUGE_BYTES = 256 * 1024
 _GROUP = re.compile(r"\(\?P?<\w+>")
 _AMOUNT = re.compile(r"\d{1,15}(\.\d+)?", re.ASCII)
 
@@ -55,8 +56,7 @@ class Hit(NamedTuple):
         return len(_text(line[: self.pattern.search(line).start()]))
 
     def amount(self, group: str) -> float:
-        text = self.groups.get(group, "")
-        return float(text) if _AMOUNT.fullmatch(text) else 0.0
+        return _amount(self.groups.get(group, ""))
 
 
 class Rules:
@@ -81,19 +81,38 @@ class Rules:
                 groups = _groups(pattern.search(line)) if "<" in rule.pattern else {}
                 yield Hit(rule, groups, pattern)
 
-    def gauges(self, text: bytes) -> list[tuple[Hit, int]]:
-        """Each gauge's last match in a text, and where that ends."""
-        return [
-            (Hit(rule, _groups(match), pattern), match.end())
-            for rule, pattern in self._gauges
-            for match in list(pattern.finditer(text))[-1:]
-        ]
+    def gauges(self, text: bytes) -> Iterator[tuple[LogRule, float, int]]:
+        """Each gauge that a text gives, with its percentage and where its last match ends."""
+        for rule, pattern in self._gauges:
+            if matches := _last_matches(pattern, text):
+                yield rule, _percent(matches), matches[-1].end()
 
 
 @cache
 def load_rules(own: tuple[LogRule, ...]) -> Rules:
     text = Path(__file__).with_suffix(".toml").read_bytes()
     return Rules([*own, *msgspec.toml.decode(text, type=dict[str, list[LogRule]])["rules"]])
+
+
+def _last_matches(pattern: Any, text: bytes) -> list[Any]:
+    """Those near the end, if there are any. A busy server logs thousands, and each costs time."""
+    return list(pattern.finditer(text, max(len(text) - GAUGE_BYTES, 0))) or list(
+        pattern.finditer(text)
+    )
+
+
+def _percent(matches: Sequence[Any]) -> float:
+    last = _groups(matches[-1])
+    if "part" not in last:
+        return _amount(last.get("percent", ""))
+    readings = [_groups(match) for match in matches]
+    part = sum(_amount(reading.get("part", "")) for reading in readings)
+    whole = part + sum(_amount(reading.get("rest", "")) for reading in readings)
+    return round(100 * part / whole, 1) if whole else 0.0
+
+
+def _amount(text: str) -> float:
+    return float(text) if _AMOUNT.fullmatch(text) else 0.0
 
 
 def _groups(match: Any) -> dict[str, str]:

@@ -20,7 +20,14 @@ from ingest.logs.fates import Death, Error, Sign, signs_in
 from ingest.logs.lines import ITERATION, iteration_rank, stamp, whole_number
 from ingest.logs.quoting import Quoter
 from ingest.logs.rules import Fault, Hit, Marker, Rules
-from ingest.logs.stalls import MAX_STALL_LINES, Stall, add_stall, read_stall
+from ingest.logs.stalls import (
+    COMPILATION,
+    MAX_STALL_LINES,
+    Stall,
+    add_stall,
+    read_stall,
+    shows_serving,
+)
 
 LIVELOCK_REPEATS = 5
 # Past this, a reading is added to the one before it.
@@ -84,7 +91,9 @@ class _Scanner:
         self.stalls: list[Stall] = []
         self.readings: dict[str, list[Reading]] = {}
         self.stall_lines = 0
-        self.was_ready = False
+        # The line at which warm-up last ended, and whether the latest server is past its start-up.
+        self.ready_at: int | None = None
+        self.is_serving = False
         self.stopped_at: int | None = None
 
     def take(self, line: Line, hit: Hit) -> None:
@@ -116,10 +125,10 @@ class _Scanner:
         match hit.rule.kind:
             case Marker.READY:
                 self.errors.ready()
-                self._drop_warm_up()
+                self._drop_warm_up(line)
             case Marker.MEASURING:
                 self.errors.measuring()
-                self._drop_warm_up()
+                self._drop_warm_up(line)
             case Marker.FINISHED:
                 self.errors.results += 1
                 self._settle()
@@ -134,14 +143,15 @@ class _Scanner:
                 self.errors.handled()
             case Marker.FLAGS:
                 self.errors.starting(line)
-                self.stopped_at = None
+                self.stopped_at, self.is_serving = None, False
                 flags = read_flags(line, hit)
                 self.config |= flags
                 self.quoter.hide(secrets_in([flags]))
 
-    def _drop_warm_up(self) -> None:
+    def _drop_warm_up(self, line: Line) -> None:
         self.new_stalls, self.new_readings = [], {}
-        self.was_ready, self.stopped_at, self.stall_lines = True, None, len(self.stalls)
+        self.ready_at, self.is_serving = line.number, True
+        self.stopped_at, self.stall_lines = None, len(self.stalls)
 
     def _settle(self) -> None:
         self.stalls += self.new_stalls
@@ -155,7 +165,12 @@ class _Scanner:
 
     def _stall(self, line: Line, hit: Hit) -> None:
         self.stall_lines += 1
-        if self.stall_lines <= MAX_STALL_LINES and (stall := read_stall(line, hit, self.quoter)):
+        if self.stall_lines > MAX_STALL_LINES:
+            return
+        # Not every server says that it is ready, so start-up lasts until something shows its end.
+        self.is_serving = self.is_serving or shows_serving(line)
+        is_start_up = hit.rule.kind == COMPILATION and not self.is_serving
+        if not is_start_up and (stall := read_stall(line, hit, self.quoter)):
             add_stall(self.new_stalls, stall)
 
     def _note(self, line: Line, hit: Hit) -> None:
@@ -192,7 +207,7 @@ class _Scanner:
             deaths=self.errors.deaths,
             readings=self.readings,
             config=with_choices_asked_for(self.config),
-            was_ready=self.was_ready,
+            was_ready=self.ready_at is not None,
             was_working=Sign.WORK in signs_in(lines.tail),
             results=self.errors.results,
             requests=whole_number(iterations[-1][0], "currank_total_requests")
@@ -205,12 +220,12 @@ class _Scanner:
         )
 
     def _gauges(self, lines: Grep, rules: Rules) -> list[Event]:
-        events = []
-        for hit, end in rules.gauges(lines.tail):
-            text = lines.tail[lines.tail.rfind(b"\n", 0, end) + 1 : end].decode(errors="replace")
-            number, kind = lines.lines - lines.tail.count(b"\n", end), hit.rule.kind
-            event = self.quoter.event(kind, hit.rule.signature or kind, number, text)
-            events.append(replace(event, percent=hit.amount("percent")))
+        events, tail = [], _tail_after(lines, self.ready_at or 0)
+        for rule, percent, end in rules.gauges(tail):
+            text = tail[tail.rfind(b"\n", 0, end) + 1 : end].decode(errors="replace")
+            number = lines.lines - tail.count(b"\n", end)
+            event = self.quoter.event(rule.kind, rule.signature or rule.kind, number, text)
+            events.append(replace(event, percent=percent))
         return events
 
     def _livelock(self, iterations: list[re.Match[str]], last_line: int) -> list[Error]:
@@ -224,6 +239,12 @@ class _Scanner:
         number = last_line - first.string.count("\n", first.start())
         event = self.quoter.event(Fault.HANG, name, number, same[0][0])
         return [Error(replace(event, occurrences=repeats), LogRole.WAITING)]
+
+
+def _tail_after(lines: Grep, number: int) -> bytes:
+    """The part of a log's tail that comes after the line with this number."""
+    earlier = lines.tail.count(b"\n") + 1 - (lines.lines - number)
+    return lines.tail.split(b"\n", max(earlier, 0))[-1]
 
 
 def _tail_before(lines: Grep, number: int | None) -> bytes:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from data.model.records import Event
-from ingest.files import Line
+from ingest.files import CONTEXT, Line
+from ingest.logs.fates import Sign, signs_in
 from ingest.logs.lines import ITERATION, iteration_rank, process, stamp, whole_number
 from ingest.logs.quoting import Quoter
 from ingest.logs.rules import Hit
@@ -15,6 +16,8 @@ MAX_STALL_LINES = 10_000
 # Ranks report one stall within this many stalls, and this many lines, of each other.
 RANK_STALLS = 20
 RANK_LINES = 200
+COMPILATION = "jit_stall"
+_SAYS_SERVING = (b"during inference", b"after serving started")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +50,13 @@ def read_stall(line: Line, hit: Hit, quoter: Quoter) -> Stall | None:
     )
 
 
+def shows_serving(line: Line) -> bool:
+    """Whether the server was at work by this line: it says so, or requests came just before it."""
+    before = line.block[max(line.start - CONTEXT, 0) : line.start]
+    says_so = any(words in line.raw for words in _SAYS_SERVING)
+    return says_so or not signs_in(before).isdisjoint({Sign.WORK, Sign.ANSWER})
+
+
 def add_stall(stalls: list[Stall], new: Stall) -> None:
     """Join it to the stall that it repeats, whose length is then the longer of the two."""
     for index in range(max(len(stalls) - RANK_STALLS, 0), len(stalls)):
@@ -72,7 +82,7 @@ def totals(events: Sequence[Event]) -> list[Event]:
         return sum(event.seconds or 0 for event in events if event.kind == kind)
 
     # The long step that a compilation causes is not a second stall.
-    explained = seconds_of("jit_stall") >= seconds_of("stall") / 2
+    explained = seconds_of(COMPILATION) >= seconds_of("stall") / 2
     return [event for event in summed.values() if not (explained and event.kind == "stall")]
 
 

@@ -94,6 +94,16 @@ ALLOCATED = "[MemUsageChange] Allocated {} GiB for max tokens in paged KV cache 
             {"kv_cache_tokens": "1871136"},
         ),
         (["Creating CUDA graph instances for 34 batch sizes."], {"cuda_graph_batch_sizes": "34"}),
+        (
+            [
+                f"Using {names} all-reduce backends (in dispatch order) for group '{group}' out of"
+                for names, group in [(["SYMM_MEM", "PYNCCL"], "tp:0"), (["PYNCCL"], "ep:0")]
+            ],
+            {"all_reduce_backends": "SYMM_MEM, PYNCCL"},
+        ),
+        (["Setting kv cache block size to 64 for TOY backend(s)."], {"block_size": "64"}),
+        (["Setting attention block size to 528 tokens to ensure"], {"block_size": "528"}),
+        (["Using TRITON Unquantized MoE LoRA backend."], {"moe_backend": "TRITON"}),
     ],
 )
 def test_what_the_engine_chose_is_config(tmp_path, log, chosen):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.ingest.logs.reading import read, read_sweep, result, stats
+from tests.ingest.logs.reading import POST, STOP, read, read_sweep, result, stats
 from tests.samples import READY, crash, iteration, jit_miss
 
 FIRED_UP = "[2026-06-08 02:00:00] The server is fired up and ready to roll!"
@@ -104,6 +104,44 @@ def test_a_build_counts_once_and_not_in_the_warm_up(tmp_path, log, stalls):
 def test_a_build_that_the_clients_warm_up_caused_does_not_count(tmp_path):
     log = [FIRED_UP, built(), stats("02:01:01"), stats("02:02:00")]
     assert read(tmp_path, log, result=result(ended="02:02:00")).events == ()
+
+
+COMPILED = "INFO [monitor.py:1] torch.compile took 30.00 s in total"
+BUILDING = "INFO - core.py:1 - flashinfer.jit: Building JIT module toy_attn; this can take minutes"
+
+
+@pytest.mark.parametrize(
+    ("log", "stalls"),
+    [
+        ([COMPILED], []),
+        ([COMPILED, BUILDING, built(), jit_miss(), stats()], []),
+        ([COMPILED, stats(), BUILDING], ["toy_attn"]),
+        ([BUILDING, POST, COMPILED], ["torch.compile"]),
+        ([COMPILED, compiled(2.0)], ["_fwd"]),
+        ([READY, STOP, "non-default args: {}", COMPILED, stats()], []),
+        ([COMPILED, "INFO main: worker for org/toy has been initialized", BUILDING], ["toy_attn"]),
+        ([COMPILED, "Model registration succeeded; processing queued", BUILDING], ["toy_attn"]),
+    ],
+)
+def test_compilation_is_a_stall_only_once_the_server_is_up(tmp_path, log, stalls):
+    assert [event.signature for event in read(tmp_path, log, result=result()).events] == stalls
+
+
+def test_sglangs_prefill_batches_give_a_hit_rate_by_tokens(tmp_path):
+    warm_up, *batches = (
+        f"Prefill batch, #new-seq: 1, #new-token: {new}, #cached-token: {cached}, token usage: 0.1"
+        for new, cached in [(5000, 0), (100, 700), (200, 0)]
+    )
+    [event] = read(tmp_path, [warm_up, FIRED_UP, *batches], result=result()).events
+    assert (event.kind, event.percent, event.line) == ("prefix_cache", 70, 4)
+
+
+def test_kv_transfer_time_is_the_mean_of_the_transfers(tmp_path):
+    log = [
+        f"KV Transfer metrics: Num successful transfers={count}, Avg xfer time (ms)={ms}, P90"
+        for count, ms in [(30, 2.0), (0, 0), (10, 6.0)]
+    ]
+    assert read(tmp_path, [READY, *log], result=result()).values == {"kv_transfer_time": 3}
 
 
 def accepted(length, drafted, time="02:00:10"):
