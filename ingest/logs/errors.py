@@ -8,7 +8,7 @@ import msgspec
 from data.model.settings import LogRule
 from data.model.words import LogRole
 from ingest.files import CONTEXT, Line
-from ingest.logs.fates import Death, Error, Fate, signs_in
+from ingest.logs.fates import Death, Error, Fate, Sign, signs_in
 from ingest.logs.lines import GOES_ON, WARNING, is_exception, message, stamp, validation_reason
 from ingest.logs.quoting import Quoter
 from ingest.logs.rules import Fault, Hit
@@ -25,6 +25,11 @@ class Errors:
         self.deaths: list[Death] = []
         # How many results the log has printed so far.
         self.results = 0
+        # The signatures of the errors that a server died of, or that ended its start-up for good,
+        self.failed_tries: set[str] = set()
+        # and of those since the last sign of life.
+        self.unanswered: set[str] = set()
+        self._has_started = False
         self._was_ready = False
         self._is_dying = False
         self._death: Death | None = None
@@ -37,11 +42,16 @@ class Errors:
 
     def ready(self) -> None:
         """The server is up, so whatever went wrong before did not stop it."""
+        self._went_on()
         self._begin_again(Fate.CAUGHT)
         self._was_ready = True
 
     def starting(self, line: Line) -> None:
         """A server that starts after one has died is another attempt, whose errors come first."""
+        if self._has_started:
+            self._look_back(line)
+            self._end_try()
+        self._has_started = True
         if self._is_dying:
             self._begin_again(Fate.DOUBTFUL)
             self._looked_to = line
@@ -50,6 +60,11 @@ class Errors:
         """A client's word shows that a server is up, but not that a dead one is back."""
         if not self._is_dying:
             self.ready()
+
+    def finished(self) -> None:
+        """The log prints a result."""
+        self.results += 1
+        self._went_on()
 
     def signalled(self) -> None:
         if self._death:
@@ -128,6 +143,21 @@ class Errors:
             return Fate.CAUGHT
         return self._next_fate if is_exception(line.text) else Fate.LAST
 
+    def _went_on(self) -> None:
+        """The errors since the last sign of life were outlived, unless the server is dying."""
+        if not self._is_dying:
+            self.failed_tries -= self.unanswered
+            self.unanswered = set()
+
+    def _end_try(self) -> None:
+        ended = self.unanswered
+        if self._is_dying and not ended:
+            # It died of something, so what went on after its errors was another process.
+            errors = self.by_signature.items()
+            ended = {signature for signature, error in errors if error.fate == Fate.DOUBTFUL}
+        self.failed_tries |= ended
+        self.unanswered = set()
+
     def _begin_again(self, fate: Fate) -> None:
         self._close(was_restarted=True)
         self._is_dying, self._wrappers = False, 0
@@ -140,6 +170,8 @@ class Errors:
     def _add(self, line: Line, rule: LogRule, text: str, fate: Fate) -> None:
         signature = rule.signature or self.quoter.signature(text)
         known = self.by_signature.get(signature)
+        if rule.role == LogRole.FAILURE and fate != Fate.CAUGHT:
+            self.unanswered.add(signature)
         if known and (fate == Fate.CAUGHT or known.fate <= Fate.DOUBTFUL):
             known.event = replace(known.event, occurrences=known.event.occurrences + 1)
             # A program's error that keeps coming back is chatter. A hiccup's is a failed retry.
@@ -159,7 +191,9 @@ class Errors:
     def _make_room(self) -> None:
         """Keep the first of those that may be the root, and always the latest."""
         errors = self.by_signature
-        del errors[max(errors, key=lambda one: (errors[one].fate, errors[one].event.line))]
+        dropped = max(errors, key=lambda key: (errors[key].fate, errors[key].event.line))
+        del errors[dropped]
+        self.unanswered.discard(dropped)
 
     def _look_back(self, line: Line) -> None:
         """Tell the errors so far of any signs of life between the last line taken and this one."""
@@ -174,8 +208,12 @@ class Errors:
         if signs := signs_in(between):
             for error in self.by_signature.values():
                 error.followed_by(signs)
+        if signs - {Sign.RETRY}:
+            self._went_on()
 
     def _close(self, *, was_restarted: bool) -> None:
+        if self._is_dying:
+            self._end_try()
         if death := self._death:
             death.errors = [one for one in self.by_signature.values() if one.fate < Fate.OUTLIVED]
             death.was_restarted = was_restarted
@@ -187,7 +225,7 @@ class Errors:
 def _repeats(raised: str, handled: str) -> bool:
     """Whether an exception only passes on the sentence of the one that it handles."""
     sentence = handled.partition(": ")[2]
-    return " " in sentence and f": {sentence}" in raised
+    return raised != handled and " " in sentence and f": {sentence}" in raised
 
 
 def _after_line(line: Line, number: int) -> bytes:

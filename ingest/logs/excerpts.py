@@ -21,13 +21,17 @@ _TRACEBACK = "Traceback (most recent call last):"
 
 
 def excerpt(root: Error | None, logs: Sequence[Log]) -> str:
+    if not logs:
+        return root.event.text if root else ""
     if root and root.line and root.role in (LogRole.FAILURE, LogRole.WRAPPER):
         return _log_of(root, logs).quoter.text(*_around(root.line, root.event.text))
     # The scheduler's line is often in a log of its own, which says nothing of the server.
-    log = max(logs, key=lambda log: (_tells_of(log, root), log.was_working, log.size))
+    log = max(
+        logs, key=lambda log: (_tells_of(log, root), log.has_served, log.was_working, log.size)
+    )
     lines = last_activity(log.tail.decode(errors="replace").splitlines())
     lines = lines or _activity_in_file(Path(log.quoter.source), log.stopped_at or log.size)
-    if root and root.role == LogRole.ENDING:
+    if root and (root.role == LogRole.ENDING or not root.event.line):
         lines.append(root.event.text)
     return log.quoter.text(*lines)
 
@@ -37,7 +41,9 @@ def _log_of(error: Error, logs: Sequence[Log]) -> Log:
 
 
 def _tells_of(log: Log, root: Error | None) -> bool:
-    return root is not None and root.role == LogRole.WAITING and root in log.errors
+    if root is None:
+        return False
+    return root is log.last_error or (root.role == LogRole.WAITING and root in log.errors)
 
 
 def _around(line: Line, error: str) -> list[str]:

@@ -1,5 +1,6 @@
 """What came of an error, and so how likely it is to be why a run ended."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, IntEnum, auto
@@ -10,6 +11,10 @@ from ingest.files import Line, fast_pattern
 from ingest.logs.rules import Fault
 
 CANCELLED = "job cancelled"
+LOST_CONNECTION = re.compile(
+    r"(?i)connect(?:ion)? ?(?:refused|reset|closed|error)|(?:cannot|failed to) connect|disconnected"
+    r"|broken pipe|payload is not completed"
+)
 
 
 class Sign(Enum):
@@ -51,11 +56,20 @@ class Rank(IntEnum):
     STUCK = auto()
     # The engine says that it is dead, and not why.
     DEATH = auto()
+    # The error that a log ends with, which no rule knows.
+    LAST_LINE = auto()
+    CRASH_SIGNAL = auto()
+    # What the result says of its failed requests.
+    REQUEST = auto()
     # A time limit says how a run ended, not why.
     TIME_LIMIT = auto()
     WRAPPER = auto()
     # A job is often cancelled because it failed.
     CANCELLED = auto()
+    # Any other exit code but 0.
+    EXIT = auto()
+    # It says only that the other end was gone.
+    LOST_CONNECTION = auto()
     OUTLIVED = auto()
 
 
@@ -67,9 +81,15 @@ class Error:
     is_fatal: bool = False
     # The line, with some text around it.
     line: Line | None = None
+    # That of an error which no rule found.
+    given_rank: Rank | None = None
+    # A client fails when its server does, so of two equal errors the server's is the cause.
+    is_clients: bool = False
 
     @property
     def rank(self) -> Rank:
+        if self.given_rank:
+            return self.given_rank
         if self.fate >= Fate.OUTLIVED:
             return Rank.OUTLIVED
         if self.role == LogRole.ENDING:
@@ -79,11 +99,13 @@ class Error:
             return Rank.FAILURE if self.fate == Fate.LAST else Rank.DOUBTFUL_FAILURE
         if self.role == LogRole.WAITING:
             return Rank.STUCK
-        return Rank.DEATH if self.is_fatal else Rank.WRAPPER
+        if self.is_fatal:
+            return Rank.DEATH
+        return Rank.LOST_CONNECTION if LOST_CONNECTION.search(self.event.text) else Rank.WRAPPER
 
     @property
-    def order(self) -> tuple[Rank, str, int]:
-        return self.rank, self.event.source, self.event.line
+    def order(self) -> tuple[Rank, bool, str, int]:
+        return self.rank, self.is_clients, self.event.source, self.event.line
 
     def followed_by(self, signs: set[Sign]) -> None:
         if self.role == LogRole.WAITING:

@@ -13,11 +13,13 @@ import msgspec
 from data.model.records import LIVELOCK, Config, Event
 from data.model.words import LogRole
 from ingest.config import secrets_in
-from ingest.files import Grep, Line, blaming
+from ingest.files import CONTEXT, Grep, Line, blaming
 from ingest.logs.choices import add_setting, read_flags, with_choices_asked_for
 from ingest.logs.errors import Errors
+from ingest.logs.fallbacks import last_error
 from ingest.logs.fates import Death, Error, Sign, signs_in
 from ingest.logs.lines import ITERATION, iteration_rank, stamp, whole_number
+from ingest.logs.purpose import Purpose, purpose_of
 from ingest.logs.quoting import Quoter
 from ingest.logs.rules import Fault, Hit, Marker, Rules
 from ingest.logs.stalls import (
@@ -50,11 +52,20 @@ class Log:
     stalls: list[Stall]
     notes: list[Event]
     errors: list[Error]
+    # The error that it ends with, if no rule knows that line.
+    last_error: Error | None
+    # The signatures of the errors that ended a try, and of those that nothing follows.
+    failed_tries: set[str]
+    unanswered: set[str]
     deaths: list[Death]
+    purpose: Purpose
     readings: dict[str, list[Reading]]
     config: Config
     was_ready: bool
     was_working: bool
+    # Whether it holds a server that came up, and whether the last one said that it was stopping.
+    has_served: bool
+    has_shut_down: bool
     # How many results it printed, and how many requests TensorRT-LLM had taken by its end.
     results: int
     requests: int | None
@@ -94,6 +105,7 @@ class _Scanner:
         # The line at which warm-up last ended, and whether the latest server is past its start-up.
         self.ready_at: int | None = None
         self.is_serving = False
+        self.has_served = self.has_shut_down = False
         self.stopped_at: int | None = None
 
     def take(self, line: Line, hit: Hit) -> None:
@@ -125,17 +137,20 @@ class _Scanner:
         match hit.rule.kind:
             case Marker.READY:
                 self.errors.ready()
+                self.has_served, self.has_shut_down = True, False
                 self._drop_warm_up(line)
             case Marker.MEASURING:
                 self.errors.measuring()
                 self._drop_warm_up(line)
             case Marker.FINISHED:
-                self.errors.results += 1
+                self.errors.finished()
                 self._settle()
             case Marker.SIGNALLED:
                 self.errors.signalled()
+                self.has_shut_down = True
                 self._stop(line)
             case Marker.SHUTDOWN:
+                self.has_shut_down = True
                 self._stop(line)
             case Marker.TRACEBACK:
                 self.errors.traceback(line)
@@ -143,7 +158,7 @@ class _Scanner:
                 self.errors.handled()
             case Marker.FLAGS:
                 self.errors.starting(line)
-                self.stopped_at, self.is_serving = None, False
+                self.stopped_at, self.is_serving, self.has_shut_down = None, False, False
                 flags = read_flags(line, hit)
                 self.config |= flags
                 self.quoter.hide(secrets_in([flags]))
@@ -198,26 +213,48 @@ class _Scanner:
         text = lines.tail.decode(errors="replace")
         iterations = list(ITERATION.finditer(text))
         notes = [replace(event, occurrences=self.counts[key]) for key, event in self.notes.items()]
+        head, tail = lines.head.decode(errors="replace"), _tail_before(lines, self.stopped_at)
+        was_working = Sign.WORK in signs_in(lines.tail)
+        shows_an_engine = bool(self.ready_at or was_working or self.config or self.stall_lines)
+        purpose = purpose_of(lines.path.name, head, text, shows_an_engine=shows_an_engine)
+        for error in self.errors.by_signature.values():
+            error.is_clients = purpose == Purpose.CLIENT
         return Log(
             self.quoter,
             size=max(lines.size, 1),
             stalls=self.stalls,
             notes=[*notes, *self._gauges(lines, rules)],
             errors=[*self._livelock(iterations, lines.lines), *self.errors.by_signature.values()],
+            last_error=self._last_error(tail, lines.lines, rules, purpose),
+            failed_tries=self.errors.failed_tries,
+            unanswered=set() if self.has_shut_down else self.errors.unanswered,
             deaths=self.errors.deaths,
+            purpose=purpose,
             readings=self.readings,
             config=with_choices_asked_for(self.config),
             was_ready=self.ready_at is not None,
-            was_working=Sign.WORK in signs_in(lines.tail),
+            was_working=was_working,
+            has_served=self.has_served or was_working,
+            has_shut_down=self.has_shut_down,
             results=self.errors.results,
             requests=whole_number(iterations[-1][0], "currank_total_requests")
             if iterations
             else None,
-            first_time=stamp(lines.head.decode(errors="replace")),
+            first_time=stamp(head),
             last_time=stamp(text, last=True),
             stopped_at=self.stopped_at,
-            tail=_tail_before(lines, self.stopped_at),
+            tail=tail,
         )
+
+    def _last_error(self, tail: bytes, lines: int, rules: Rules, purpose: Purpose) -> Error | None:
+        """A server that lived to shut down has outlived its errors, and a report ends no run."""
+        if self.has_shut_down or purpose == Purpose.REPORT:
+            return None
+        text, last_line = (
+            tail[-CONTEXT:].decode(errors="replace"),
+            (self.stopped_at or lines + 1) - 1,
+        )
+        return last_error(text, last_line, rules, self.quoter, is_client=purpose == Purpose.CLIENT)
 
     def _gauges(self, lines: Grep, rules: Rules) -> list[Event]:
         events, tail = [], _tail_after(lines, self.ready_at or 0)

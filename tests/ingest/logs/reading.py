@@ -37,13 +37,20 @@ def result(load=4, ended=None, length=256, completed=64):
     )
 
 
+def tell(folder, logs, results=(None,), ending=None, rules=()):
+    """What a folder says. `logs` has the lines of each file, by name."""
+    paths = [folder / name for name in logs]
+    for path, lines in zip(paths, logs.values(), strict=True):
+        path.write_text("".join(f"{line}\n" for line in lines))
+    attempts = [
+        Attempt(found, folder / f"{at}.json", paths, ending) for at, found in enumerate(results)
+    ]
+    return read_logs(attempts, load_rules(rules), [], in_order=False)
+
+
 def read_sweep(folder, logs, results):
     """What the logs say of each result, and of any workload that was still to come."""
-    paths = [folder / f"{number}.log" for number in range(len(logs))]
-    for path, lines in zip(paths, logs, strict=True):
-        path.write_text("".join(f"{line}\n" for line in lines))
-    attempts = [Attempt(one, folder / f"{at}.json", paths) for at, one in enumerate(results)]
-    told = read_logs(attempts, load_rules(()), [], in_order=False)
+    told = tell(folder, {f"{number}.log": lines for number, lines in enumerate(logs)}, results)
     return told.of_each, told.alone if told.has_died else None
 
 

@@ -112,11 +112,9 @@ def test_times_say_which_run_of_a_sweep_was_hit(tmp_path, log, statuses, ends_th
     told, rest = read_sweep(tmp_path, [[*SERVING, *log]], sweep)
     assert [one.status for one in told] == statuses
     assert (rest is not None) == ends_the_rest
-    # Were it theirs too, the same crash would pass for harmless on the next night.
-    assert (
-        not any("'w'" in event.text for one in told if not one.status for event in one.events)
-        or not rest
-    )
+    # Were it an error of theirs, the same crash would pass for harmless on the next night.
+    harmless = [event for logged in told for event in logged.events if not event.fatal]
+    assert not any("'w'" in event.text and event.kind == "error" for event in harmless)
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,11 @@ def test_an_exception_that_passes_another_on_is_that_error(tmp_path):
     assert root(tmp_path, *log, *log) == root(tmp_path, error)
 
 
+def test_an_exception_that_is_raised_again_is_still_handled(tmp_path):
+    handled = [*traceback("ValueError: no such name"), "During handling of the above exception"]
+    assert root(tmp_path, *handled, *handled, "OSError: no config")[0] == "OSError: no config"
+
+
 def test_an_exception_behind_a_progress_bar_keeps_its_traceback(tmp_path):
     logged = read(tmp_path, traceback(BAR + ERRORS[0]))
     assert logged.last_lines.split("\n")[-2:] == ["    self.step()", ERRORS[0]]
