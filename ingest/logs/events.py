@@ -158,7 +158,7 @@ def _logged(
         event for log in logs for event in _other_errors(attempt, log, logs, blamed, has_failure)
     ]
     events = [*_fatal_events(suspects), *others][:MAX_ERRORS]
-    events += [event for one in shared for event in (*one.stalls(attempt), *one.log.notes)]
+    events += [event for one in shared for event in (*one.stalls(attempt), *one.notes())]
     root = suspects[0] if suspects else None
     has_died = any(one.death(attempt) for one in shared)
     return Logged(

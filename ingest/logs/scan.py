@@ -21,7 +21,7 @@ from ingest.logs.fates import Death, Error, Sign, signs_in
 from ingest.logs.lines import ITERATION, iteration_rank, stamp, whole_number
 from ingest.logs.purpose import Purpose, purpose_of
 from ingest.logs.quoting import Quoter
-from ingest.logs.rules import Fault, Hit, Marker, Rules
+from ingest.logs.rules import GAUGE_BYTES, Fault, Hit, Marker, Rules
 from ingest.logs.stalls import (
     COMPILATION,
     MAX_STALL_LINES,
@@ -51,6 +51,8 @@ class Log:
     size: int
     stalls: list[Stall]
     notes: list[Event]
+    # Shares that were summed over the end of a long log only, so they tell of its last run.
+    closing_shares: list[Event]
     errors: list[Error]
     # The error that it ends with, if no rule knows that line.
     last_error: Error | None
@@ -219,11 +221,13 @@ class _Scanner:
         purpose = purpose_of(lines.path.name, head, text, shows_an_engine=shows_an_engine)
         for error in self.errors.by_signature.values():
             error.is_clients = purpose == Purpose.CLIENT
+        gauges, closing_shares = self._gauges(lines, rules)
         return Log(
             self.quoter,
             size=max(lines.size, 1),
             stalls=self.stalls,
-            notes=[*notes, *self._gauges(lines, rules)],
+            notes=[*notes, *gauges],
+            closing_shares=closing_shares,
             errors=[*self._livelock(iterations, lines.lines), *self.errors.by_signature.values()],
             last_error=self._last_error(tail, lines.lines, rules, purpose),
             failed_tries=self.errors.failed_tries,
@@ -256,14 +260,18 @@ class _Scanner:
         )
         return last_error(text, last_line, rules, self.quoter, is_client=purpose == Purpose.CLIENT)
 
-    def _gauges(self, lines: Grep, rules: Rules) -> list[Event]:
-        events, tail = [], _tail_after(lines, self.ready_at or 0)
+    def _gauges(self, lines: Grep, rules: Rules) -> tuple[list[Event], list[Event]]:
+        """Return the gauges of the whole log, and the shares that hold only for its end."""
+        gauges: list[Event] = []
+        closing_shares: list[Event] = []
+        tail = _tail_after(lines, self.ready_at or 0)
         for rule, percent, end in rules.gauges(tail):
             text = tail[tail.rfind(b"\n", 0, end) + 1 : end].decode(errors="replace")
             number = lines.lines - tail.count(b"\n", end)
             event = self.quoter.event(rule.kind, rule.signature or rule.kind, number, text)
-            events.append(replace(event, percent=percent))
-        return events
+            is_partial = "<part>" in rule.pattern and len(tail) > GAUGE_BYTES
+            (closing_shares if is_partial else gauges).append(replace(event, percent=percent))
+        return gauges, closing_shares
 
     def _livelock(self, iterations: list[re.Match[str]], last_line: int) -> list[Error]:
         """One rank prints the same iteration again and again, to the end of the log."""

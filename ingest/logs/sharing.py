@@ -79,6 +79,10 @@ class SharedLog:
             ]
         )
 
+    def notes(self) -> list[Event]:
+        """The end of a sweep's log would give every workload the hit rate of whichever ran last."""
+        return [*self.log.notes, *(self.log.closing_shares if len(self.attempts) == 1 else ())]
+
     def values(self, attempt: Attempt) -> dict[str, float]:
         """The mean of each metric while the run was measured, or else over the whole log."""
         means = {}

@@ -136,6 +136,15 @@ def test_sglangs_prefill_batches_give_a_hit_rate_by_tokens(tmp_path):
     assert (event.kind, event.percent, event.line) == ("prefix_cache", 70, 4)
 
 
+@pytest.mark.parametrize(
+    ("batches", "runs", "rates"), [(9, 2, [25]), (9000, 1, [25]), (9000, 2, [])]
+)
+def test_the_end_of_a_long_log_gives_no_hit_rate_to_a_sweep(tmp_path, batches, runs, rates):
+    log = [FIRED_UP, *["Prefill batch, #new-token: 30, #cached-token: 10"] * batches]
+    told, _ = read_sweep(tmp_path, [log], [result(load) for load in range(runs)])
+    assert [event.percent for event in told[0].events] == rates
+
+
 def test_kv_transfer_time_is_the_mean_of_the_transfers(tmp_path):
     log = [
         f"KV Transfer metrics: Num successful transfers={count}, Avg xfer time (ms)={ms}, P90"
