@@ -3,17 +3,17 @@
 import re
 from dataclasses import replace
 
+import msgspec
+
 from data.model.settings import LogRule
 from data.model.words import LogRole
 from ingest.files import CONTEXT, Line
-from ingest.logs.fates import Death, Error, Fate, signs_in
-from ingest.logs.lines import is_exception, message, stamp, validation_reason
-from ingest.logs.quoting import MAX_TEXT, Quoter
-from ingest.logs.rules import Fault
+from ingest.logs.fates import Death, Error, Fate, Sign, signs_in
+from ingest.logs.lines import GOES_ON, WARNING, is_exception, message, stamp, validation_reason
+from ingest.logs.quoting import Quoter
+from ingest.logs.rules import Fault, Hit
 
 MAX_ERRORS = 50
-_WARNING = re.compile(r"\bWARN(ING)?\b|\[W\]|Warning:")
-_GOES_ON = re.compile(r"\b([Rr]etrying|[Rr]etry \d+ ?(/|of)|will retry|[Ff]alling back)")
 _TROUBLE = re.compile(r"(?i)fail|error|exception|could ?n.t|can ?not|unable|ignor|skip")
 _LOAD = re.compile(r'Running: (\d+) reqs|"POST |(?:Decode|Prefill) batch')
 
@@ -25,6 +25,11 @@ class Errors:
         self.deaths: list[Death] = []
         # How many results the log has printed so far.
         self.results = 0
+        # The signatures of the errors that a server died of, or that ended its start-up for good,
+        self.failed_tries: set[str] = set()
+        # and of those since the last sign of life.
+        self.unanswered: set[str] = set()
+        self._has_started = False
         self._was_ready = False
         self._is_dying = False
         self._death: Death | None = None
@@ -37,11 +42,16 @@ class Errors:
 
     def ready(self) -> None:
         """The server is up, so whatever went wrong before did not stop it."""
+        self._went_on()
         self._begin_again(Fate.CAUGHT)
         self._was_ready = True
 
     def starting(self, line: Line) -> None:
         """A server that starts after one has died is another attempt, whose errors come first."""
+        if self._has_started:
+            self._look_back(line)
+            self._end_try()
+        self._has_started = True
         if self._is_dying:
             self._begin_again(Fate.DOUBTFUL)
             self._looked_to = line
@@ -50,6 +60,11 @@ class Errors:
         """A client's word shows that a server is up, but not that a dead one is back."""
         if not self._is_dying:
             self.ready()
+
+    def finished(self) -> None:
+        """The log prints a result."""
+        self.results += 1
+        self._went_on()
 
     def signalled(self) -> None:
         if self._death:
@@ -61,11 +76,11 @@ class Errors:
         previous = previous.rstrip().rpartition("\n")[2]
         if self._is_dying or "ERROR" in line.text:
             self._next_fate = Fate.LAST
-        elif _WARNING.search(line.text) or _GOES_ON.search(line.text):
+        elif WARNING.search(line.text) or GOES_ON.search(line.text):
             self._next_fate = Fate.CAUGHT
         else:
             # The line before may only happen to be a warning, as when a last retry has failed.
-            is_announced = _WARNING.search(previous) and _TROUBLE.search(previous)
+            is_announced = WARNING.search(previous) and _TROUBLE.search(previous)
             self._next_fate = Fate.DOUBTFUL if is_announced else Fate.LAST
 
     def handled(self) -> None:
@@ -87,9 +102,8 @@ class Errors:
             time = stamp(line.text) or stamp(line.after()) or stamp(before, last=True)
             self._death = Death(time, self.results, was_idle=loads[-1:] == ["0"])
 
-    def take(self, line: Line, rule: LogRule) -> None:
-        if self._handled and rule.role == LogRole.FAILURE:
-            self._handled.role = LogRole.WRAPPER
+    def take(self, line: Line, hit: Hit) -> None:
+        rule, handled = hit.rule, self._handled
         self._latest = self._handled = None
         if rule.role == LogRole.WRAPPER:
             self._wrappers += 1
@@ -97,10 +111,16 @@ class Errors:
                 # One for each request that a crash cancelled. They would only cost time.
                 return
         self._look_back(line)
-        text = message(line.text[: 8 * MAX_TEXT])
+        # Where the rule gives the signature, the words before its match cannot split an error.
+        text = message(line.text, hit.start(line.raw), keeps_lead_in=bool(rule.signature))
         if "validation error" in text:
             # pydantic gives the reason on the lines that follow.
             text += ": " + validation_reason(line.after())
+        if handled and rule.role == LogRole.FAILURE:
+            if _repeats(text, handled.event.text) and not rule.signature:
+                rule = msgspec.structs.replace(rule, role=LogRole.WRAPPER)
+            else:
+                handled.role = LogRole.WRAPPER
         fate, self._next_fate = self._first_fate(line, rule, text), Fate.LAST
         if rule.fatal and fate != Fate.CAUGHT:
             self.dying(line)
@@ -117,10 +137,26 @@ class Errors:
             # Those that wait for a dead worker do not hang by themselves.
             return Fate.CAUGHT if self._is_dying else Fate.LAST
         # A program's own message may hold any word, so there only the prefix counts.
-        telling = line.text if rule.kind == Fault.INFRA else line.text.partition(text[:40])[0]
-        if _WARNING.search(telling) or _GOES_ON.search(telling):
+        first_word = text.partition(" ")[0] or "\n"
+        telling = line.text if rule.kind == Fault.INFRA else line.text.partition(first_word)[0]
+        if WARNING.search(telling) or GOES_ON.search(telling):
             return Fate.CAUGHT
         return self._next_fate if is_exception(line.text) else Fate.LAST
+
+    def _went_on(self) -> None:
+        """The errors since the last sign of life were outlived, unless the server is dying."""
+        if not self._is_dying:
+            self.failed_tries -= self.unanswered
+            self.unanswered = set()
+
+    def _end_try(self) -> None:
+        ended = self.unanswered
+        if self._is_dying and not ended:
+            # It died of something, so what went on after its errors was another process.
+            errors = self.by_signature.items()
+            ended = {signature for signature, error in errors if error.fate == Fate.DOUBTFUL}
+        self.failed_tries |= ended
+        self.unanswered = set()
 
     def _begin_again(self, fate: Fate) -> None:
         self._close(was_restarted=True)
@@ -134,6 +170,8 @@ class Errors:
     def _add(self, line: Line, rule: LogRule, text: str, fate: Fate) -> None:
         signature = rule.signature or self.quoter.signature(text)
         known = self.by_signature.get(signature)
+        if rule.role == LogRole.FAILURE and fate != Fate.CAUGHT:
+            self.unanswered.add(signature)
         if known and (fate == Fate.CAUGHT or known.fate <= Fate.DOUBTFUL):
             known.event = replace(known.event, occurrences=known.event.occurrences + 1)
             # A program's error that keeps coming back is chatter. A hiccup's is a failed retry.
@@ -153,7 +191,9 @@ class Errors:
     def _make_room(self) -> None:
         """Keep the first of those that may be the root, and always the latest."""
         errors = self.by_signature
-        del errors[max(errors, key=lambda one: (errors[one].fate, errors[one].event.line))]
+        dropped = max(errors, key=lambda key: (errors[key].fate, errors[key].event.line))
+        del errors[dropped]
+        self.unanswered.discard(dropped)
 
     def _look_back(self, line: Line) -> None:
         """Tell the errors so far of any signs of life between the last line taken and this one."""
@@ -168,14 +208,24 @@ class Errors:
         if signs := signs_in(between):
             for error in self.by_signature.values():
                 error.followed_by(signs)
+        if signs - {Sign.RETRY}:
+            self._went_on()
 
     def _close(self, *, was_restarted: bool) -> None:
+        if self._is_dying:
+            self._end_try()
         if death := self._death:
             death.errors = [one for one in self.by_signature.values() if one.fate < Fate.OUTLIVED]
             death.was_restarted = was_restarted
             if death.errors and len(self.deaths) < MAX_ERRORS:
                 self.deaths.append(death)
         self._death = None
+
+
+def _repeats(raised: str, handled: str) -> bool:
+    """Whether an exception only passes on the sentence of the one that it handles."""
+    sentence = handled.partition(": ")[2]
+    return raised != handled and " " in sentence and f": {sentence}" in raised
 
 
 def _after_line(line: Line, number: int) -> bytes:

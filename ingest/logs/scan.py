@@ -13,14 +13,23 @@ import msgspec
 from data.model.records import LIVELOCK, Config, Event
 from data.model.words import LogRole
 from ingest.config import secrets_in
-from ingest.files import Grep, Line, blaming
+from ingest.files import CONTEXT, Grep, Line, blaming
 from ingest.logs.choices import add_setting, read_flags, with_choices_asked_for
 from ingest.logs.errors import Errors
+from ingest.logs.fallbacks import last_error
 from ingest.logs.fates import Death, Error, Sign, signs_in
 from ingest.logs.lines import ITERATION, iteration_rank, stamp, whole_number
+from ingest.logs.purpose import Purpose, purpose_of
 from ingest.logs.quoting import Quoter
-from ingest.logs.rules import Fault, Hit, Marker, Rules
-from ingest.logs.stalls import MAX_STALL_LINES, Stall, add_stall, read_stall
+from ingest.logs.rules import GAUGE_BYTES, Fault, Hit, Marker, Rules
+from ingest.logs.stalls import (
+    COMPILATION,
+    MAX_STALL_LINES,
+    Stall,
+    add_stall,
+    read_stall,
+    shows_serving,
+)
 
 LIVELOCK_REPEATS = 5
 # Past this, a reading is added to the one before it.
@@ -42,12 +51,23 @@ class Log:
     size: int
     stalls: list[Stall]
     notes: list[Event]
+    # Shares that were summed over the end of a long log only, so they tell of its last run.
+    closing_shares: list[Event]
     errors: list[Error]
+    # The error that it ends with, if no rule knows that line.
+    last_error: Error | None
+    # The signatures of the errors that ended a try, and of those that nothing follows.
+    failed_tries: set[str]
+    unanswered: set[str]
     deaths: list[Death]
+    purpose: Purpose
     readings: dict[str, list[Reading]]
     config: Config
     was_ready: bool
     was_working: bool
+    # Whether it holds a server that came up, and whether the last one said that it was stopping.
+    has_served: bool
+    has_shut_down: bool
     # How many results it printed, and how many requests TensorRT-LLM had taken by its end.
     results: int
     requests: int | None
@@ -84,7 +104,10 @@ class _Scanner:
         self.stalls: list[Stall] = []
         self.readings: dict[str, list[Reading]] = {}
         self.stall_lines = 0
-        self.was_ready = False
+        # The line at which warm-up last ended, and whether the latest server is past its start-up.
+        self.ready_at: int | None = None
+        self.is_serving = False
+        self.has_served = self.has_shut_down = False
         self.stopped_at: int | None = None
 
     def take(self, line: Line, hit: Hit) -> None:
@@ -96,7 +119,8 @@ class _Scanner:
             case LogRole.ENDING:
                 # What ends the job does not kill a server that has already stopped.
                 is_fatal = hit.rule.fatal and not self.stopped_at
-                self.errors.take(line, msgspec.structs.replace(hit.rule, fatal=is_fatal))
+                rule = msgspec.structs.replace(hit.rule, fatal=is_fatal)
+                self.errors.take(line, hit._replace(rule=rule))
                 self._stop(line)
             case _ if self.stopped_at:
                 pass
@@ -107,7 +131,7 @@ class _Scanner:
             case LogRole.METRIC:
                 self._reading(line, hit)
             case _:
-                self.errors.take(line, hit.rule)
+                self.errors.take(line, hit)
 
     def _marker(self, line: Line, hit: Hit) -> None:
         if hit.rule.fatal and not self.stopped_at:
@@ -115,17 +139,20 @@ class _Scanner:
         match hit.rule.kind:
             case Marker.READY:
                 self.errors.ready()
-                self._drop_warm_up()
+                self.has_served, self.has_shut_down = True, False
+                self._drop_warm_up(line)
             case Marker.MEASURING:
                 self.errors.measuring()
-                self._drop_warm_up()
+                self._drop_warm_up(line)
             case Marker.FINISHED:
-                self.errors.results += 1
+                self.errors.finished()
                 self._settle()
             case Marker.SIGNALLED:
                 self.errors.signalled()
+                self.has_shut_down = True
                 self._stop(line)
             case Marker.SHUTDOWN:
+                self.has_shut_down = True
                 self._stop(line)
             case Marker.TRACEBACK:
                 self.errors.traceback(line)
@@ -133,14 +160,15 @@ class _Scanner:
                 self.errors.handled()
             case Marker.FLAGS:
                 self.errors.starting(line)
-                self.stopped_at = None
+                self.stopped_at, self.is_serving, self.has_shut_down = None, False, False
                 flags = read_flags(line, hit)
                 self.config |= flags
                 self.quoter.hide(secrets_in([flags]))
 
-    def _drop_warm_up(self) -> None:
+    def _drop_warm_up(self, line: Line) -> None:
         self.new_stalls, self.new_readings = [], {}
-        self.was_ready, self.stopped_at, self.stall_lines = True, None, len(self.stalls)
+        self.ready_at, self.is_serving = line.number, True
+        self.stopped_at, self.stall_lines = None, len(self.stalls)
 
     def _settle(self) -> None:
         self.stalls += self.new_stalls
@@ -154,7 +182,12 @@ class _Scanner:
 
     def _stall(self, line: Line, hit: Hit) -> None:
         self.stall_lines += 1
-        if self.stall_lines <= MAX_STALL_LINES and (stall := read_stall(line, hit, self.quoter)):
+        if self.stall_lines > MAX_STALL_LINES:
+            return
+        # Not every server says that it is ready, so start-up lasts until something shows its end.
+        self.is_serving = self.is_serving or shows_serving(line)
+        is_start_up = hit.rule.kind == COMPILATION and not self.is_serving
+        if not is_start_up and (stall := read_stall(line, hit, self.quoter)):
             add_stall(self.new_stalls, stall)
 
     def _note(self, line: Line, hit: Hit) -> None:
@@ -182,35 +215,63 @@ class _Scanner:
         text = lines.tail.decode(errors="replace")
         iterations = list(ITERATION.finditer(text))
         notes = [replace(event, occurrences=self.counts[key]) for key, event in self.notes.items()]
+        head, tail = lines.head.decode(errors="replace"), _tail_before(lines, self.stopped_at)
+        was_working = Sign.WORK in signs_in(lines.tail)
+        shows_an_engine = bool(self.ready_at or was_working or self.config or self.stall_lines)
+        purpose = purpose_of(lines.path.name, head, text, shows_an_engine=shows_an_engine)
+        for error in self.errors.by_signature.values():
+            error.is_clients = purpose == Purpose.CLIENT
+        gauges, closing_shares = self._gauges(lines, rules)
         return Log(
             self.quoter,
             size=max(lines.size, 1),
             stalls=self.stalls,
-            notes=[*notes, *self._gauges(lines, rules)],
+            notes=[*notes, *gauges],
+            closing_shares=closing_shares,
             errors=[*self._livelock(iterations, lines.lines), *self.errors.by_signature.values()],
+            last_error=self._last_error(tail, lines.lines, rules, purpose),
+            failed_tries=self.errors.failed_tries,
+            unanswered=set() if self.has_shut_down else self.errors.unanswered,
             deaths=self.errors.deaths,
+            purpose=purpose,
             readings=self.readings,
             config=with_choices_asked_for(self.config),
-            was_ready=self.was_ready,
-            was_working=Sign.WORK in signs_in(lines.tail),
+            was_ready=self.ready_at is not None,
+            was_working=was_working,
+            has_served=self.has_served or was_working,
+            has_shut_down=self.has_shut_down,
             results=self.errors.results,
             requests=whole_number(iterations[-1][0], "currank_total_requests")
             if iterations
             else None,
-            first_time=stamp(lines.head.decode(errors="replace")),
+            first_time=stamp(head),
             last_time=stamp(text, last=True),
             stopped_at=self.stopped_at,
-            tail=_tail_before(lines, self.stopped_at),
+            tail=tail,
         )
 
-    def _gauges(self, lines: Grep, rules: Rules) -> list[Event]:
-        events = []
-        for hit, end in rules.gauges(lines.tail):
-            text = lines.tail[lines.tail.rfind(b"\n", 0, end) + 1 : end].decode(errors="replace")
-            number, kind = lines.lines - lines.tail.count(b"\n", end), hit.rule.kind
-            event = self.quoter.event(kind, hit.rule.signature or kind, number, text)
-            events.append(replace(event, percent=hit.amount("percent")))
-        return events
+    def _last_error(self, tail: bytes, lines: int, rules: Rules, purpose: Purpose) -> Error | None:
+        """A server that lived to shut down has outlived its errors, and a report ends no run."""
+        if self.has_shut_down or purpose == Purpose.REPORT:
+            return None
+        text, last_line = (
+            tail[-CONTEXT:].decode(errors="replace"),
+            (self.stopped_at or lines + 1) - 1,
+        )
+        return last_error(text, last_line, rules, self.quoter, is_client=purpose == Purpose.CLIENT)
+
+    def _gauges(self, lines: Grep, rules: Rules) -> tuple[list[Event], list[Event]]:
+        """Return the gauges of the whole log, and the shares that hold only for its end."""
+        gauges: list[Event] = []
+        closing_shares: list[Event] = []
+        tail = _tail_after(lines, self.ready_at or 0)
+        for rule, percent, end in rules.gauges(tail):
+            text = tail[tail.rfind(b"\n", 0, end) + 1 : end].decode(errors="replace")
+            number = lines.lines - tail.count(b"\n", end)
+            event = self.quoter.event(rule.kind, rule.signature or rule.kind, number, text)
+            is_partial = "<part>" in rule.pattern and len(tail) > GAUGE_BYTES
+            (closing_shares if is_partial else gauges).append(replace(event, percent=percent))
+        return gauges, closing_shares
 
     def _livelock(self, iterations: list[re.Match[str]], last_line: int) -> list[Error]:
         """One rank prints the same iteration again and again, to the end of the log."""
@@ -223,6 +284,12 @@ class _Scanner:
         number = last_line - first.string.count("\n", first.start())
         event = self.quoter.event(Fault.HANG, name, number, same[0][0])
         return [Error(replace(event, occurrences=repeats), LogRole.WAITING)]
+
+
+def _tail_after(lines: Grep, number: int) -> bytes:
+    """The part of a log's tail that comes after the line with this number."""
+    earlier = lines.tail.count(b"\n") + 1 - (lines.lines - number)
+    return lines.tail.split(b"\n", max(earlier, 0))[-1]
 
 
 def _tail_before(lines: Grep, number: int | None) -> bytes:
