@@ -34,7 +34,7 @@ def is_new(incident: Incident, as_of: datetime) -> bool:
 def card(incident: Incident, as_of: datetime) -> Card:
     marks, facts = [], [str(incident.state)]
     if incident.triage != Triage.NEW:
-        marks.append(str(incident.triage))
+        marks.append(incident.mark)
     elif is_new(incident, as_of):
         marks.append("new")
     if incident.cause != Cause.UNKNOWN:

@@ -1,7 +1,6 @@
 """The forms by which a person marks an incident or retires a case."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import streamlit as st
 
@@ -18,63 +17,83 @@ MEANINGS = {
     Triage.ACKNOWLEDGED: "Someone is on it; it stays open.",
     Triage.EXPECTED: "The change is intended.",
     Triage.NOISE: "Nothing really changed.",
-    Triage.NEW: "Take a mark back.",
+    Triage.NEW: "Take a mark or a retirement back.",
 }
 
 
-def triage_form(detail: Detail, who: str) -> None:
+def triage_form(detail: Detail, shown: Sequence[LaneKey], who: str) -> None:
+    """A form that starts empty, so that a save holds only what this person has entered.
+
+    A mark is for the `shown` cases, which narrowing may have made fewer than all.
+    """
     incident = detail.incident
     place = f"incident {incident.incident_id}"
+    key = saving.form_key(place)
+    is_narrowed = len(shown) < len({member.lane for member in detail.members})
 
-    def field(label: str, value: str = "") -> str:
-        shown = st.text_input(
-            label, value, key=f"{place}.{label}", placeholder=label, label_visibility="collapsed"
+    def field(label: str, placeholder: str = "") -> str | None:
+        typed = st.text_input(
+            label,
+            key=f"{key}.{label}",
+            placeholder=placeholder or label,
+            label_visibility="collapsed",
         )
-        return shown.strip()
+        return typed.strip() or None
 
-    with st.form(place, border=False):
-        # With none chosen, a note or an assignee leaves the marks as they are.
+    with st.form(key, border=False):
         state = st.radio(
             "Mark as",
             list(MEANINGS),
-            index=0 if incident.triage == Triage.NEW else None,
-            key=f"{place}.mark",
+            index=None,
+            key=f"{key}.mark",
             captions=list(MEANINGS.values()),
             label_visibility="collapsed",
         )
-        lane = _one_of(sorted({member.lane for member in detail.members}), "All cases")
-        assignee = field("Assignee", incident.assignee or "")
-        typed = triage.Decision(
-            state, who, lane and [lane[:2]], field("Bug link"), field("Note"), assignee
+        every = f"The {count(len(shown), 'case')} shown" if is_narrowed else "All cases"
+        lane = _one_of(shown, every, key)
+        if is_narrowed:
+            st.caption(f"A mark covers only the {count(len(shown), 'case')} that you narrowed to.")
+        assignee = field(
+            "Assignee", f"Assignee, now {incident.assignee}" if incident.assignee else ""
         )
+        if incident.assignee and st.checkbox("Assign to nobody", key=f"{key}.nobody"):
+            assignee = ""
+        chosen = [one[:2] for one in ([lane] if lane else shown)] if lane or is_narrowed else None
+        decision = triage.Decision(state, who, chosen, field("Bug link"), field("Note"), assignee)
 
         def store(update: Update) -> str:
-            is_same = assignee == (incident.assignee or "")
-            if is_same and not (state or typed.bug_url or typed.note):
-                raise UserError("choose a mark, or change one of the fields")
-            decision = replace(typed, assignee=None) if is_same else typed
+            if not (state or decision.bug_url or decision.note or assignee is not None):
+                raise UserError("choose a mark, or fill in one of the fields")
             cases = triage.triage(update.db, incident.incident_id, decision)
-            return f"{count(cases, 'case')} {state}." if state else ""
+            return f"Marked {count(cases, 'case')} as {state}." if state else ""
 
-        saving.button("Save", place, typed, store)
+        saving.button("Save", place, decision, store)
 
 
-def retire_form(lanes: Sequence[LaneKey], who: str, every: str) -> None:
+def retire_form(lanes: Sequence[LaneKey], who: str, every: str, *, undo: bool = False) -> None:
     """`every` names all of `lanes`, for the choice between them."""
-    with st.form("retire", border=False):
-        st.caption("A retired case is no longer expected, and its incidents close, until it runs.")
-        lane = _one_of(lanes, every)
+    with st.form(key := saving.form_key("retire"), border=False):
+        if not undo:
+            st.caption("A retired case is not expected, and its incidents close, until it runs.")
+        lane = _one_of(lanes, f"{every} ({len(lanes):,})", key)
         chosen = [lane] if lane else lanes
 
         def store(update: Update) -> str:
-            for one in chosen:
-                retirement.retire(update.db, one.case_name, one.gpu, who)
-            return f"{count(len(chosen), 'case')} retired."
+            for case, gpu, _ in chosen:
+                retirement.retire(update.db, case, gpu, who, undo=undo)
+            return f"{count(len(chosen), 'case')} {'expected again' if undo else 'retired'}."
 
-        saving.button("Retire", "retire", chosen, store)
+        saving.button("Expect again" if undo else "Retire", "retire", (chosen, undo), store)
 
 
-def _one_of(lanes: Sequence[LaneKey], every: str) -> LaneKey | None:
+def _one_of(lanes: Sequence[LaneKey], every: str, key: str) -> LaneKey | None:
     if len(lanes) == 1:
         return None
-    return st.selectbox("Cases", lanes, index=None, placeholder=every, label_visibility="collapsed")
+    return st.selectbox(
+        "Cases",
+        lanes,
+        index=None,
+        key=f"{key}.case",
+        placeholder=every,
+        label_visibility="collapsed",
+    )

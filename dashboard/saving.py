@@ -1,6 +1,7 @@
 """Store a decision once, however often its button is pressed, and say how it went."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from threading import Lock
@@ -25,11 +26,18 @@ class _Saves:
     words: str = ""
     # For each place on the page, whether its last save worked, and the words to show.
     outcomes: dict[str, tuple[bool, str]] = field(default_factory=dict)
+    # How many saves have worked at each place.
+    counts: Counter[str] = field(default_factory=Counter)
 
 
 def _saves() -> _Saves:
     saves: _Saves = st.session_state.setdefault("saves", _Saves())
     return saves
+
+
+def form_key(place: str) -> str:
+    """A key for a form and its fields that is new after each save, so that they start empty."""
+    return f"{place}.{_saves().counts[place]}"
 
 
 def button(label: str, place: str, decision: object, store: Callable[[Update], str]) -> None:
@@ -56,4 +64,5 @@ def _save(place: str, decision: object, store: Callable[[Update], str]) -> None:
                 saves.outcomes[place] = False, str(error)
                 return
             saves.decision, saves.stored_at, saves.words = decision, time.monotonic(), words
+            saves.counts[place] += 1
         saves.outcomes[place] = True, saves.words

@@ -69,7 +69,7 @@ def incident(
 ) -> None:
     facts: list[str] = [one.state]
     if one.triage != Triage.NEW:
-        facts.append(one.triage)
+        facts.append(one.mark)
     if one.assignee:
         facts.append(f"assigned to {one.assignee}")
     if one.kind != Kind.MISSING:

@@ -119,7 +119,7 @@ def _facts(incident: Incident, as_of: datetime) -> list[str]:
     if incident.cause != Cause.UNKNOWN:
         facts.append(f"cause: {incident.cause}")
     if incident.triage != Triage.NEW:
-        facts.append(incident.triage)
+        facts.append(incident.mark)
     if incident.assignee:
         facts.append(f"assigned to {clip(incident.assignee, 100)}")
     return facts

@@ -123,7 +123,7 @@ class Detail:
                 "Latest": _level(member.level) if member.level != member.evidence.after else "",
                 "Change": signed(member.size_pct),
                 "State": _state(member),
-                "Triage": member.triage,
+                "Triage": "retired" if member.retire_time else member.triage,
             }
             for member in self.members
         ]

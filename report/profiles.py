@@ -18,7 +18,7 @@ _ENGINES = {
     ),
     "sglang": (
         "start SGLang with `SGLANG_TORCH_PROFILER_DIR=DIR`, and add `--profile` to "
-        "`sglang.bench_serving`"
+        "`python -m sglang.benchmark.server_traffic`"
     ),
     "trt-?llm|tensorrt|tllm_|worker_config": (
         "start TensorRT-LLM with `TLLM_PROFILE_START_STOP=100-120` (the iterations) and "

@@ -16,8 +16,8 @@ _MEASURED = re.compile(
 )
 # Where a key comes from. Any other is from a config file or `run-info.json`.
 _ORIGINS = ("env", "result", "server", "chosen", "versions", "workload")
-# Printed only when the engine finds no tuned config, so that its appearing is the news.
-_UNTUNED = "chosen.moe_kernel_config"
+# Printed only when the engine departs from the usual, so that their appearing is the news.
+_DEPARTURES = ("chosen.moe_kernel_config", "chosen.block_size")
 
 
 def config_diff(before: Sequence[Config], after: Sequence[Config]) -> list[ConfigChange]:
@@ -68,7 +68,7 @@ def _is_known(change: ConfigChange, origins: set[str]) -> bool:
     if change.before is not None and change.after is not None:
         return True
     source = origin(change.key)
-    if source in ("chosen", "versions", "workload") and change.key != _UNTUNED:
+    if source in ("chosen", "versions", "workload") and change.key not in _DEPARTURES:
         # These are reported, not set: where one is absent, it is just not known.
         return False
     return source == "env" or source in origins

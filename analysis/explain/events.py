@@ -6,7 +6,7 @@ from functools import partial
 from analysis.explain.sides import Sides
 from data.model.clues import MoreEvents
 from data.model.history import RunDetails
-from data.model.records import Event
+from data.model.records import FAILED_TRY, Event
 from data.model.words import Cause
 
 MIN_GROWTH = 3
@@ -18,7 +18,7 @@ def more_events(sides: Sides) -> Iterator[MoreEvents]:
         _name(event): event
         for run in reversed(logged.bad)
         for event in reversed(run.events)
-        if not event.seconds and event.percent is None
+        if not event.seconds and event.percent is None and event.kind != FAILED_TRY
     }
     for (kind, signature), event in sorted(examples.items()):
         was, now = logged.typical(partial(_count, (kind, signature)))

@@ -39,7 +39,7 @@ def _function(name: str) -> str:
     telling = (part for part in nested if not _LAUNCHER.fullmatch(part))
     function = next(telling, "")
     if "elementwise_kernel" in function and (functor := _FUNCTOR.search(name)):
-        return functor[0]
+        return f"elementwise {functor[0]}"
     return function or name
 
 

@@ -31,6 +31,8 @@ _CHOICES = {
     "moe_backend": "its MoE backend",
     "moe_kernel_config": "its MoE kernel config",
     "gemm_kernel": "its GEMM kernel",
+    "all_reduce_backends": "its all-reduce backends",
+    "block_size": "its KV cache block size",
     "cuda_graph_mode": "its CUDA graph mode",
     "prefill_cuda_graph_mode": "its CUDA graph mode for prefill",
     "cuda_graph_batch_sizes": "its number of CUDA graphs",

@@ -100,9 +100,12 @@ def show_evidence(detail: Detail) -> None:
 
 def show_decisions(detail: Detail) -> None:
     widgets.heading("Triage")
-    if who := session.signed_in("triage"):
-        deciding.triage_form(detail, who)
-        absent = {one.lane for one in detail.members if one.kind == Kind.MISSING and one.ongoing}
+    shown = [member for member in detail.members if member.lane[:2] in scope.cases]
+    if not shown:
+        st.text("You have narrowed to none of its cases.")
+    elif who := session.signed_in("triage"):
+        deciding.triage_form(detail, sorted({member.lane for member in shown}), who)
+        absent = {member.lane for member in shown if member.kind == Kind.MISSING and member.ongoing}
         if absent:
             with st.expander("Gone for good? Retire"):
                 deciding.retire_form(sorted(absent), who, "All that are missing")

@@ -9,17 +9,18 @@ from dashboard import deciding, link, narrowing, runs, session, widgets
 from dashboard.figures import series
 from data.model.metrics import headline, metric_named
 from data.store import browse, incidents
+from data.text import day
 from report.trends import load_notes, load_trends
 
 SPANS = {"30 days": 30, "90 days": 90, "1 year": 365, "All": None}
 METRICS_AT_FIRST = 2
+EXCLUDED_LISTED = 20
 
-db, settings, scope = session.database(), session.settings(), narrowing.bar()
+db, settings, scope = session.database(), session.settings(), narrowing.bar(with_excluded=True)
 if not scope.lanes:
     st.info("These cases have not run on a branch. Compare shows pull requests.")
     st.stop()
 troubled = [one.lead.case_name for one in incidents.open_incidents(db) if one.lead.metric]
-active = {lane.key for lane in browse.active_lanes(db)}
 
 # A link to a case outranks the narrowing that came along with it.
 linked = st.query_params.get("case")
@@ -56,12 +57,19 @@ notes = load_notes(db, list(trends.values()))
 excluded = [Mark(*row) for row in browse.excluded_runs(db, keys)]
 
 last_run = max(lane.last_run for lane in lanes)
-retired = "" if active & set(keys) else " It is retired."
-widgets.heading(case, f"On {keys[0].branch}. Last run {last_run:%-d %B %Y}.{retired}")
+retired = browse.retirements(db, keys)
+widgets.heading(case, f"On {keys[0].branch}. Last run {last_run:%-d %B %Y}.")
 since = last_run - timedelta(days=days) if days else datetime.min
-rows = [[trends[key, name] for key in keys] for name in drawn]
-runs.chart(series.trends(rows, notes, since, excluded), f"trends{keys}{metrics}")
-widgets.note("Select a point to open its run. The band is twice the noise around each level.")
+if trends:
+    rows = [[trends[key, name] for key in keys if (key, name) in trends] for name in drawn]
+    runs.chart(series.trends(rows, notes, since, excluded), f"trends{keys}{metrics}")
+    widgets.note("Select a point to open its run. The band is twice the noise around each level.")
+else:
+    widgets.note("Every run of this case is excluded. Open one to count it again.")
+    for mark in sorted(excluded, key=lambda mark: mark.time)[-EXCLUDED_LISTED:]:
+        widgets.onward(
+            f"Run {mark.run_id}, {day(mark.time)}", "trends", case=case, run=str(mark.run_id)
+        )
 if metrics:
     widgets.table(
         [
@@ -79,6 +87,9 @@ if metrics:
             if row["metric"] in metrics
         ]
     )
-with st.expander("Gone for good? Retire"):
+for lane, (who_retired, when) in retired.items():
+    widgets.note(f"{who_retired or 'Someone'} retired it on {lane.gpu} on {day(when)}.")
+is_retired = retired.keys() == set(keys)
+with st.expander("Not gone after all?" if is_retired else "Gone for good? Retire"):
     if who := session.signed_in("retire"):
-        deciding.retire_form(keys, who, "On every GPU shown")
+        deciding.retire_form(keys, who, "On every GPU shown", undo=is_retired)

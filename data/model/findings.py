@@ -10,7 +10,7 @@ from data.model.clues import AnyClue, Kernels, RootError
 from data.model.profiles import KernelDiff
 from data.model.records import Event
 from data.model.words import Cause, Kind, State, Status, Triage
-from data.text import change_pct
+from data.text import change_pct, day
 
 
 class LaneKey(NamedTuple):
@@ -141,8 +141,7 @@ class Member(Finding, kw_only=True):
     last_run: datetime | None = None
     has_stopped: bool = False
     stopped_with: int | None = None
-    # Who retired its lane, and when.
-    retired_by: str | None = None
+    # When its lane was retired.
     retire_time: datetime | None = None
 
     @property
@@ -215,3 +214,13 @@ class Incident(IncidentRow, kw_only=True):
     assignee: str | None
     is_open: bool
     lead: Finding
+    # Who retired the lead's lane, and when.
+    retired_by: str | None = None
+    retire_time: datetime | None = None
+
+    @property
+    def mark(self) -> str:
+        """Its triage as people read it. A retirement counts as `expected`, but is another thing."""
+        if self.triage == Triage.EXPECTED and self.retire_time:
+            return f"retired by {self.retired_by or 'someone'} on {day(self.retire_time)}"
+        return self.triage

@@ -19,7 +19,7 @@ SYNTHETIC = " (synthetic)"
 
 
 def has_runs(db: Database) -> bool:
-    return bool(value(db, "SELECT count(*) FROM stored.run"))
+    return bool(value(db, "SELECT count(*) FROM stored.any_run"))
 
 
 def is_demo(db: Database) -> bool:
@@ -34,6 +34,30 @@ def is_demo(db: Database) -> bool:
 def active_lanes(db: Database) -> list[LaneRow]:
     query = "FROM stored.lane ANTI JOIN stored.retired USING (case_name, gpu, branch) ORDER BY ALL"
     return msgspec.convert(records(db, query), list[LaneRow])
+
+
+def excluded_lanes(db: Database) -> list[LaneRow]:
+    """The lanes that would have runs, had those not been excluded."""
+    rows = records(
+        db,
+        """SELECT case_name, gpu, branch, arg_max(model, run_time) AS model,
+            arg_max(status, run_time) AS last_status, arg_max(commit_sha, run_time) AS last_commit,
+            max(run_time) AS last_run, NULL AS due, NULL AS overdue
+        FROM stored.any_run ANTI JOIN stored.lane USING (case_name, gpu, branch)
+        WHERE excluded IS NOT NULL AND pr IS NULL GROUP BY ALL ORDER BY ALL""",
+    )
+    return msgspec.convert(rows, list[LaneRow])
+
+
+def retirements(
+    db: Database, lanes: Collection[LaneKey]
+) -> dict[LaneKey, tuple[str | None, datetime]]:
+    """Who retired those of these lanes that are retired, and when."""
+    query = (
+        "SELECT case_name, gpu, branch, retired_by, retire_time FROM stored.retired ORDER BY ALL"
+    )
+    found = {LaneKey(*row[:3]): row[3:] for row in db.execute(query).fetchall()}
+    return {lane: retirement for lane, retirement in found.items() if lane in lanes}
 
 
 def changes_of(db: Database, lanes: Collection[LaneKey]) -> list[ChangeRow]:

@@ -87,9 +87,12 @@ def list_incidents(db: Database, where: str = "true", *parameters: object) -> li
     """Incidents, in the order a person should look at them. `where` sees the view as `v`."""
     rows = records(
         db,
-        f"""SELECT i.*, v.triage, v.bug_url, v.assignee, v.is_open, f AS lead
+        f"""SELECT i.*, v.triage, v.bug_url, v.assignee, v.is_open, f AS lead, retired_by,
+            retire_time
         FROM stored.incident i
         JOIN incidents v USING (incident_id) JOIN stored.finding f ON f.keys[1] = lead_key
+        LEFT JOIN stored.retired r ON (r.case_name, r.gpu, r.branch) = (f.case_name, f.gpu,
+            f.branch)
         WHERE {where}
         ORDER BY is_open DESC, i.has_stopped, v.needs_attention DESC, triage = 'new' DESC,
             v.priority DESC, v.since DESC, i.incident_id""",

@@ -131,6 +131,8 @@ def _revise_values(db: Database, batch: Batch, revisions: Table) -> list[int]:
             f"""WITH offered AS (
                 SELECT revision.run_id, metric::VARCHAR AS metric, value FROM new_value
                 JOIN revision ON new_value.run_id = new_id WHERE may_have_values
+                    AND (how <> 'copy' OR (revision.run_id, metric::VARCHAR) NOT IN (
+                        SELECT (run_id, metric) FROM {had}))
             ), kept AS (
                 SELECT m.* FROM {had} m JOIN revision USING (run_id)
                 ANTI JOIN offered USING (run_id, metric)

@@ -37,15 +37,17 @@ _COLUMNS = ", ".join(
 
 
 def with_same_figures(db: Database, batch: Batch) -> list[Sighting]:
-    """The tools' results, new or stored, that share their figures with another that is new."""
+    """The tools' results that share their figures with another: the new ones, and the stored
+    ones of any file that has the figures of a new one."""
     with bound(db, new=batch.runs, new_case=batch.cases):
         return _sightings(
             db,
-            f"""SELECT {_COLUMNS}, is_stored FROM (
+            f"""WITH stored_result AS NOT MATERIALIZED (FROM {_OLD} WHERE {_IS_RESULT})
+            SELECT {_COLUMNS}, is_stored FROM (
                 SELECT *, false AS is_stored FROM {_UNNAMED} WHERE {_IS_RESULT}
-                UNION ALL BY NAME SELECT *, true AS is_stored
-                FROM {_OLD} SEMI JOIN (FROM new WHERE {_IS_RESULT}) USING (digest)
-                WHERE {_IS_RESULT}
+                UNION ALL BY NAME SELECT *, true AS is_stored FROM stored_result SEMI JOIN (
+                    FROM stored_result SEMI JOIN (FROM new WHERE {_IS_RESULT}) USING (digest)
+                ) USING (source, commit_sha)
             ) LEFT JOIN (SELECT sha, position FROM stored.git_commit) ON sha = commit_sha
             QUALIFY count(*) OVER (PARTITION BY digest) > 1 ORDER BY NOT is_stored, run_id""",
         )

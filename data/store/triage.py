@@ -76,7 +76,7 @@ def triage(db: Database, incident_id: str | int, decision: Decision) -> int:
 def _check_link(url: str) -> None:
     """Refuse a link that cannot be stored whole, since a changed one would lead nowhere."""
     if not re.match(r"https?://[^\s/]", url):
-        raise UserError(f"the bug link {url!r} must be a whole address, beginning with https://")
+        raise UserError(f"the bug link {url!r} must begin with https:// and name a host")
     if (hidden := redact(url, by_shape=False)) != url:
         raise UserError(f"the bug link {hidden!r} holds a secret; give one without it")
 

@@ -38,13 +38,13 @@ def find_leftovers(results: Sequence[Sighting], again: Again) -> list[Leftover]:
     """The leftovers among new and stored results. The stored ones are listed first."""
     leftovers = []
     for benchmark in _benchmarks(results):
-        longest = max(result.file_results or 1 for result in benchmark if not result.is_stored)
-        if again == Again.REPLACE:
+        lengths = [result.file_results or 1 for result in benchmark if not result.is_stored]
+        if again == Again.REPLACE and lengths:
             # A person's word moves the stored run, but not the lines that a file had before.
             benchmark = [
                 result
                 for result in benchmark
-                if not result.is_stored or (result.file_results or 1) < longest
+                if not result.is_stored or (result.file_results or 1) < max(lengths)
             ]
         original = min(benchmark, key=cmp_to_key(_compare_jobs))
         leftovers += [
@@ -53,8 +53,8 @@ def find_leftovers(results: Sequence[Sighting], again: Again) -> list[Leftover]:
     return leftovers
 
 
-def _benchmarks(results: Sequence[Sighting]) -> Iterator[list[Sighting]]:
-    """The sets of results that are one benchmark, and have a new one among them."""
+def _benchmarks(results: Sequence[Sighting]) -> list[list[Sighting]]:
+    """The sets of results that are one benchmark."""
     alike = defaultdict(list)
     for result in results:
         if not result.own_time:
@@ -78,7 +78,7 @@ def _benchmarks(results: Sequence[Sighting]) -> Iterator[list[Sighting]]:
             # A file of one result that is written again is a new run, whatever its figures.
             is_line = has_grown and (result.file_results != 1 or result is first_alone)
             found[key if is_line else (_figures(result), result.file_key)].append(result)
-    return (same for same in found.values() if not all(result.is_stored for result in same))
+    return list(found.values())
 
 
 def _figures(result: Sighting) -> object:
@@ -86,7 +86,7 @@ def _figures(result: Sighting) -> object:
 
 
 def _file(result: Sighting) -> object:
-    return result.source, result.is_stored, result.file_results
+    return result.source, result.commit_sha, result.is_stored, result.file_results
 
 
 def _is_later_job(result: Sighting, original: Sighting) -> bool:

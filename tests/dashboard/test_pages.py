@@ -254,3 +254,80 @@ def test_the_sql_chart_keeps_gpus_apart(fleet, open_page):
 
     assert {one["name"]: one["x"] for one in chart["data"]} == {"B200": ["a"], "H200": ["a", "b"]}
     assert chart["layout"]["barmode"] == "group"
+
+
+@pytest.fixture
+def two_gpus(project):
+    """One incident, of one case on two GPU types."""
+    for gpu in ("B200", "H200"):
+        project.series(around(1000, 10) + around(700, 4), gpu=gpu)
+    project.ingest()
+    return project
+
+
+def save(app, mark=None, **fields):
+    if mark:
+        app.radio[0].set_value(mark)
+    for label, text in fields.items():
+        next(field for field in app.text_input if field.label.startswith(label)).set_value(text)
+    return press(app, "Save")
+
+
+def marks(project):
+    return project.column("SELECT triage FROM incident_cases ORDER BY gpu")
+
+
+def test_a_save_writes_only_what_that_person_entered_and_clears_the_form(two_gpus, open_page):
+    two_gpus.run("triage", 1, "--as", "expected", "--gpu", "H200", "--assign", "first")
+    ours, theirs = open_page("incident"), open_page("incident")
+    save(ours, Assignee="second")
+    save(theirs, Note="seen")
+    assert marks(two_gpus) == ["new", "expected"]
+    assert two_gpus.column("SELECT assignee FROM incidents") == ["second"]
+
+    save(ours, "acknowledged", Bug="https://bugs.example.com/7", Note="on it")
+    ours.checkbox[0].check()
+    save(ours, "new")
+    assert two_gpus.sql("SELECT bug_url, assignee FROM incidents") == [
+        {"bug_url": None, "assignee": None}
+    ]
+    assert two_gpus.column(
+        "SELECT count(DISTINCT triage_time) FROM triage_history WHERE note = 'on it'"
+    ) == [1]
+
+
+def test_a_mark_or_a_retirement_covers_only_the_cases_shown(two_gpus, open_page):
+    assert "Marked 1 case as noise" in save(open_page("incident", gpu="B200"), "noise")
+    assert marks(two_gpus) == ["noise", "new"]
+
+    two_gpus.series(around(1000, 20), "goes-on")
+    two_gpus.ingest()
+    [missing] = two_gpus.incidents("kind = 'missing'")
+    link = {"id": str(missing["incident_id"]), "gpu": "H200"}
+    assert "1 case retired" in press(open_page("incident", **link), "Retire")
+    assert two_gpus.column("SELECT gpu FROM cases WHERE state = 'retired'") == ["H200"]
+
+
+def test_a_retirement_is_told_and_can_be_taken_back(two_gpus, open_page):
+    two_gpus.run("retire", "--case", "r1")
+    app = open_page("incident", id="1")
+    assert "retired by " in words(app)
+    save(app, "new")
+    assert marks(two_gpus) == ["new", "new"]
+
+    two_gpus.run("retire", "--case", "r1")
+    app = open_page("trends")
+    assert "retired it on B200" in words(app)
+    press(app, "Expect again")
+    assert marks(two_gpus) == ["new", "new"]
+
+
+def test_a_case_whose_only_run_is_excluded_stays_so_that_it_can_count_again(project, open_page):
+    project.series([1000])
+    project.ingest()
+    press_on = {"case": "r1", "run": "1"}
+    project.run("exclude", "--run", 1, "--reason", "fan")
+    assert project.column("SELECT state FROM cases") == ["excluded"]
+    assert "Every run of this case is excluded" in words(open_page("trends", case="r1"))
+    press(open_page("trends", **press_on), "Count this run again")
+    assert project.column("SELECT state FROM cases") == ["ok"]

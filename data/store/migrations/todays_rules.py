@@ -73,13 +73,12 @@ def _hide_secrets(db: Database) -> None:
 
 def _secrets_in_titles(db: Database) -> list[str]:
     """A made-up name joins its words with `_`, behind which a key's prefix is not recognised."""
-    query = "SELECT traits ->> 'title' FROM stored.case WHERE contains(traits, '[secret:')"
-    found = []
-    for title in column(db, query):
+    pieces: set[str] = set()
+    for title in column(db, "SELECT DISTINCT coalesce(traits ->> 'title', '') FROM stored.case"):
         words = title.split("_")
-        pieces = [*words, *map("_".join, pairwise(words))]
-        found += [piece for piece in pieces if redact(piece, by_shape=False) != piece][:1]
-    return found
+        pieces |= {*words, *map("_".join, pairwise(words))}
+    found = {piece for piece in pieces if redact(piece, by_shape=False) != piece}
+    return sorted(piece for piece in found if piece.partition("_")[0] not in found - {piece})
 
 
 def _in_json(clean: Callable[[str], str]) -> Callable[[str], str]:

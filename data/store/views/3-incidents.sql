@@ -1,7 +1,7 @@
 -- Each lane, and whether it has stopped while others on its branch go on. One that ran too few
 -- times to have a rhythm opens no `missing` incident, but two silent weeks are not health either.
 CREATE OR REPLACE VIEW stored.lane_today AS
-SELECT case_name, gpu, branch, last_status, last_run, stopped_with, retire_time, retired_by,
+SELECT case_name, gpu, branch, last_status, last_run, stopped_with, retire_time,
     coalesce(retired, false) AS retired,
     max(last_run) OVER (PARTITION BY branch) > coalesce(overdue, last_run + INTERVAL 14 DAY)
         AS has_stopped
@@ -28,7 +28,7 @@ WITH mark AS (
         ELSE latest.triage END AS own
     FROM stored.finding f LEFT JOIN mark ON key = f.keys[1]
 )
-SELECT marked.* EXCLUDE (own, is_whole), last_run, stopped_with, retire_time, retired_by,
+SELECT marked.* EXCLUDE (own, is_whole), last_run, stopped_with, retire_time,
     coalesce(has_stopped, false) AS has_stopped,
     CASE WHEN retired THEN 'expected' ELSE coalesce(
         own,

@@ -193,7 +193,7 @@ def test_labels_are_short_and_differ():
         "void cutlass::Kernel2<cutlass_80_gemm_64x64>(Params)": "cutlass_80_gemm_64x64",
         "_ZN5aiter14add_rms_kernelIDF16bLi256EEEvPT_": "add_rms_kernel",
         "_ZN7ck_tile6kentryILi1ENS_12Rmsnorm2dFwdINS_3OneEEEvv": "Rmsnorm2dFwd",
-        "void at::native::elementwise_kernel<4, at::native::FillFunctor<int>>(int)": "FillFunctor",
+        "void at::elementwise_kernel<4, at::FillFunctor<int>>(int)": "elementwise FillFunctor",
         "void scan<int, 128>(int*)": "scan (…128>(int*))",
         "void scan<int, 256>(int*)": "scan (…256>(int*))",
         long + "WG32": f"{long[:71]}… (…WG32)",

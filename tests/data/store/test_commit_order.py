@@ -211,3 +211,30 @@ def test_a_shallow_clone_leaves_no_commit_of_the_branch_out_and_says_what_it_lac
     git(clone, "fetch", "--quiet", "--unshallow")
     assert "--unshallow" not in project.run("ingest", "results", "--repo", clone).stderr
     assert project.column("SELECT count(*) FROM suspects") == [3]
+
+
+def test_a_rebase_loses_no_commit_that_the_branch_was_seen_to_reach(project):
+    history = project.repository(14)
+    project.series(around(1000, 10) + around(700, 3))
+    project.ingest()
+    project.git("update-ref", "refs/heads/main", history[0])
+    [rebased] = project.grow("rebased", 1, fork=history[1])
+    project.git("update-ref", "refs/heads/main", rebased)
+    project.series([700], start=13)
+    project.series([700], "other", start=13, commit=rebased)
+    assert "Left" not in project.ingest().stderr
+    assert project.column("SELECT points FROM series WHERE case_name = 'r1'") == [14]
+    assert [incident["first_bad_commit"] for incident in project.incidents("is_open")] == [
+        history[10]
+    ]
+
+
+def test_a_case_that_ran_only_off_the_branch_has_a_state_that_says_so(project):
+    history = project.repository(3)
+    [side] = project.grow("side", 1, fork=history[0])
+    project.series([1000, 1001])
+    project.series([500], "tried", commit=side)
+    project.series([500], "proposed", pr=7)
+    project.ingest()
+    states = project.column("SELECT state FROM cases ORDER BY case_name")
+    assert states == ["off_branch", "ok", "off_branch"]

@@ -194,3 +194,97 @@ def test_settings_for_a_name_hold_for_the_sweep_that_it_becomes(project):
 
     assert project.column("SELECT team FROM cases") == ["t", "t"]
     assert "beyond a limit" in project.run("compare", "main", "#9", code=1).stdout
+
+
+@pytest.mark.parametrize("named", ["20260902", "6dee167", "12345678", sha(0)[:7].upper(), sha(1)])
+def test_a_label_is_matched_whole_and_a_hash_in_either_form(project, named):
+    labels = ["20260902", "20260902-2", "6dee167", "6dee167-patched", "1234567", "12345678"]
+    for night, label in enumerate([*labels, sha(0), sha(1)[:9]]):
+        project.series([1000], start=night, commit=label)
+    project.ingest()
+    assert "1 run." in project.run("exclude", "--commit", named, "--reason", "fan").stdout
+    [excluded] = project.column("SELECT commit_sha FROM runs WHERE excluded IS NOT NULL")
+    assert excluded[:7] == named[:7].lower() and "-" not in excluded
+    project.run("forget", "--commit", named, "--yes")
+    assert project.column("SELECT count(*) FROM runs WHERE excluded IS NULL") == [7]
+
+
+def test_a_forgotten_runs_model_is_gone_and_its_case_keeps_its_id(project):
+    for night, model in enumerate(("acme/purple-monkey", "org/model")):
+        project.night(night, result={"model_id": model})
+        project.ingest()
+    case_ids = project.column("SELECT case_id FROM cases")
+    project.run("forget", "--commit", sha(0), "--yes")
+    assert b"monkey" not in project.db.read_bytes()
+    project.ingest()
+    assert project.column("SELECT case_id FROM cases") == case_ids
+    assert "acme/purple-monkey" in project.column("SELECT model FROM runs")
+
+
+def test_only_ingest_and_analyze_store_settings_and_they_say_so(project, monkeypatch):
+    project.settings('[[cases]]\nmatch = "r1"\nteam = "host"')
+    project.night(0, throughput=None, log=crash("ValueError: no"))
+    project.night(1)
+    assert "Stored [[cases]]" in project.ingest().stderr
+    project.write("team/perfsanity.toml", '[[cases]]\nmatch = "r1"\nteam = "moe"')
+    monkeypatch.chdir("team")
+    monkeypatch.setenv("PERFSANITY_DB", str(project.db))
+    project.run("triage", 1, "--assign", "us")
+    project.run("retire", "--case", "r1")
+    project.run("exclude", "--commit", sha(1), "--reason", "fan")
+    project.run("forget", "--commit", sha(1), "--yes")
+    assert project.column("SELECT team FROM cases") == ["host"]
+    told = project.run("analyze").stderr
+    assert f"Replaced the stored [[cases]], which came from {project.folder}" in told
+    assert project.column("SELECT team FROM cases") == ["moe"]
+
+
+@pytest.mark.parametrize("is_merged", [False, True])
+def test_decisions_last_when_a_backup_is_restored_under_a_new_alias(project, is_merged):
+    project.series(around(1000, 10) + around(700, 4), "chat")
+    project.ingest()
+    project.run("triage", 1, "--as", "expected", "--bug", "https://b.example/7", "--assign", "us")
+    project.run("export", "backup")
+    project.db.unlink()
+    project.settings('[aliases.cases]\nchat = "chat-8b"')
+    if is_merged:
+        project.run("ingest", project.series([700], "chat-8b", start=14))
+    project.run("ingest", "backup")
+    assert project.sql("SELECT incident_id, triage, bug_url, assignee FROM incidents") == [
+        {"incident_id": 1, "triage": "expected", "bug_url": "https://b.example/7", "assignee": "us"}
+    ]
+
+
+def test_a_bug_link_is_stored_whole_or_refused(project):
+    project.night(0, throughput=None, log=crash("ValueError: \x1b]0;title\x07 no"))
+    project.ingest()
+    link = "https://docs.example.com/d/1Qw9ZxKp0LmT4vRb7NcYh2GsJd8UeAf3/edit"
+    project.run("triage", 1, "--bug", link)
+    for refused in ("https://", "https://bugs.example.com/7?token=Zq81mmT0xv44Lr9d"):
+        assert "Zq81" not in project.run("triage", 1, "--bug", refused, code=2).stderr
+    assert project.column("SELECT bug_url FROM incidents") == [link]
+    assert all(map(str.isprintable, project.run("show", 1, "--markdown").stdout.split("\n")))
+
+
+def test_a_secret_in_a_label_or_a_name_is_not_stored(project):
+    token = "hf_" + "aB3" * 11
+    project.night(0, None, result={"label": token})
+    project.night(0, f"chat {token}", 500)
+    project.ingest()
+    assert len(project.column("SELECT case_name FROM cases")) == 2
+    assert token.encode() not in project.db.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "undo", [("retire", "--case", "r1", "--undo"), ("triage", 1, "--as", "new")]
+)
+def test_a_retirement_says_who_made_it_and_can_be_taken_back(project, undo):
+    project.series(around(1000, 10) + around(700, 4))
+    project.ingest()
+    project.run("retire", "--case", "r1")
+    project.run("export", "backup")
+    assert "retired by " in project.run("show", 1).stdout
+    project.run(*undo)
+    project.run("ingest", "backup")
+    assert project.column("SELECT state FROM cases") == ["regressed"]
+    assert "is retired" in project.run("retire", "--case", "r1", "--undo", code=2).stderr

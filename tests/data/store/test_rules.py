@@ -1,110 +1,72 @@
-"""Whatever is done in whatever order, findings follow from the runs, and decisions last."""
+"""Whatever a team does, in whatever order, the rules of docs/architecture.md hold.
 
+Set HISTORIES to try more of them than the few that every test run takes.
+"""
+
+import os
 import random
+from collections import Counter
 
 import pytest
 
-from tests.project import around, sha
+from tests.team import DECISIONS, Team
 
-NIGHTS = 20
-HISTORIES = {
-    "drops": around(1000, 12) + around(700, 8),
-    "dips": around(500, 10) + around(300, 4) + around(500, 6),
-    "stops": around(800, 12),
-    "steady": around(900, NIGHTS),
-}
+FINDINGS = """SELECT kind, case_name, c.state, first_bad_commit, worst_change_pct
+    FROM incidents JOIN incident_cases c USING (incident_id)
+    WHERE c.state <> 'withdrawn' AND kind <> 'missing' ORDER BY ALL"""
 CHANGES = "SELECT * EXCLUDE (incident_id) FROM changes ORDER BY ALL"
+RUNS = "SELECT case_name, commit_sha, output_token_throughput, excluded FROM runs"
 
 
-class Team:
-    """Does things at random, and remembers what it decided."""
-
-    def __init__(self, project, draw):
-        self.project, self.draw = project, draw
-        self.names = {case: case for case in HISTORIES}
-        self.excluded, self.marked, self.run_ids = set(), {}, {}
-        # Two nights of each case come late, so every incident is there from the start.
-        self.late = [(case, night) for case in HISTORIES for night in draw.sample(range(1, 9), 2)]
-        for case, values in HISTORIES.items():
-            held = [
-                None if (case, night) in self.late else value for night, value in enumerate(values)
-            ]
-            project.series(held, case)
-        project.ingest()
-
-    def late_data(self):
-        for case, night in self.late[:3]:
-            self.project.series([HISTORIES[case][night]], case, start=night)
-        del self.late[:3]
-        self.project.ingest()
-
-    def rename(self):
-        case = self.draw.choice(list(HISTORIES))
-        self.names[case] = case if self.names[case] != case else f"new-{case}"
-        aliases = "".join(f'{old} = "{new}"\n' for old, new in self.names.items() if old != new)
-        self.project.settings(f"[aliases.cases]\n{aliases}")
-        self.project.run("analyze")
-
-    def exclude(self):
-        self.excluded.add(night := self.draw.choice([0, 9]))
-        self.project.run("exclude", "--commit", sha(night), "--reason", "a bad fan")
-
-    def mark(self):
-        one = self.draw.choice(self.project.incidents("kind = 'missing' OR state = 'confirmed'"))
-        mark = self.draw.choice(["acknowledged", "expected"])
-        self.project.run("triage", one["incident_id"], "--as", mark)
-        self.marked[one["incident_id"]] = one["kind"], mark
-
-    def forget_and_load_again(self):
-        case = self.draw.choice(list(HISTORIES))
-        which = self.draw.choice([("--case", self.names[case]), ("--commit", sha(11))])
-        self.project.run("forget", *which, "--yes")
-        self.project.ingest()
-
-    def restore(self):
-        self.project.run("export", "backup")
-        self.project.db.unlink()
-        self.project.run("ingest", "backup")
-
-    def check_decisions(self):
-        incidents = {
-            one["incident_id"]: (one["kind"], one["triage"]) for one in self.project.incidents()
-        }
-        assert self.marked.items() <= incidents.items()
-        runs = self.project.sql("SELECT run_id, source, run_time, commit_sha, excluded FROM runs")
-        assert {run["commit_sha"] for run in runs if run["excluded"]} == set(
-            map(sha, self.excluded)
+def assert_runs_are_the_benchmarks(team):
+    stored = [tuple(run.values()) for run in team.project.sql(RUNS)]
+    made = [
+        (
+            team.names.get(case, case),
+            commit,
+            throughput,
+            "a bad fan" if commit in team.excluded else None,
         )
-        for run in runs:
-            place = run["source"], run["run_time"]
-            assert self.run_ids.setdefault(run["run_id"], place) == place
-
-
-@pytest.mark.parametrize("seed", range(2))
-def test_findings_follow_from_the_runs_and_decisions_last(project, seed):
-    draw = random.Random(seed)
-    team = Team(project, draw)
-    steps = [
-        team.late_data,
-        team.rename,
-        team.exclude,
-        team.mark,
-        team.forget_and_load_again,
-        team.restore,
+        for case, commit, throughput, _ in team.loaded
     ]
-    for step in [team.mark, *draw.sample(steps, len(steps)), *draw.choices(steps, k=3)]:
+    assert Counter(stored) == Counter(made)
+
+
+def assert_nothing_unfinished_is_good(team):
+    states = {row["case_name"]: row["state"] for row in team.project.sql("FROM cases")}
+    for case, name in team.names.items():
+        own = [job for job in team.loaded if job.case == case]
+        last = max(own, key=lambda job: (team.commits.index(job.commit), job.folder))
+        assert (states[name] == "failed") == (last.throughput is None)
+    if team.has_git and team.side_commits:
+        assert states["tried"] == "off_branch"
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORIES", 4))))
+def test_the_runs_are_the_benchmarks_and_decisions_last(project, seed):
+    draw = random.Random(seed)
+    team = Team(project, draw, states_times=seed % 2 == 0, has_git=seed % 4 < 2)
+    for _ in range(10):
+        team.work()
+    team.load()
+    steps = [
+        *(team.work, team.load, team.load_a_copy, team.forget_and_load_again, team.rebase),
+        *(team.try_a_side_branch, team.rename, team.exclude, team.exclude_and_undo),
+        *(team.triage, team.restore, team.work_and_load_in_place),
+    ]
+    for step in draw.sample(steps, len(steps)):
         step()
-        team.check_decisions()
+        if not team.waiting:
+            assert_runs_are_the_benchmarks(team)
+    team.load_all()
+    assert_runs_are_the_benchmarks(team)
+    assert_nothing_unfinished_is_good(team)
 
-    def findings():
-        hit = "SELECT kind, i.state, first_bad_commit, case_name FROM incidents i"
-        hit += " JOIN incident_cases USING (incident_id) WHERE i.state <> 'withdrawn' ORDER BY ALL"
-        return project.sql(hit), project.sql(CHANGES)
+    lived = project.sql(FINDINGS), project.sql(CHANGES), project.sql(DECISIONS)
+    assert any(finding["kind"] == "regression" for finding in lived[0])
+    team.ingest(draw.sample(team.loaded, 4))
+    assert (project.sql(FINDINGS), project.sql(CHANGES), project.sql(DECISIONS)) == lived
 
-    lived = findings()
-    assert len(lived[0]) == 3
     project.db.unlink()
-    project.ingest()
-    for night in team.excluded:
-        project.run("exclude", "--commit", sha(night), "--reason", "a bad fan")
-    assert findings() == lived
+    team.load_afresh()
+    assert (project.sql(FINDINGS), project.sql(CHANGES)) == lived[:2]

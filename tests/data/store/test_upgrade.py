@@ -1,4 +1,4 @@
-"""A database and an export that release 0.1.0 wrote, from its own code in the git history."""
+"""A database and an export that each release wrote, from its own code in the git history."""
 
 import json
 import os
@@ -12,14 +12,19 @@ import pytest
 from tests.project import Project, around, at, sha
 from tests.samples import FORMATS, READY, block, crash, serving
 
-RELEASE = "e0b4532"
+RELEASES = ("e0b4532", "6f40b5b")
+TOKEN = "hf_" + "aB3" * 11
 SECRET = "Zq81mmT0xv44Lr9dKc2W"
 # Runs each command of a JSON list in one process, and then records a delivered report.
 DRIVER = """
 import json, sys
 from datetime import datetime
 from pathlib import Path
-from data import reports, store
+from data import store
+try:
+    from data import reports
+except ImportError:
+    from data.store import reports
 from perfsanity.cli import main
 
 *before, last = json.loads(sys.argv[1])
@@ -52,6 +57,8 @@ def write_results(project):
         project.write(f"{unnamed}/client.txt", block(500 + night % 3, 32, 32 * (990 + 3 * night)))
     project.night(12, "broken")
     project.night(13, "broken", None, crash(f"ValueError: refused {SECRET}"))
+    project.night(13, "labelled", None, crash("OSError: no"), time=None)
+    project.night(13, None, result={"label": TOKEN}, gpu="h100")
     project.series(around(800, 8), "gone")
     project.series([*around(50, 13), 0], "columns", concurrency=4)
     project.series([5], "zoned", start=13, time="2026-01-18 11:00 UTC+9")
@@ -62,15 +69,15 @@ def write_results(project):
     project.write("results/run-info.json", {"gpu": "B200"})
 
 
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    """A team's folder as 0.1.0 left it, and a copy of that to start each test from."""
+@pytest.fixture(scope="module", params=RELEASES)
+def released(tmp_path_factory, request):
+    """A team's folder as a release left it, with what that release showed of it."""
     code, folder = tmp_path_factory.mktemp("release"), tmp_path_factory.mktemp("team")
     archive = subprocess.run(
-        ["git", "archive", RELEASE], cwd=Path(__file__).parents[3], capture_output=True
+        ["git", "archive", request.param], cwd=Path(__file__).parents[3], capture_output=True
     )
     if archive.returncode:
-        pytest.skip("this copy lacks the git history of release 0.1.0")
+        pytest.skip("this copy lacks the git history of the releases")
     subprocess.run(["tar", "-x", "-C", code], input=archive.stdout, check=True)
     project = Project(folder)
     write_results(project)
@@ -131,13 +138,22 @@ def test_its_folders_add_no_run_and_its_backup_can_still_be_replaced(project, re
     assert_whole(project, decided, runs)
     for path in [project.db, *Path("backup").iterdir()]:
         assert SECRET.encode() not in path.read_bytes(), path
+        assert TOKEN.encode() not in path.read_bytes(), path
     # Today's readers keep more, and put the job's time before the client's.
     query = "SELECT DISTINCT hour(run_time) FROM measurements WHERE metric = 'ttft_p75'"
     assert project.column(query) == [2]
 
 
-def test_its_export_restores(project, released):
+@pytest.mark.parametrize(
+    "settings", ["", '[aliases.cases]\nold-name = "new-name"\nbroken = "mended"']
+)
+def test_its_export_restores_also_under_a_new_alias(project, released, settings):
     folder, decided, runs = released
+    project.settings(settings)
+    names = {"broken": "mended"} if settings else {}
+    decided = [
+        row | {"case_name": names.get(row["case_name"], row["case_name"])} for row in decided
+    ]
     for _ in range(2):
         project.run("ingest", folder / "backup")
     assert_whole(project, decided, runs)
