@@ -79,8 +79,8 @@ def retire_form(lanes: Sequence[LaneKey], who: str, every: str, *, undo: bool = 
         chosen = [lane] if lane else lanes
 
         def store(update: Update) -> str:
-            for case, gpu, _ in chosen:
-                retirement.retire(update.db, case, gpu, who, undo=undo)
+            for lane in chosen:
+                retirement.retire(update.db, *lane, who, undo=undo)
             return f"{count(len(chosen), 'case')} {'expected again' if undo else 'retired'}."
 
         saving.button("Expect again" if undo else "Retire", "retire", (chosen, undo), store)

@@ -10,7 +10,7 @@ from dashboard import link, session
 from data.model.findings import Incident, LaneRow
 from data.model.sides import Place
 from data.model.workload import Case
-from data.store import Database, browse, incidents
+from data.store import Database, incidents
 from data.store.cases import load_cases
 from report import teams
 
@@ -85,11 +85,9 @@ def pick_again() -> None:
     link.forget(*PICKS)
 
 
-def bar(*, with_excluded: bool = False) -> Scope:
-    """Draw the choices. `with_excluded` adds the lanes all of whose runs are excluded."""
+def bar() -> Scope:
     db = session.database()
     every, lanes = load_cases(db), incidents.load_lane_rows(db)
-    lanes += browse.excluded_lanes(db) if with_excluded else []
     chosen = in_link()
     # On a phone it is one row that scrolls, unless that could hide a choice.
     with st.container(horizontal=True, wrap=bool(chosen), gap="xsmall", key="narrowing"):

@@ -8,6 +8,7 @@ import msgspec
 
 from analysis.gate.results import Comparison
 from data.errors import UserError
+from data.model.commits import branch_name
 from data.model.findings import Finding
 from data.model.settings import Settings
 from data.store import Database, commits, incidents, sides
@@ -27,6 +28,7 @@ def judge(
     only: Sequence[str],
     fixes: Sequence[str],
 ) -> Comparison:
+    base, head = branch_name(base), branch_name(head)
     commit, lineage = _ask_git(db, Repository(clone), base, head) if clone else (head, [])
     to_fix = [one for name in fixes for one in _to_fix(db, name)]
     result = compare_commits(db, settings, base, commit, lineage=lineage, only=only, fixes=to_fix)

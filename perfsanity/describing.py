@@ -53,8 +53,7 @@ def _survey(
     leads = {
         place: lead
         for place, members in enumerate(every)
-        if (lead := speakers(members, frames[place].outliers)[0]).state != State.WITHDRAWN
-        and lead.kind != Kind.MISSING
+        if (lead := speakers(members)[0]).state != State.WITHDRAWN and lead.kind != Kind.MISSING
     }
     sizes = {place: len({one.lane for one in every[place]}) for place in leads}
     broad = [

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 
-from analysis.findings import missing
+from analysis.findings import missing, proof
 from analysis.findings.lanes import Analysed, analyse
 from analysis.findings.siblings import sibling_groups, to_analyse
 from analysis.incidents import attention, grouping, identity
 from data.model.findings import Finding, LaneKey, LaneRow
 from data.model.history import CommitOrder, Lane
+from data.model.series import SeriesRow
 from data.model.settings import Settings
 from data.model.words import Kind, State
 from data.store import Database, cases, history, incidents, runs, series
@@ -31,7 +32,9 @@ def refresh(db: Database, settings: Settings, touched: Collection[LaneKey]) -> N
     groups = to_analyse(touched, siblings, series.sibling_groups(db))
     touched = {*touched, *(lane for group in groups for lane in group)}
 
-    summaries, found = _analyse(db, settings, _batches(db, groups, sizes), order, old)
+    aside = history.set_aside(db)
+    summaries, found = _analyse(db, settings, _batches(db, groups, sizes), order, old, aside)
+    summaries += [aside[key] for key in (touched & aside.keys()) - sizes.keys() if aside[key].doubt]
     series.save_lanes(db, touched, summaries, found.series, siblings)
     lanes = incidents.load_lane_rows(db)
     fresh = found.findings + missing.find_missing(lanes)
@@ -69,6 +72,7 @@ def _analyse(
     batches: Iterator[list[list[Lane]]],
     order: CommitOrder,
     old: Sequence[Finding],
+    aside: Mapping[LaneKey, LaneRow],
 ) -> tuple[list[LaneRow], Analysed]:
     silent = {one.lane: one for one in old if one.kind == Kind.MISSING and one.ongoing}
     metrics = history.metrics(db, settings)
@@ -80,8 +84,16 @@ def _analyse(
         found.series += part.series
         found.changes += part.changes
         found.findings += part.findings + failures
+        findings, rows = defaultdict(list), defaultdict[LaneKey, dict[str, SeriesRow]](dict)
+        for finding in part.findings + failures:
+            findings[finding.lane].append(finding)
+        for row in part.series:
+            rows[LaneKey(row.case_name, row.gpu, row.branch)][row.metric] = row
         for lane in lanes:
-            summaries.append(missing.summarise(lane, order))
+            own = findings[lane.key]
+            ignored = aside[lane.key].last_run if lane.key in aside else None
+            doubt = proof.doubt(lane, rows[lane.key], settings, own, ignored)
+            summaries.append(missing.summarise(lane, order, own, doubt))
             if lane.key in silent:
                 missing.settle(silent[lane.key], lane, order)
     return summaries, found

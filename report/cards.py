@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from data.model.findings import Incident
@@ -14,6 +14,10 @@ from data.text import age, clip, some
 from report.detail import commit_url, incident_url, label, where
 from report.limits import Breach
 from report.news import News
+
+# A report is read in a few minutes. It tells this many pieces of news in full, or with less news
+# this many entries, and gives a line each to this many more of a section.
+MOST_NEWS, FEWEST_IN_FULL, MOST_BRIEF = 8, 3, 8
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,6 +35,9 @@ class Card:
     commit_url: str | None = None
     url: str | None = None
     bug_url: str | None = None
+    # Whether it is told in one line, which has `aside` in place of its summary and notes.
+    is_brief: bool = False
+    aside: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +45,12 @@ class Part:
     title: str
     cards: list[Card]
 
+    def shown(self, most: int) -> list[Card]:
+        in_full = sum(not card.is_brief for card in self.cards)
+        return self.cards[: min(most, in_full + MOST_BRIEF)]
+
     def left_out(self, most: int) -> str | None:
-        if not (rest := self.cards[most:]):
+        if not (rest := self.cards[len(self.shown(most)) :]):
             return None
         ids = [f"#{card.incident_id}" for card in rest if card.incident_id]
         named = f": {some(ids, 100)}" if ids else "; `perfsanity status` lists them all"
@@ -60,7 +71,16 @@ def parts(db: Database, settings: Settings, news: News) -> list[Part]:
     for breach in news.situation.breaches:
         by_lane[breach.lane].append(breach)
     beyond = Part("Beyond a limit", list(map(_breach_card, by_lane.values())))
-    return [part for part in (new, beyond, *others) if part.cards]
+    found = [_abridged(new, MOST_NEWS), beyond]
+    for part in others:
+        room = FEWEST_IN_FULL - sum(len(earlier.cards) for earlier in found)
+        found.append(_abridged(part, room))
+    return [part for part in found if part.cards]
+
+
+def _abridged(part: Part, in_full: int) -> Part:
+    cards = [replace(card, is_brief=place >= in_full) for place, card in enumerate(part.cards)]
+    return Part(part.title, cards)
 
 
 def _breach_card(breaches: Sequence[Breach]) -> Card:
@@ -82,9 +102,11 @@ def _incident_card(
     if not incident.is_open:
         suspect = None
     notes = [suspect.guess] if suspect else []
+    aside = ""
     if left_open := news.left_open.get(incident.incident_id):
         names = [f"#{one.incident_id} {label(one)}" for one in left_open]
         notes.append(f"Open when it stopped: {some(names, 10)}.")
+        aside = f", with {some(names, 2)} open"
     return Card(
         incident_id=incident.incident_id,
         sign=_sign(incident),
@@ -97,6 +119,7 @@ def _incident_card(
         commit_url=commit_url(settings, suspect.sha, suspect.url) if suspect else None,
         url=incident_url(settings, incident.incident_id),
         bug_url=incident.bug_url,
+        aside=aside,
     )
 
 

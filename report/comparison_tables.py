@@ -84,6 +84,10 @@ def tables(result: Comparison, *, everything: bool = False) -> dict[str, list[Ro
             }
             for one in result.incidents
         ],
+        "Unverified": [
+            {"Case": case.case_name, "GPU": case.gpu, "Why": _advisory(case.reason, case.advisory)}
+            for case in result.unverified
+        ],
         "Skipped by the head": [{"Case": name} for name in result.skipped],
         "Only the base ran": [{"Case": name} for name in result.only_base if name not in skipped],
         "Only the head ran": [{"Case": name} for name in result.only_head],

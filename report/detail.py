@@ -112,6 +112,7 @@ class Detail:
 
     @property
     def cases(self) -> list[dict[str, str]]:
+        onsets = {member.bad_commit for member in self.members}
         rows = [
             {
                 "Case": member.case_name,
@@ -122,6 +123,7 @@ class Detail:
                 "After": _level(member.evidence.after),
                 "Latest": _level(member.level) if member.level != member.evidence.after else "",
                 "Change": signed(member.size_pct),
+                "First bad": short(member.bad_commit) if len(onsets) > 1 else "",
                 "State": _state(member),
                 "Triage": "retired" if member.retire_time else member.triage,
             }
@@ -184,9 +186,9 @@ def _profile_hint(db: Database, incident: Incident, members: Sequence[Member]) -
 
 
 class Heading(StrEnum):
-    """The parts of the morning list, as they read after "3 incidents"."""
+    """The parts of the morning list."""
 
-    OPEN = "open"
+    OPEN = "to look at"
     WAITING = "waiting for a second night"
     STOPPED = "on cases that have stopped"
 

@@ -46,7 +46,7 @@ def breaches(db: Database, settings: Settings, lanes: Sequence[LaneRow]) -> list
     if not any(rule.limits for rule in settings.cases):
         return []
     # These bring numpy, which `status` otherwise does without.
-    from analysis.findings.points import points_of
+    from analysis.findings.points import beyond_limit, points_of
     from data.store import history
 
     limits = {lane.key: settings.policy(lane.case_name, lane.gpu).limits for lane in lanes}
@@ -59,8 +59,7 @@ def breaches(db: Database, settings: Settings, lanes: Sequence[LaneRow]) -> list
             metric, limit, points = metrics[name], limits[lane.key][name], points_of(lane, name)
             if metric.higher_is_better is None:
                 continue
-            within = points.values >= limit if metric.higher_is_better else points.values <= limit
-            if streak := [*within[::-1], True].index(True):
+            if streak := beyond_limit(points, limit, higher_is_better=metric.higher_is_better):
                 value, commit = float(points.values[-1]), order.shas[points.ranks[-1]]
                 time = points.times[-1].item()
                 found.append(

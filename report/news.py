@@ -14,6 +14,7 @@ from data.store.reports import Memory, Told
 from data.text import count, one_line, some
 from report import limits, teams
 from report.detail import morning
+from report.doubts import Doubts, doubts
 from report.freshness import Freshness, freshness
 from report.readers import Scope
 
@@ -54,7 +55,12 @@ class Situation:
     freshness: Freshness
     covers_until: datetime
     incidents: list[Incident]
+    # For each incident, the keys of its open failures.
+    failures: dict[int, set[str]]
+    # The incidents that triage has closed while they last.
+    closed: list[int]
     breaches: list[limits.Breach]
+    doubts: Doubts
     is_demo: bool
 
 
@@ -65,12 +71,23 @@ def survey(db: Database, settings: Settings, scope: Scope, as_of: datetime) -> S
     if scope:
         lanes = [lane for team in scope for lane in teams.lanes_of(db, settings, team)]
         listed = teams.narrow(db, listed, lanes)
+    failures, keys = defaultdict(set), {lane.key for lane in lanes}
+    for member in incidents.open_failures(db):
+        if member.is_open and member.lane in keys:
+            failures[member.incident_id or 0].add(member.keys[0])
     return Situation(
         scope,
         freshness(lanes, as_of),
         covers_until,
         [one for one in listed if one.triage in (Triage.NEW, Triage.ACKNOWLEDGED)],
+        dict(failures),
+        [
+            one.incident_id
+            for one in listed
+            if one.lead.ongoing and one.triage in (Triage.EXPECTED, Triage.NOISE)
+        ],
         limits.breaches(db, settings, lanes),
+        doubts(db, settings, lanes),
         browse.is_demo(db),
     )
 
@@ -85,7 +102,7 @@ class News:
     @property
     def told(self) -> dict[int, Told]:
         """What to remember of each incident once this report is delivered."""
-        return {
+        return dict.fromkeys(self.situation.closed, Told.CLOSED) | {
             incident.incident_id: told
             for section, told in _TELLS.items()
             for incident in self.sections[section]
@@ -105,6 +122,16 @@ class News:
         return f"[{', '.join(self.tags)}] {'; '.join(self.verdict)}"
 
     @property
+    def _folded(self) -> int:
+        """How many open incidents are listed only under the one that says their cases stopped."""
+        listed = {
+            incident.incident_id for section in self.sections.values() for incident in section
+        }
+        return sum(
+            one.is_open and one.incident_id not in listed for one in self.situation.incidents
+        )
+
+    @property
     def verdict(self) -> list[str]:
         """Counts that add up to those of the sections. No text from a run can reach a header."""
         fresh, sections = self.situation.freshness, self.sections
@@ -121,7 +148,9 @@ class News:
         unsure = _counts(
             {
                 "to be confirmed": len(sections[Section.WAITING]),
-                "on stopped cases": len(sections[Section.STOPPED]),
+                "on stopped cases": len(sections[Section.STOPPED]) + self._folded,
+                "unverified": len(self.situation.doubts.unverified),
+                "not well": len(self.situation.doubts.unwell),
             }
         )
         calm = "nothing new" if lasting or unsure else "all clear"
@@ -175,7 +204,7 @@ def news_for(situation: Situation, memory: Memory) -> News:
         told = memory.told.get(incident.incident_id)
         if not incident.is_open:
             section = _closed_section(incident, told, heard_until)
-        elif _is_new(incident, told, imported_until):
+        elif _is_new(incident, told, imported_until) or _has_spread(incident, situation, memory):
             section = Section.NEW
         elif incident.has_stopped:
             section = Section.STOPPED if incident.incident_id in left_open else None
@@ -190,6 +219,12 @@ def news_for(situation: Situation, memory: Memory) -> News:
 def _is_new(incident: Incident, told: Told | None, imported_until: datetime) -> bool:
     is_history = told is None and incident.noticed < imported_until
     return incident.needs_attention and told != Told.OPEN and not is_history
+
+
+def _has_spread(incident: Incident, situation: Situation, memory: Memory) -> bool:
+    """Whether a failure has reached a case, or come back to one, since the reader heard of it."""
+    known = memory.failures.get(incident.incident_id)
+    return known is not None and not situation.failures.get(incident.incident_id, set()) <= known
 
 
 def _closed_section(incident: Incident, told: Told | None, heard_until: datetime) -> Section | None:

@@ -24,7 +24,6 @@ from report.trends import load_trends, subject_of
 MAX_HTML = 70_000
 MAX_SLACK = 12_000
 MOST_IN_A_SECTION = 25
-CHARTS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +38,8 @@ class Report:
     def make(
         cls, db: Database, settings: Settings, news: News, readers: Sequence[Reader]
     ) -> "Report":
-        return cls(news, readers, settings, parts(db, settings, news), _charts(db, settings, news))
+        told = parts(db, settings, news)
+        return cls(news, readers, settings, told, _charts(db, settings, news, told))
 
     @property
     def _dashboard_url(self) -> str | None:
@@ -124,9 +124,11 @@ class Report:
             raise UserError(f"{path}: cannot write ({reason}); name another file") from error
 
 
-def _charts(db: Database, settings: Settings, news: News) -> dict[int, bytes]:
+def _charts(db: Database, settings: Settings, news: News, told: Sequence[Part]) -> dict[int, bytes]:
     sections = (Section.NEW, Section.OPEN, Section.RECOVERED)
-    drawn = [incident for section in sections for incident in news.sections[section]][:CHARTS]
+    in_full = {card.incident_id for part in told for card in part.cards if not card.is_brief}
+    listed = (incident for section in sections for incident in news.sections[section])
+    drawn = [incident for incident in listed if incident.incident_id in in_full]
     trends = load_trends(db, settings, [subject_of(incident.lead) for incident in drawn])
     return {
         incident.incident_id: png

@@ -56,7 +56,8 @@ def send(db: Database, settings: Settings, team: str | None, as_of: datetime) ->
             outcome.errors.append(str(error))
         for reader in report.readers:
             told = report.news.told if reader in reached else None
-            reports.record(db, reader.name, report.news.situation.covers_until, told)
+            situation = report.news.situation
+            reports.record(db, reader.name, situation.covers_until, told, situation.failures)
     return outcome
 
 

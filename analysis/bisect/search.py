@@ -11,7 +11,7 @@ import numpy as np
 from analysis.bisect import bisection
 from analysis.bisect.bisection import Observation
 from analysis.detect.changes import distance
-from analysis.findings import failures
+from analysis.findings.outcomes import GOOD_RUNS, failed_run
 from analysis.findings.points import overtaken
 from data.model.clues import LostRequests
 from data.model.findings import Finding, LaneKey
@@ -54,7 +54,7 @@ def nightly_range(finding: Finding, lane: Lane, order: CommitOrder) -> Range:
     if len(earlier) and len(later):
         good, bad = lane.ranks[earlier[-1]], lane.ranks[later[0]]
     shown_at = max([finding.since, *lane.times[later[:1]].tolist()])
-    good_run_ids = lane.run_ids[earlier[-failures.GOOD_RUNS :]].tolist()
+    good_run_ids = lane.run_ids[earlier[-GOOD_RUNS:]].tolist()
     return Range(order.shas[good], order.shas[bad], shown_at, good_run_ids)
 
 
@@ -124,7 +124,7 @@ def _evidence(finding: Finding, run: RunDetails, good_runs: Sequence[RunDetails]
 
 def _fails_alike(finding: Finding, run: RunDetails, good_runs: Sequence[RunDetails]) -> bool | None:
     if run.status != Status.OK:
-        return True if failures.signature(run, good_runs) == finding.signature else None
+        return True if failed_run(run, good_runs).signature == finding.signature else None
     # Where no file says how many requests were sent, a run that lost some is ok.
     for clue in finding.evidence.clues:
         if isinstance(clue, LostRequests) and not clue.is_stated and run.requests_completed:

@@ -16,11 +16,10 @@ from analysis.explain.prefix_cache import prefix_cache
 from analysis.explain.reruns import reruns, same_commit
 from analysis.explain.sides import Sides
 from analysis.explain.stalls import kind_of, stalls
-from analysis.findings.shortfall import MIN_SHORTFALL
 from data.model.clues import AnyClue, Difference, LostRequests, MoreEvents, PrefixCache, Stall
 from data.model.findings import Evidence
 from data.model.history import CommitOrder, Lane
-from data.model.records import Event
+from data.model.records import MAX_LOST, Event
 
 EVENTS_FOR_A_CLUE = 5
 
@@ -81,7 +80,7 @@ def in_hindsight(sides: Sides, past: Sequence[PastRun]) -> Evidence:
 def _fewer_requests(sides: Sides) -> Iterator[LostRequests]:
     unstated = sides.only(lambda run: run.requests_asked is None)
     was, now = unstated.typical(lambda run: run.requests_completed)
-    if was and now and now < (1 - MIN_SHORTFALL) * was:
+    if was and now and now < (1 - MAX_LOST) * was:
         yield LostRequests(round(now), round(was), is_stated=False)
 
 

@@ -7,11 +7,9 @@ import numpy as np
 
 from analysis.findings.points import BACK_TO_BACK, overtaken
 from data.model.findings import Finding, LaneRow
-from data.model.history import CommitOrder, Lane, Times
-from data.model.records import STATUSES
-from data.model.words import Kind, State
+from data.model.history import DAY, CommitOrder, Lane, Times
+from data.model.words import Kind, State, Status
 
-DAY = np.timedelta64(24 * 3600 * 10**6, "us")
 MIN_GAPS = 3
 RECENT_GAPS = 15
 # A gap of up to this many usual ones may be a weekend.
@@ -49,25 +47,39 @@ def rhythm(times: Times) -> tuple[datetime, datetime] | tuple[None, None]:
     return (times[-1] + habit).item(), (times[-1] + habit + usual / 2).item()
 
 
-def summarise(lane: Lane, order: CommitOrder) -> LaneRow:
+def summarise(
+    lane: Lane, order: CommitOrder, findings: Sequence[Finding], doubt: str | None
+) -> LaneRow:
+    """How a lane stands, given its findings and any doubt that it is well."""
     fresh = fresh_runs(lane, order)
     due, overdue = rhythm(lane.times[fresh])
+    last_run = lane.times[fresh[-1]].item()
+    failures = [
+        finding for finding in findings if finding.evidence.bad_runs and finding.evidence.status
+    ]
+    latest = max(failures, key=lambda finding: (finding.ongoing, finding.until), default=None)
+    last_commit = order.shas[lane.ranks[fresh[-1]]]
+    # A failure that is over although its run was of the newest night was a first try.
+    tonight = lane.times[lane.nights == lane.nights[fresh[-1]]] if latest else ()
+    was_retried = (
+        latest is not None and not latest.ongoing and np.datetime64(latest.until) in tonight
+    )
     return LaneRow(
         **lane.key._asdict(),
         model=lane.model,
-        last_status=STATUSES[lane.statuses[fresh[-1]]],
-        last_commit=order.shas[lane.ranks[fresh[-1]]],
-        last_run=lane.times[fresh[-1]].item(),
+        last_status=(latest and latest.ongoing and latest.evidence.status) or Status.OK,
+        last_commit=last_commit,
+        last_run=last_run,
         due=due,
         overdue=overdue,
+        doubt=doubt,
+        was_retried=was_retried,
     )
 
 
 def find_missing(lanes: Sequence[LaneRow]) -> list[Finding]:
-    """Time is told by the other lanes of a branch, so the answer does not depend on the clock."""
-    newest: dict[str, datetime] = {}
-    for lane in lanes:
-        newest[lane.branch] = max(lane.last_run, newest.get(lane.branch, lane.last_run))
+    """Time is told by the other lanes, of any branch, so that the clock plays no part."""
+    newest = max((lane.last_run for lane in lanes), default=datetime.min)
     return [
         Finding(
             **lane.key._asdict(),
@@ -80,7 +92,7 @@ def find_missing(lanes: Sequence[LaneRow]) -> list[Finding]:
             noticed=lane.overdue,
         )
         for lane in lanes
-        if lane.due and lane.overdue and newest[lane.branch] > lane.overdue
+        if lane.due and lane.overdue and newest > lane.overdue
     ]
 
 

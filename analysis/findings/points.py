@@ -127,6 +127,12 @@ def series_of(lane: Lane) -> Iterator[tuple[str, Points, Series, Integers]]:
             yield name, points, series, layouts[pattern].nights
 
 
+def beyond_limit(points: Points, limit: float, *, higher_is_better: bool) -> int:
+    """How many points in a row, up to the newest, are worse than a limit."""
+    within = points.values >= limit if higher_is_better else points.values <= limit
+    return [*within[::-1], True].index(True)
+
+
 def overtaken(ranks: Integers, times: Times) -> NDArray[np.bool_]:
     """Which runs came after a run of a later commit: backfills, bisection and reruns."""
     if (times[1:] >= times[:-1]).all():
@@ -143,3 +149,9 @@ def late_reruns(ranks: Integers, times: Times) -> NDArray[np.bool_]:
     """
     late = overtaken(ranks, times)
     return late & ~late[np.searchsorted(ranks, ranks)] if late.any() else late
+
+
+def without_reruns(lane: Lane) -> Lane:
+    """The lane less its late reruns, which say nothing on how the case does today."""
+    late = late_reruns(lane.ranks, lane.times)
+    return lane[~late] if late.any() else lane

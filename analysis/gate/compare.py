@@ -1,17 +1,22 @@
 """The pull-request gate: is the head to blame for anything, and was enough of it run to say?"""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from msgspec.structs import asdict
 
-from analysis.gate import runs
+from analysis.findings.proof import serious_size
+from analysis.gate import faults
 from analysis.gate.conclusion import conclude
-from analysis.gate.results import Comparison, name_of
+from analysis.gate.differences import differences
+from analysis.gate.results import Comparison, Unverified, name_of
 from analysis.gate.rollup import geomeans, roll_up
-from analysis.gate.shifts import measure
+from analysis.gate.shifts import Shift, measure
 from analysis.gate.verdicts import judge
+from data.errors import UserError
 from data.model.findings import Finding
+from data.model.metrics import metric_named
 from data.model.settings import Policy, Settings
 from data.model.sides import Place, Sides
 
@@ -20,6 +25,9 @@ def compare_sides(
     sides: Sides, settings: Settings, only: Sequence[str] = (), fixes: Sequence[Finding] = ()
 ) -> Comparison:
     """`only` narrows the cases that the head must have run. `fixes` must be run, and be over."""
+    for pattern in only:
+        if not any(_matches(place, [pattern], settings) for place in sides.models):
+            raise UserError(f"--only {pattern!r} matches no case; the `cases` view has their names")
     ran = sides.head_runs.keys()
     policies = {place: settings.policy(*place) for place in ran | sides.regular}
     only_base = sides.on_base - ran
@@ -29,7 +37,9 @@ def compare_sides(
         policies = dict.fromkeys(policies, Policy(settings.detection.min_change_pct))
     shifts = measure(sides)
     paired = [shift for shift in shifts if shift.place in sides.on_base]
-    regular = {one for one in sides.regular if _matches(one, only) and not policies[one].advisory}
+    regular = {
+        one for one in sides.regular if _matches(one, only, settings) and not policies[one].advisory
+    }
     result = Comparison(
         base=sides.base,
         head=sides.head,
@@ -41,20 +51,38 @@ def compare_sides(
         only_head=_names(ran - sides.on_base),
         skipped=_names((regular | set(map(_place, fixes))) - ran),
         not_fixed=_names(
-            _place(one)
-            for one in fixes
-            if runs.still_shows(one, sides.head_runs.get(_place(one), ()))
+            _place(finding) for finding in fixes if faults.still_shows(finding, sides)
         ),
+        unverified=[] if sides.of_gpus else list(_unverified(sides, paired, settings, policies)),
         incidents=sides.incidents,
     )
-    for place, head_runs in sorted(sides.head_runs.items()):
-        case = place, sides.base_runs.get(place, ()), head_runs, policies[place]
-        if failure := runs.failure(*case):
+    for place in sorted(ran):
+        if failure := faults.failure(place, sides, policies[place]):
             result.failures.append(failure)
-        result.limits += runs.broken_limits(*case, sides.metrics)
-    result.config, result.new_events = runs.differences(sides)
+        result.limits += faults.broken_limits(place, sides, policies[place])
+    result.config, result.new_events = differences(sides)
     result.exit_code, result.summary = conclude(result, sides)
     return result
+
+
+def _unverified(
+    sides: Sides, shifts: Sequence[Shift], settings: Settings, policies: Mapping[Place, Policy]
+) -> Iterator[Unverified]:
+    """The cases that both sides ran well, and in which a serious loss could pass unseen."""
+    by_series = {(shift.place, shift.metric.name): shift for shift in shifts}
+    for place, judged in sorted(sides.judged.items()):
+        first = by_series.get((place, judged[0])) if judged else None
+        if lost := faults.lost_metrics(place, sides, settings):
+            reason = f"the head has no {metric_named(lost[0]).label}, which the base has"
+        elif (
+            first
+            and not math.isnan(first.base)
+            and first.needed * first.error > serious_size(first.metric.higher_is_better)
+        ):
+            reason = f"{first.metric.label} is too noisy or too new; repeat the runs"
+        else:
+            continue
+        yield Unverified(*place, reason, policies[place].advisory)
 
 
 def _place(finding: Finding) -> Place:
@@ -65,9 +93,9 @@ def _names(places: Iterable[Place]) -> list[str]:
     return sorted(set(map(name_of, places)))
 
 
-def _matches(place: Place, patterns: Sequence[str]) -> bool:
+def _matches(place: Place, patterns: Sequence[str], settings: Settings) -> bool:
     return not patterns or any(
         name == pattern or fnmatchcase(name, pattern)
-        for name in (place[0], name_of(place))
+        for name in (place[0], name_of(place), settings.sweeps.get(place[0], place[0]))
         for pattern in patterns
     )

@@ -12,6 +12,7 @@ from analysis.gate.results import (
     Comparison,
     Failure,
     Relation,
+    Unverified,
     name_of,
 )
 from analysis.gate.verdicts import Outcome, Verdict
@@ -25,16 +26,19 @@ class Ground(Enum):
 
     REGRESSED = FAIL, "regressed"
     FAILED = FAIL, "failed in a way that the base does not"
+    FAILING_WORSE = FAIL, "failing worse than on the base"
     BEYOND_LIMIT = FAIL, "beyond a limit"
     NOT_FIXED = FAIL, "not fixed"
     UNSETTLED = CANNOT_TELL, "with a large drop that needs more runs"
     INFRA = CANNOT_TELL, "stopped by the infrastructure (run it again)"
     UNMEASURED = CANNOT_TELL, "without a metric that has a limit"
+    UNVERIFIED = CANNOT_TELL, "in which a 30 % loss would not show"
     SKIPPED = CANNOT_TELL, "skipped"
     JUDGED = PASS, "judged"
     IMPROVED = PASS, "improved"
     FIXED = PASS, "fixed"
     FAILING_TOO = PASS, "failing as on the base"
+    RETRIED = PASS, "that needed a second try"
     BLIP = PASS, "with a lone jump like past blips"
     ADVISORY = PASS, "worse, but only advisory"
     UNJUDGED = PASS, "with a metric too noisy or too new to judge"
@@ -63,12 +67,15 @@ _OF_RELATION = {
     Relation.DIFFERENT: Ground.FAILED,
     Relation.ONLY_BASE: Ground.FIXED,
     Relation.ONLY_HEAD: Ground.FAILED,
+    Relation.WORSE: Ground.FAILING_WORSE,
+    Relation.RETRIED: Ground.RETRIED,
     Relation.INFRA: Ground.INFRA,
 }
 
 
 def remarks(result: Comparison) -> Iterator[Remark]:
-    found: list[tuple[Verdict | Failure | BrokenLimit, Ground]] = [
+    found: list[tuple[Verdict | Failure | BrokenLimit | Unverified, Ground]] = [
+        *((one, Ground.UNVERIFIED) for one in result.unverified),
         *((one, ground) for one in result.verdicts for ground in _OF_OUTCOME[one.verdict]),
         *((one, _OF_RELATION[one.relation]) for one in result.failures),
         *(

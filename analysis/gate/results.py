@@ -16,9 +16,11 @@ class Relation(StrEnum):
     """How a failure relates to the two sides."""
 
     SAME = "the same on both"
+    WORSE = "the same, but worse on the head"
     DIFFERENT = "different"
     ONLY_BASE = "only on the base"
     ONLY_HEAD = "only on the head"
+    RETRIED = "forgiven, as its retry ran well"
     INFRA = "infrastructure"
 
 
@@ -44,6 +46,11 @@ class BrokenLimit(OfCase, frozen=True):
     metric: str
     limit: float
     head: float | None
+    advisory: bool = False
+
+
+class Unverified(OfCase, frozen=True):
+    reason: str
     advisory: bool = False
 
 
@@ -81,6 +88,8 @@ class Comparison(Geomeans, kw_only=True):
     # What the head had to run and did not.
     skipped: list[str] = field(default_factory=list)
     not_fixed: list[str] = field(default_factory=list)
+    # The cases in which a serious loss could not show, and why.
+    unverified: list[Unverified] = field(default_factory=list)
     incidents: list[Between] = field(default_factory=list)
     kernels: list[Kernels] = field(default_factory=list)
     config: list[Difference] = field(default_factory=list)

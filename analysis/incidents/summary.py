@@ -1,14 +1,16 @@
 """Turn a group of findings into an incident: its state, cause, rank and summary."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import asdict, replace
 
 from analysis.incidents.summary_reasons import explanation
-from analysis.incidents.today import priority, speakers
+from analysis.incidents.today import have_stopped, priority, speakers
 from data.model.clues import Clue
-from data.model.findings import Frame, Incident, IncidentRow, Member
+from data.model.findings import Frame, Incident, IncidentRow, LaneKey, Member
 from data.model.metrics import metric_named
+from data.model.records import SAME_NIGHT
 from data.model.words import Kind, State, Status, Triage
 from data.text import count, day, number, percent, short, some
 
@@ -21,20 +23,23 @@ VERBS = {
 
 
 def describe(members: Sequence[Member], frame: Frame, *, needs_attention: bool) -> IncidentRow:
-    current = speakers(members, frame.outliers)
+    current = speakers(members)
     lead = current[0]
+    if lead.kind == Kind.MISSING and lead.ongoing:
+        # A silence that has ended is known only if the runs were loaded while it lasted.
+        members = [member for member in members if member.ongoing]
     state = min((member.state for member in members), key=list(State).index)
     decisive, reasons = (Clue(), []) if state == State.WITHDRAWN else explanation(current, frame)
     is_blameless = decisive.clears_commits or lead.evidence.status == Status.INFRA
     last = max(members, key=lambda member: member.recovered_time or member.since)
-    has_stopped = lead.has_stopped and lead.ongoing and lead.kind != Kind.MISSING
+    has_stopped = have_stopped(current)
 
     place = f"on {day(lead.since)}" if is_blameless else _place(frame)
     sentences = [_headline(current, place), *reasons]
     if state == State.WITHDRAWN:
         sentences.append("Withdrawn: the runs that count now do not bear it out.")
     elif state != State.RECOVERED:
-        sentences += _progress(lead, members)
+        sentences += [*_spread(current), *_progress(lead, members)]
     elif is_blameless:
         sentences.append(f"Recovered on {day(last.recovered_time or last.until)}.")
     else:
@@ -66,7 +71,7 @@ def describe(members: Sequence[Member], frame: Frame, *, needs_attention: bool) 
 def retell(incident: Incident, members: Sequence[Member]) -> Incident:
     """The incident as it is for some of its cases, such as one team's."""
     row = describe(members, incident.frame, needs_attention=incident.needs_attention)
-    current = speakers(members, incident.frame.outliers)
+    current = speakers(members)
     return replace(
         incident,
         **asdict(row),
@@ -95,12 +100,14 @@ def _headline(current: Sequence[Member], place: str) -> str:
         gpus = sorted({member.gpu for member in current})
         who = str(lead.lane) if cases == 1 else f"{cases:,} cases on {some(gpus)}"
         last_run = max(member.good_time or member.since for member in current)
+        who += "" if lead.branch == "main" else f" of branch {lead.branch}"
         return f"{who} stopped running after {day(last_run)}, while other cases went on."
     if lead.kind == Kind.FAILURE:
         verb = VERBS[lead.evidence.status or Status.FAILED]
         is_new = not any(member.good_commit for member in current)
         remark = ", with no good run before" if is_new else ""
-        return f"{count(cases, 'case')} {verb} {place}{remark}."
+        first = _cases([member for member in current if not _joined_later(member, lead)])
+        return f"{count(first, 'case')} {verb} {place}{remark}."
     others = ""
     if cases > 1:
         is_largest = all(_size(one) <= _size(lead) for one in current if one.metric == lead.metric)
@@ -127,6 +134,29 @@ def _change(lead: Member, place: str, others: str) -> str:
     when = f"in the runs up to {day(lead.last_run or lead.until)}"
     today = f"{label} was still{size} {way} {when} ({levels})"
     return f"{today}{others}. It {verb} to {number(after)} {place}"
+
+
+def _joined_later(member: Member, lead: Member) -> bool:
+    """Whether a case was still well on the night on which the lead first failed."""
+    was_well = member.good_time is not None and member.good_time > lead.since - SAME_NIGHT
+    return was_well and member.since > lead.since + SAME_NIGHT
+
+
+def _spread(current: Sequence[Member]) -> Iterator[str]:
+    """Where a failure reached the cases that were still well when it began."""
+    lead = current[0]
+    later = [
+        member for member in current if lead.kind == Kind.FAILURE and _joined_later(member, lead)
+    ]
+    by_commit: dict[str | None, set[LaneKey]] = defaultdict(set)
+    for member in sorted(later, key=lambda member: member.since):
+        by_commit[member.bad_commit].add(member.lane)
+    places = [
+        f"{min(lanes) if len(lanes) == 1 else count(len(lanes), 'case')} at {short(commit)}"
+        for commit, lanes in by_commit.items()
+    ]
+    if places:
+        yield f"It spread to {some(places)}."
 
 
 def _progress(lead: Member, members: Sequence[Member]) -> Iterator[str]:

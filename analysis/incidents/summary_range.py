@@ -19,16 +19,14 @@ LONG_PAUSE = timedelta(days=5)
 
 
 def commit_range(members: Sequence[Member], order: CommitOrder) -> Frame:
-    """The range that most cases hold. A case can see an event a night late, and hold none of it."""
-    current = speakers(members)
-    lead = current[0]
+    """The part of the lead's range that most cases hold. A case may hold none of it."""
+    lead = speakers(members)[0]
     if not _span(lead, order):
         return _frame(lead.good_commit, lead.bad_commit, [lead], order)
     # An accuracy test of the same night is no witness to when the speed changed.
     witnesses = [(_span(one, order), one) for one in members if _is_comparable(one, lead)]
     votes = Counter(span for span, _ in witnesses if span)
-    spoken = {_span(one, order) for one in current}
-    ends = [span[-1] for span in votes if any(span[-1] in other for other in spoken)]
+    ends = [span[-1] for span in votes if span[-1] in _span(lead, order)]
     if lead.kind == Kind.FAILURE:
         # One error may reach other cases later, and it came in with the first.
         bad = min(ends)

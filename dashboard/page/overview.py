@@ -13,6 +13,7 @@ from data.model.words import State, Triage
 from data.store import browse, incidents, suspects
 from report import chart, limits
 from report.detail import Heading, morning
+from report.doubts import doubts
 from report.freshness import freshness
 from report.trends import load_trends, subject_of
 
@@ -88,12 +89,14 @@ elif fresh.is_quiet or fresh.late:
 else:
     widgets.note(fresh.sentence)
 counts = {
-    "Open incidents": len(today[Heading.OPEN]),
+    "Open incidents": sum(incident.is_open for incident in listed),
     "New since yesterday": sum(cards.is_new(one, as_of) for one in today[Heading.OPEN]),
     "Waiting for a second night": len(today[Heading.WAITING]),
     "Healthy cases": f"{sum(lane.key in healthy for lane in lanes):,} of {len(lanes):,}",
 }
 markup.show("parts.html", "figures", [(*pair, "", "") for pair in counts.items()])
+for sentence in doubts(db, settings, lanes).sentences:
+    widgets.note(sentence)
 
 left, right = st.columns([3, 1], gap="medium")
 with left:

@@ -16,7 +16,7 @@ SPANS = {"30 days": 30, "90 days": 90, "1 year": 365, "All": None}
 METRICS_AT_FIRST = 2
 EXCLUDED_LISTED = 20
 
-db, settings, scope = session.database(), session.settings(), narrowing.bar(with_excluded=True)
+db, settings, scope = session.database(), session.settings(), narrowing.bar()
 if not scope.lanes:
     st.info("These cases have not run on a branch. Compare shows pull requests.")
     st.stop()

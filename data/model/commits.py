@@ -12,6 +12,11 @@ _NAME = re.compile(r"\b[A-Za-z_]\w*(?:-[A-Za-z]\w*)*", re.ASCII)
 _JOINT = re.compile(r"[A-Za-z\d][_-][A-Za-z\d]|[a-z][A-Z]|[A-Z]{2}[a-z]")
 
 
+def branch_name(ref: str) -> str:
+    """CI systems give a branch as `main` or as `refs/heads/main`."""
+    return ref.removeprefix("refs/heads/")
+
+
 def names_in(text: str) -> list[str]:
     """The names of several words in a text, each once. Single words are too common to tell."""
     return [name for name in dict.fromkeys(_NAME.findall(text)) if _JOINT.search(name)]

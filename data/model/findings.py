@@ -160,6 +160,10 @@ class LaneRow(Struct, kw_only=True):
     # When its rhythm says the next run should come, and when that is no longer just late.
     due: datetime | None
     overdue: datetime | None
+    # Why its runs do not show that it is well.
+    doubt: str | None = None
+    # Whether a try failed on its newest night, and was forgiven.
+    was_retried: bool = False
 
     @property
     def key(self) -> LaneKey:
@@ -177,7 +181,7 @@ class Frame(Struct, frozen=True, omit_defaults=True):
     is_wide: bool = False
     # The days between the last good result and the first bad one, where that is a long pause.
     pause_days: int | None = None
-    # The keys of findings whose own range misses this one, so that they do not lead.
+    # The keys of findings whose own range misses this one.
     outliers: tuple[str, ...] = ()
     clues: tuple[AnyClue, ...] = ()
 

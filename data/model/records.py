@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum, auto
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +34,8 @@ FAILED_TRY = "failed_try"
 FACTS = ("commit", "gpu", "case", "branch", "pr", "time")
 # A run is degraded when more than this share of its requests did not complete.
 MAX_LOST = 0.01
+# Runs this close together are of one night.
+SAME_NIGHT = timedelta(hours=12)
 Config = dict[str, str]
 
 # Keys that tell runs apart without being knobs. They are stored, but do not split repeats.

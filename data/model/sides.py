@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from data.model.history import Integers, RunDetails
+from data.model.history import Integers, Lane, RunDetails
 from data.model.metrics import Metric
 from data.model.words import Kind, State
 
@@ -81,6 +81,10 @@ class Sides:
     # Oldest first. The base's are its last few, for the places that the head ran.
     base_runs: dict[Place, list[RunDetails]] = field(default_factory=dict)
     head_runs: dict[Place, list[RunDetails]] = field(default_factory=dict)
+    # For the places with a failure, a limit or a varying count of requests: the base's history with
+    # the head at its end, and the details of the runs of its last few commits.
+    lanes: dict[Place, Lane] = field(default_factory=dict)
+    details: dict[int, RunDetails] = field(default_factory=dict)
     # What the base ran, and what it runs so regularly that the head has to as well.
     on_base: set[Place] = field(default_factory=set)
     regular: set[Place] = field(default_factory=set)

@@ -36,19 +36,6 @@ def active_lanes(db: Database) -> list[LaneRow]:
     return msgspec.convert(records(db, query), list[LaneRow])
 
 
-def excluded_lanes(db: Database) -> list[LaneRow]:
-    """The lanes that would have runs, had those not been excluded."""
-    rows = records(
-        db,
-        """SELECT case_name, gpu, branch, arg_max(model, run_time) AS model,
-            arg_max(status, run_time) AS last_status, arg_max(commit_sha, run_time) AS last_commit,
-            max(run_time) AS last_run, NULL AS due, NULL AS overdue
-        FROM stored.any_run ANTI JOIN stored.lane USING (case_name, gpu, branch)
-        WHERE excluded IS NOT NULL AND pr IS NULL GROUP BY ALL ORDER BY ALL""",
-    )
-    return msgspec.convert(rows, list[LaneRow])
-
-
 def retirements(
     db: Database, lanes: Collection[LaneKey]
 ) -> dict[LaneKey, tuple[str | None, datetime]]:
@@ -76,6 +63,12 @@ def series_of(db: Database, lanes: Collection[LaneKey]) -> Records:
 def health(db: Database) -> dict[LaneKey, str]:
     rows = db.execute("SELECT case_name, gpu, branch, health FROM stored.health").fetchall()
     return {LaneKey(*row[:3]): row[3] for row in rows}
+
+
+def states_with_no_incident(db: Database) -> dict[LaneKey, str]:
+    """The state of each lane that no open incident speaks for."""
+    query = "SELECT case_name, gpu, branch, health FROM stored.health WHERE incident_id IS NULL"
+    return {LaneKey(*row[:3]): row[3] for row in db.execute(query).fetchall()}
 
 
 def run_notes(db: Database, run_ids: Collection[int], metrics: Collection[str]) -> Records:

@@ -177,15 +177,11 @@ def _side_by_side(db: Database, runs: str, rows: str) -> list[tuple[list[int], d
 def note_latest(db: Database) -> None:
     """Keep with each case when it last ran, so that reading them all needs no scan of the runs."""
     db.execute("""
-        UPDATE stored.case c SET latest = ran.latest, ran_well = coalesce(ran.ran_well, false),
-            is_on_branch = coalesce(ran.is_on_branch, false)
+        UPDATE stored.case c SET latest = ran.latest, ran_well = coalesce(ran.ran_well, false)
         FROM (
             FROM (SELECT case_id FROM stored.case) LEFT JOIN (
                 SELECT case_id, max(run_time) AS latest,
-                    bool_or(status = 'ok' AND pr IS NULL AND excluded IS NULL) AS ran_well,
-                    bool_or(pr IS NULL AND is_off IS NULL) AS is_on_branch
-                FROM stored.every_run LEFT JOIN (SELECT *, true AS is_off FROM stored.off_branch)
-                    USING (branch, commit_sha)
-                WHERE role = 'run' GROUP BY 1
+                    bool_or(status = 'ok' AND pr IS NULL AND excluded IS NULL) AS ran_well
+                FROM stored.every_run WHERE role = 'run' GROUP BY 1
             ) USING (case_id)
         ) ran WHERE c.case_id = ran.case_id""")

@@ -12,6 +12,12 @@ from data.store import Database, amount
 from data.store.selection import Selection, select
 from data.store.sql import arrow, bound, lanes_of
 
+# Measured lengths vary a little from run to run.
+_OTHER_WORKLOAD = " OR ".join(
+    f"abs(traced.{name} - latest.{name}) > 0.15 * latest.{name}"
+    for name in ("input_len", "output_len", "concurrency", "request_rate")
+)
+
 
 def exclude(db: Database, selection: Selection, reason: str | None, who: str) -> int:
     """With no reason, take exclusions back. Returns how many runs that is about."""
@@ -65,15 +71,23 @@ def apply(db: Database) -> set[LaneKey]:
                 AND coalesce(rule.commit_sha IN (r.commit_sha, r.given_commit), true)
                 AND coalesce(rule.digest = r.digest, true)
             GROUP BY 1
+        ), plain AS (
+            FROM stored.any_run ANTI JOIN stored.profile USING (run_id)
+            LEFT JOIN decided USING (run_id) WHERE status = 'ok' AND reason IS NULL
         ), slowed AS (
-            -- Profiling slows a run, so it counts only where its commit has no other.
+            -- Profiling slows a run, so it counts only where it is the case's newest word.
             SELECT run_id, '{PROFILED}' AS reason
-            FROM (FROM stored.any_run SEMI JOIN stored.profile USING (run_id)) traced SEMI JOIN (
-                FROM stored.any_run ANTI JOIN stored.profile USING (run_id)
-                LEFT JOIN decided USING (run_id) WHERE status = 'ok' AND reason IS NULL
-            ) plain ON (traced.case_name, traced.gpu, traced.branch, traced.commit_sha)
-                    = (plain.case_name, plain.gpu, plain.branch, plain.commit_sha)
-                AND traced.pr IS NOT DISTINCT FROM plain.pr
+            FROM (FROM stored.any_run SEMI JOIN stored.profile USING (run_id)) traced JOIN (
+                SELECT case_name, gpu, branch, coalesce(pr, '') AS pull,
+                    arg_max(plain, run_time) AS latest, list(DISTINCT commit_sha) AS commits
+                FROM plain WHERE case_name IN (
+                    SELECT case_name FROM stored.any_run SEMI JOIN stored.profile USING (run_id))
+                GROUP BY ALL
+            ) USING (case_name, gpu, branch)
+            WHERE status = 'ok' AND pull = coalesce(pr, '') AND (
+                latest.run_time > run_time - INTERVAL 18 HOUR
+                OR commit_sha <> latest.commit_sha AND list_contains(commits, commit_sha)
+                OR {_OTHER_WORKLOAD})
         ), due AS (
             SELECT run_id, coalesce(decided.reason, slowed.reason) AS reason
             FROM decided FULL JOIN slowed USING (run_id)

@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from data.model.findings import LaneKey
+from data.model.findings import LaneKey, LaneRow
 from data.model.history import NEVER, CommitOrder, Floats, Integers, Lane, RunDetails
 from data.model.metrics import Metric, metric_named
 from data.model.records import STATUSES, Config, Event
 from data.model.settings import Settings
-from data.store import Database, column, literal, records, select_lanes
+from data.store import Database, amount, column, literal, records, select_lanes
 
 # Metrics are loaded about this many values at a time, since each lane may have few of them.
 VALUES_AT_ONCE = 20_000_000
@@ -27,11 +27,12 @@ def commit_order(db: Database) -> CommitOrder:
         ), '{NEVER}'))
         FROM stored.commit_order ORDER BY rank
     """).fetchall()
+    superseded = np.array([row[2] for row in rows], dtype="datetime64[us]")
     return CommitOrder(
-        shas=[row[1] for row in rows],
+        shas=[row[1] for row in rows] * 2,
         ranks={row[:2]: rank for rank, row in enumerate(rows)},
         parents=dict(db.execute("SELECT sha, parent FROM stored.git_commit").fetchall()),
-        superseded=np.array([row[2] for row in rows], dtype="datetime64[us]"),
+        superseded=np.append(superseded, np.full(len(rows), NEVER)),
     )
 
 
@@ -57,10 +58,40 @@ def lane_sizes(db: Database) -> dict[LaneKey, int]:
     return {LaneKey(*row[:3]): row[3] for row in rows.fetchall()}
 
 
+def set_aside(db: Database) -> dict[LaneKey, LaneRow]:
+    """For each lane with runs that are excluded or off its branch, how those alone leave it.
+
+    One that has only runs off its branch has no `doubt`, as nothing is expected of it.
+    """
+    rows = records(
+        db,
+        """WITH aside AS (
+            FROM stored.any_run LEFT JOIN (SELECT *, true AS is_off FROM stored.off_branch)
+            USING (branch, commit_sha) WHERE pr IS NULL AND (excluded IS NOT NULL OR is_off)
+        )
+        SELECT case_name, gpu, branch, arg_max(model, run_time) AS model, 'ok' AS last_status,
+            arg_max(commit_sha, run_time) AS last_commit, max(run_time) AS last_run, NULL AS due,
+            NULL AS overdue, if(bool_and(is_off IS NOT NULL), NULL, ?) AS doubt
+        FROM aside GROUP BY case_name, gpu, branch""",
+        "set aside: all its runs are excluded",
+    )
+    return {lane.key: lane for lane in msgspec.convert(rows, list[LaneRow])}
+
+
 def load_lanes(
     db: Database, keys: list[LaneKey], where: str = "true", only: Collection[str] | None = None
 ) -> list[Lane]:
-    """The lanes that have runs. `where` narrows the runs, and `only` the metrics.
+    """The lanes that have runs. `where` narrows the runs, and `only` the metrics."""
+    runs = f"""(FROM stored.run JOIN stored.commit_order USING (branch, commit_sha)
+        WHERE pr IS NULL AND {where})"""
+    lap = amount(db, "stored.commit_order")
+    return [lane.with_return(lap) for lane in lanes_among(db, runs, keys, only)]
+
+
+def lanes_among(
+    db: Database, source: str, keys: list[LaneKey], only: Collection[str] | None
+) -> list[Lane]:
+    """The lanes that a query's runs make, which gives each the `rank` of its commit.
 
     DuckDB only scans and filters. Millions of rows are put in order much faster as arrays.
     """
@@ -70,8 +101,7 @@ def load_lanes(
             (list_position({list(map(str, STATUSES))}, status) - 1)::TINYINT AS status,
             coalesce(if(requests_asked IS NULL, requests_completed::DOUBLE, NULL), 'NaN')
                 AS completed
-        FROM stored.run JOIN chosen USING (case_name, gpu, branch)
-        JOIN stored.commit_order USING (branch, commit_sha) WHERE pr IS NULL AND {where}
+        FROM {source} JOIN chosen USING (case_name, gpu, branch)
     """).fetchnumpy()
     if not len(runs["lane"]):
         return []

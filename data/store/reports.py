@@ -10,7 +10,7 @@ from datetime import datetime
 from enum import StrEnum, auto
 
 from data.model.records import now
-from data.store import Database, value
+from data.store import Database, insert, value
 
 
 class Told(StrEnum):
@@ -21,11 +21,15 @@ class Told(StrEnum):
     RECOVERED = auto()
     IMPROVED = auto()
     WITHDRAWN = auto()
+    # Triage had closed it, so it is news if it opens again.
+    CLOSED = auto()
 
 
 @dataclass(frozen=True, slots=True)
 class Memory:
     told: dict[int, Told] = field(default_factory=dict)
+    # For each incident, the keys of the open failures that the reader has heard of.
+    failures: dict[int, set[str]] = field(default_factory=dict)
     # How far the data went in this reader's last report; until one arrives, in the first attempt.
     covered_until: datetime | None = None
     # How far it went in the first report that was attempted, to anyone.
@@ -41,7 +45,12 @@ def recall(db: Database, reader: str, predecessor: str | None) -> Memory:
         reader,
     )
     reporting_since = value(db, "SELECT min(covers_until) FROM stored.report")
-    return Memory(_last_told(db, reader, predecessor), covered_until, reporting_since)
+    return Memory(
+        _last_told(db, reader, predecessor),
+        _failures_told(db, reader),
+        covered_until,
+        reporting_since,
+    )
 
 
 def _last_told(db: Database, reader: str, predecessor: str | None = None) -> dict[int, Told]:
@@ -58,14 +67,34 @@ def _last_told(db: Database, reader: str, predecessor: str | None = None) -> dic
     return {incident_id: Told(told) for incident_id, told in rows}
 
 
-def record(db: Database, reader: str, until: datetime, told: Mapping[int, Told] | None) -> None:
-    """`told` is None for a report that could not be delivered."""
+def _failures_told(db: Database, reader: str) -> dict[int, set[str]]:
+    rows = db.execute(
+        """SELECT coalesce(merged_into, incident_id), flatten(list(failures))
+        FROM stored.told JOIN stored.incident_id USING (incident_id)
+        WHERE channel = ? AND failures IS NOT NULL GROUP BY 1""",
+        [reader],
+    ).fetchall()
+    return {incident_id: set(keys) for incident_id, keys in rows}
+
+
+def record(
+    db: Database,
+    reader: str,
+    until: datetime,
+    told: Mapping[int, Told] | None,
+    failures: Mapping[int, set[str]],
+) -> None:
+    """Note what a report told, and its open `failures`. `told` is None if it was not delivered."""
     time = now()
     db.execute(
         "INSERT INTO stored.report VALUES (?, ?, ?, ?)", [time, reader, until, told is not None]
     )
-    if told and (changed := dict(told.items() - _last_told(db, reader).items())):
-        db.execute(
-            "INSERT INTO stored.told SELECT ?, ?, unnest(?), unnest(?)",
-            [time, reader, list(changed), list(map(str, changed.values()))],
-        )
+    before, known = _last_told(db, reader), _failures_told(db, reader)
+    rows = [
+        {"report_time": time, "channel": reader, "incident_id": incident_id, "told": str(what)}
+        | {"failures": sorted(keys) or None}
+        for incident_id, what in (told or {}).items()
+        if (keys := failures.get(incident_id, set())) - known.get(incident_id, set())
+        or what != before.get(incident_id)
+    ]
+    insert(db, "stored.told", rows)

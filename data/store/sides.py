@@ -6,12 +6,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from data.errors import UserError
-from data.model.history import RunDetails
+from data.model.findings import LaneKey
+from data.model.history import Lane, RunDetails
 from data.model.metrics import headline
 from data.model.settings import Settings
 from data.model.sides import Base, Place, Sides
 from data.model.words import Status
-from data.store import Database, commits, history, value
+from data.store import Database, column, commits, history, value
 from data.store.between import incidents_between
 from data.store.cases import load_cases
 from data.store.panels import load_panels
@@ -21,8 +22,10 @@ from data.text import HASH
 HISTORY_DAYS = 60
 # A case is run regularly if it ran on half of this many latest nights.
 RECENT_NIGHTS = 6
-# Two runs show which config keys are steady. More tell a failure's cause from harmless errors.
-RECENT_RUNS, RECENT_RUNS_AT_FAILURE = 2, 6
+# Two runs show which config keys are steady.
+RECENT_RUNS = 2
+# The commits of the base whose failures and good runs can bear on the head's.
+RECENT_COMMITS = 10
 _PULL_REQUEST = re.compile(r"(?i)(?:#|(?:pr|mr)[ #!]*|!)(\d+)")
 
 
@@ -125,6 +128,8 @@ def _select_runs(db: Database, base: Base, head: str) -> None:
             coalesce($rank::INTEGER, 0) + 1 AS rank
         FROM stored.run JOIN (VALUES ($head, true), ($base, false)) sides(commit_sha, is_head)
             USING (commit_sha)
+        -- Another branch may run the base's commit on another image. A rerun under --pr is ours.
+        WHERE is_head OR branch = $branch OR NOT {base.in_series}
         UNION ALL
         SELECT run_id, case_name, gpu, status, knobs_id, run_time, false, false, rank
         FROM stored.run JOIN stored.commit_order USING (branch, commit_sha)
@@ -144,8 +149,8 @@ def _load(
         db,
         f"""true WINDOW own AS (PARTITION BY case_name, gpu),
             latest AS (PARTITION BY case_name, gpu, is_head ORDER BY rank DESC, run_time DESC)
-        QUALIFY NOT is_head AND bool_or(is_head) OVER own AND row_number() OVER latest <= if(
-            bool_and(status = 'ok') OVER own, {RECENT_RUNS}, {RECENT_RUNS_AT_FAILURE})""",
+        QUALIFY NOT is_head AND bool_or(is_head) OVER own
+            AND row_number() OVER latest <= {RECENT_RUNS}""",
         places,
     )
     metrics = history.metrics(db, settings)
@@ -163,6 +168,7 @@ def _load(
         on_base |= base_runs.keys()
     cases = load_cases(db)
     families = {place: case.family for place, case in cases.items()}
+    lanes, details = _lanes(db, settings, head_runs.keys())
     return Sides(
         base.commit,
         head,
@@ -172,8 +178,35 @@ def _load(
         models={place: case.workload.model for place, case in cases.items()},
         base_runs=base_runs,
         head_runs=head_runs,
+        lanes=lanes,
+        details=details,
         on_base=_among(on_base, places),
     )
+
+
+def _lanes(
+    db: Database, settings: Settings, places: Collection[Place]
+) -> tuple[dict[Place, Lane], dict[int, RunDetails]]:
+    """The lanes of those places that may have a failure, a loss of requests or a broken limit."""
+    runs = """(
+        SELECT c.* REPLACE (rank + is_head::INTEGER AS rank), '' AS branch, digest,
+            requests_asked, requests_completed
+        FROM compared c JOIN stored.every_run USING (run_id))"""
+    counted = "requests_completed) FILTER (requests_asked IS NULL)"
+    uneven = db.execute(f"""SELECT case_name, gpu FROM {runs} GROUP BY ALL
+        HAVING bool_or(status <> 'ok') OR min({counted} < max({counted}""").fetchall()
+    limits = {place: own for place in places if (own := settings.policy(*place).limits)}
+    keys = [LaneKey(case, gpu, "") for case, gpu in sorted({*uneven, *limits} & set(places))]
+    if not keys:
+        return {}, {}
+    lanes = history.lanes_among(db, runs, keys, {name for own in limits.values() for name in own})
+    recent = column(
+        db,
+        f"""SELECT run_id FROM (FROM {runs} QUALIFY dense_rank() OVER (
+            PARTITION BY case_name, gpu ORDER BY rank DESC) <= {RECENT_COMMITS + 1})
+        QUALIFY bool_or(status <> 'ok') OVER (PARTITION BY case_name, gpu)""",
+    )
+    return {lane.key[:2]: lane for lane in lanes}, history.run_details(db, recent)
 
 
 def _among(found: set[Place], places: Collection[Place] | None) -> set[Place]:
@@ -184,7 +217,7 @@ def _runs(
     db: Database, where: str, places: Collection[Place] | None
 ) -> dict[Place, list[RunDetails]]:
     query = f"""SELECT case_name, gpu, run_id FROM compared WHERE {where}
-        ORDER BY rank, run_time, run_id"""
+        ORDER BY rank, run_time, status <> 'ok', run_id"""
     rows = [row for row in db.execute(query).fetchall() if places is None or row[:2] in places]
     details = history.run_details(db, [run_id for _, _, run_id in rows])
     found = defaultdict(list)

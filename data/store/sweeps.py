@@ -1,17 +1,17 @@
 """A crash in a sweep is a failed run of each workload that it left without a result."""
 
 from data.model.findings import LaneKey
-from data.model.records import UNFINISHED, Role
+from data.model.records import SAME_NIGHT, UNFINISHED, Role
 from data.store import Database, column, runs
 from data.store.sql import Table, among, arrow, bound
 
-SAME_NIGHT = "INTERVAL 12 HOUR"
+_NIGHT = f"INTERVAL '{SAME_NIGHT}'"
 
 
 _SAME_JOB = f"""(crash.gpu, crash.branch, crash.commit_sha) = (result.gpu, result.branch,
     result.commit_sha)
     AND crash.pr IS NOT DISTINCT FROM result.pr
-    AND crash.run_time BETWEEN result.run_time - {SAME_NIGHT} AND result.run_time + {SAME_NIGHT}"""
+    AND crash.run_time BETWEEN result.run_time - {_NIGHT} AND result.run_time + {_NIGHT}"""
 
 
 def share_crashes(db: Database) -> set[LaneKey]:
@@ -63,7 +63,7 @@ def _due(db: Database, crashes: Table) -> Table:
             ), expected AS (
                 SELECT run_id, case_name, arg_max(case_id, run_time) AS case_id FROM (
                     FROM earlier QUALIFY run_time > coalesce(
-                        max(run_time) FILTER (is_whole) OVER (PARTITION BY run_id) - {SAME_NIGHT},
+                        max(run_time) FILTER (is_whole) OVER (PARTITION BY run_id) - {_NIGHT},
                         '-infinity')
                 ) GROUP BY ALL
             )

@@ -55,13 +55,14 @@ def triage(db: Database, incident_id: str | int, decision: Decision) -> int:
         cases = some(sorted({str(member.lane) for member in members}))
         raise UserError(f"incident {incident.incident_id} has no such case; it has {cases}")
     if decision.state == Triage.NEW:
-        for case, gpu in {member.lane[:2] for member in marked if member.retire_time}:
-            retire(db, case, gpu, decision.who, undo=True)
+        for lane in {member.lane for member in marked if member.retire_time}:
+            retire(db, *lane, decision.who, undo=True)
     bug_url, note = decision.bug_url or None, redact(decision.note) if decision.note else None
     db.execute(
         """INSERT INTO stored.triage BY NAME
         SELECT ? AS triage_time, ? AS who, ? AS triage, ? AS bug_url, ? AS note, ? AS assignee,
-            ? AS is_whole, incident_id, keys[1] AS finding_key, change_pct, until, case_name, gpu
+            ? AS is_whole, state = 'suspected' AS was_suspected, incident_id,
+            keys[1] AS finding_key, change_pct, until, case_name, gpu
         FROM stored.finding WHERE keys[1] IN (SELECT unnest(?))""",
         [
             *(now(), decision.who, decision.state, bug_url, note),

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from data.errors import UserError
+from data.model.commits import branch_name
 from data.model.gpus import gpu_type
 from data.model.hashes import same_commit
 from data.model.records import FACTS, Facts, Result, Run, in_utc, now
@@ -70,7 +71,8 @@ def _complete(run: Run, clashes: Clashes, time_yields: bool) -> Run:
     for name, fact in needed.items():
         if not fact:
             raise Lacking(name, facts)
-    facts = replace(facts, case=facts.case and redact(facts.case, by_shape=False))
+    case = facts.case and redact(facts.case, by_shape=False)
+    facts = replace(facts, case=case, branch=branch_name(facts.branch or ""))
     return replace(run, facts=facts, keeps_own_time=not time_yields)
 
 
@@ -82,4 +84,4 @@ def _agree(name: str, own: Any, given: Any) -> bool:
         return gpu_type(own) == gpu_type(given)
     if name == "commit":
         return same_commit(own, given)
-    return bool(own == given)
+    return bool(branch_name(own) == branch_name(given) if name == "branch" else own == given)

@@ -38,6 +38,7 @@ def print_status(path: Path, settings: Settings | None = None, team: str | None 
     from perfsanity import terminal
     from report import teams
     from report.detail import morning
+    from report.doubts import doubts
     from report.freshness import freshness
     from report.limits import breaches
 
@@ -48,21 +49,24 @@ def print_status(path: Path, settings: Settings | None = None, team: str | None 
         if team is not None:
             still_open = [one for one in teams.narrow(db, still_open, lanes) if one.is_open]
         guesses = suspects.top_suspects(db)
-        beyond = breaches(db, settings, lanes)
+        beyond, unproved = breaches(db, settings, lanes), doubts(db, settings, lanes)
         for warning in teams.warnings(db, settings):
             terminal.note(warning)
         if browse.is_demo(db):
             terminal.say("This is the demo: every figure is synthetic.")
     fresh = freshness(lanes, now())
     terminal.say(fresh.sentence, bold=fresh.is_quiet or bool(fresh.late))
+    terminal.say(
+        f"{count(len(still_open), 'open incident')}." if still_open else "No open incidents."
+    )
+    for sentence in unproved.sentences:
+        terminal.say(sentence)
     if beyond:
         terminal.heading(f"{count(len({one.lane for one in beyond}), 'case')} beyond a limit")
         for breach in beyond:
             terminal.say(f"   {breach.lane}: {breach.sentence}")
-    elif not still_open:
-        terminal.say("No open incidents.")
     for heading, listed in morning(still_open).items():
-        terminal.heading(f"{count(len(listed), 'incident')} {heading}")
+        terminal.heading(f"{heading.capitalize()} ({len(listed):,})")
         for incident, left_open in listed:
             terminal.say()
             terminal.incident(incident, fresh.as_of, left_open, guesses.get(incident.incident_id))
@@ -141,10 +145,11 @@ def triage(
 @click.command()
 @click.option("--case", help="The case that will not run again.")
 @click.option("--gpu", help="The GPU type that is gone.")
+@click.option("--branch", help="The branch that has ended, such as an old release's.")
 @click.option("--undo", is_flag=True, help="Expect it again.")
 @with_path
-def retire(path: Path, case: str | None, gpu: str | None, undo: bool) -> None:
-    """Stop expecting a case or a GPU, and close what is open for it.
+def retire(path: Path, case: str | None, gpu: str | None, branch: str | None, undo: bool) -> None:
+    """Stop expecting a case, a GPU or a branch, and close what is open for it.
 
     Its history stays, and it is watched again as soon as it runs again.
 
@@ -155,10 +160,10 @@ def retire(path: Path, case: str | None, gpu: str | None, undo: bool) -> None:
     from perfsanity.terminal import say
     from perfsanity.updating import updating
 
-    if not case and not gpu:
-        raise click.UsageError("Give --case, --gpu or both.")
+    if not (case or gpu or branch):
+        raise click.UsageError("Give --case, --gpu or --branch.")
     with updating(path) as update:
-        cases = retirement.retire(update.db, case, gpu, triage.local_user(), undo=undo)
+        cases = retirement.retire(update.db, case, gpu, branch, triage.local_user(), undo=undo)
     say(f"{'Took back the retirement of' if undo else 'Retired'} {count(cases, 'case')}.")
 
 

@@ -1,6 +1,6 @@
 -- Each row of `every_run` with its case.
 CREATE OR REPLACE VIEW stored.named_run AS
-SELECT r.*, c.* EXCLUDE (case_id, model, added, traits, latest, ran_well, is_on_branch)
+SELECT r.*, c.* EXCLUDE (case_id, model, added, traits, latest, ran_well)
 FROM stored.every_run r JOIN stored.case c USING (case_id);
 
 -- The runs that people see,

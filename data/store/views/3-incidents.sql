@@ -1,9 +1,9 @@
--- Each lane, and whether it has stopped while others on its branch go on. One that ran too few
+-- Each lane, and whether it has stopped while others go on. One that ran too few
 -- times to have a rhythm opens no `missing` incident, but two silent weeks are not health either.
 CREATE OR REPLACE VIEW stored.lane_today AS
-SELECT case_name, gpu, branch, last_status, last_run, stopped_with, retire_time,
+SELECT case_name, gpu, branch, last_status, last_run, stopped_with, retire_time, doubt,
     coalesce(retired, false) AS retired,
-    max(last_run) OVER (PARTITION BY branch) > coalesce(overdue, last_run + INTERVAL 14 DAY)
+    max(last_run) OVER () > coalesce(overdue, last_run + INTERVAL 14 DAY)
         AS has_stopped
 FROM stored.lane LEFT JOIN stored.retired USING (case_name, gpu, branch) LEFT JOIN (
     SELECT case_name, gpu, branch, min(incident_id) AS stopped_with FROM stored.finding
@@ -18,32 +18,37 @@ WITH mark AS (
     JOIN stored.triage t USING (finding_key) WHERE t.triage IS NOT NULL
     GROUP BY ALL
 ), marked AS (
-    SELECT f.*, latest.is_whole, CASE
+    SELECT f.*, latest.is_whole,
+        coalesce(latest.triage = 'noise' AND latest.was_suspected, false) AS is_provisional, CASE
         -- A mark that closes a finding lapses when it gets clearly worse than what was marked.
         WHEN latest.triage IN ('expected', 'noise')
             AND abs(f.change_pct) > 1.25 * abs(latest.change_pct) + 3 THEN 'new'
+        -- A suspicion that has since been confirmed was no noise.
+        WHEN is_provisional AND f.state = 'confirmed' THEN 'new'
         -- A failure that happens again was no noise. Marks of format 1 have only their own time.
         WHEN latest.triage = 'noise' AND f.kind = 'failure'
             AND f.until > coalesce(latest.until, latest.triage_time) THEN 'new'
         ELSE latest.triage END AS own
     FROM stored.finding f LEFT JOIN mark ON key = f.keys[1]
 )
-SELECT marked.* EXCLUDE (own, is_whole), last_run, stopped_with, retire_time,
+SELECT marked.* EXCLUDE (own, is_whole, is_provisional), last_run, stopped_with, retire_time,
     coalesce(has_stopped, false) AS has_stopped,
     CASE WHEN retired THEN 'expected' ELSE coalesce(
         own,
         -- Another metric of a case that is already triaged shares its mark.
-        min(own) FILTER (kind <> 'failure') OVER (PARTITION BY incident_id, case_name, gpu),
-        -- A case that joins later is acknowledged with the whole incident, but never closed with it.
+        CASE WHEN kind <> 'failure' THEN
+            min(own) FILTER (NOT is_provisional) OVER (PARTITION BY incident_id, case_name, gpu) END,
+        -- A case that slows later is acknowledged with the whole incident, but never closed with it.
         -- Format 1 did not record that, and took it for granted where no other mark was given.
-        CASE WHEN bool_or(own = 'acknowledged' AND is_whole) OVER episode
-            OR bool_and(own = 'acknowledged' AND is_whole IS NULL) FILTER (own IS NOT NULL) OVER episode
+        CASE WHEN kind <> 'failure' AND (bool_or(own = 'acknowledged' AND is_whole) OVER episode
+            OR bool_and(own = 'acknowledged' AND is_whole IS NULL) FILTER (own IS NOT NULL) OVER episode)
             THEN 'acknowledged' END,
         'new') END AS triage
 FROM marked LEFT JOIN stored.lane_today USING (case_name, gpu, branch)
 WINDOW episode AS (PARTITION BY incident_id, state = 'recovered');
 
--- The one judgement of each lane: retired, stopped, failed, hung, degraded, infra, regressed or ok.
+-- The one judgement of each lane: retired, stopped, failed, hung, degraded, infra, regressed,
+-- unverified or ok.
 -- No mark makes a case healthy whose last run was not ok.
 CREATE OR REPLACE VIEW stored.health AS
 SELECT case_name, gpu, branch, CASE
@@ -53,7 +58,9 @@ SELECT case_name, gpu, branch, CASE
         -- Its runs are ok, yet they complete fewer requests than they used to.
         WHEN kind = 'failure' THEN 'degraded'
         WHEN kind = 'regression' THEN 'regressed'
+        WHEN doubt IS NOT NULL THEN 'unverified'
         ELSE 'ok' END AS health,
+    if(health = 'unverified', doubt, NULL) AS reason,
     incident_id, state, size_pct AS change_pct
 FROM stored.lane_today LEFT JOIN (
     SELECT case_name, gpu, branch, kind, state, incident_id, size_pct FROM stored.member
@@ -106,7 +113,8 @@ CREATE OR REPLACE VIEW incident_cases AS SELECT
     case_name, -- The workload and deployment.
     gpu, -- GPU type.
     arg_min(state, list_position(['confirmed', 'suspected', 'recovered', 'withdrawn'], state)) AS state, -- State of this case alone.
-    arg_min(triage, (state = 'recovered', triage <> 'new', triage)) AS triage -- Triage of this case alone.
+    arg_min(triage, (state = 'recovered', triage <> 'new', triage)) AS triage, -- Triage of this case alone.
+    arg_min(bad_commit, (state = 'recovered', since)) AS case_first_bad_commit -- Where it began in this case.
 FROM (
     FROM stored.member
     QUALIFY state <> 'withdrawn' OR bool_and(state = 'withdrawn') OVER (PARTITION BY incident_id)
@@ -122,10 +130,11 @@ CREATE OR REPLACE VIEW triage_history AS SELECT
     triage, -- acknowledged, expected, noise, new or retired. NULL where the marks stayed as they were.
     bug_url, -- Link given.
     note, -- Note given.
-    assignee -- Name given, or '' where it was taken away.
+    assignee, -- Name given, or '' where it was taken away.
+    branch AS retired_branch -- For a retirement of one branch, that branch.
 FROM (
-    SELECT DISTINCT * EXCLUDE (finding_key, change_pct, until, is_whole) FROM stored.triage
+    SELECT DISTINCT * EXCLUDE (finding_key, change_pct, until, is_whole, was_suspected) FROM stored.triage
     UNION ALL BY NAME
-    SELECT retire_time AS triage_time, who, case_name, gpu,
+    SELECT retire_time AS triage_time, who, case_name, gpu, branch,
         if(last_run IS NULL, 'new', 'retired') AS triage FROM stored.retirement
 );

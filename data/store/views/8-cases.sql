@@ -11,10 +11,12 @@ CREATE OR REPLACE VIEW cases AS SELECT
     gpu_count, -- GPUs in use, where known.
     team, -- Who owns it, from the settings.
     last_run_time, -- When it last ran, UTC.
-    coalesce(state, if(is_on_branch, 'excluded', 'off_branch')) AS state, -- The worst on any branch: ok, regressed, degraded, failed, hung, infra, stopped or retired. With no run in a series, excluded or off_branch.
-    case_id -- Lasting id, which a rename does not change.
+    coalesce(state, 'off_branch') AS state, -- The worst on any branch: ok, unverified, regressed, degraded, failed, hung, infra, stopped or retired. off_branch if it has run on none.
+    case_id, -- Lasting id, which a rename does not change.
+    reason -- Why it is unverified. NULL in any other state.
 FROM stored.current_case LEFT JOIN (
-    SELECT case_name, gpu, arg_min(health, list_position(
-        ['hung', 'failed', 'degraded', 'infra', 'regressed', 'stopped', 'ok', 'retired'], health
-    )) AS state FROM stored.health GROUP BY ALL
+    SELECT case_name, gpu, health AS state, reason FROM stored.health
+    QUALIFY row_number() OVER (PARTITION BY case_name, gpu ORDER BY list_position([
+        'hung', 'failed', 'degraded', 'infra', 'regressed', 'stopped', 'unverified', 'ok', 'retired'
+    ], health), branch) = 1
 ) USING (case_name, gpu);

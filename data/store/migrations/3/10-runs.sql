@@ -22,7 +22,4 @@ FROM stored.every_run death
 WHERE death.role = 'rest' AND r.commit_sha = death.commit_sha AND (r.run_id = death.run_id
     OR r.role = 'run' AND r.tool <> 'log' AND starts_with(r.source, death.source || '/'));
 
--- Derived: whether a case has runs, excluded or not, at a commit that their branch reaches.
-ALTER TABLE stored.case ADD COLUMN is_on_branch BOOLEAN DEFAULT true;
-
 UPDATE stored.format SET needs_analysis = true;
