@@ -120,7 +120,9 @@ def store(
         db = update.db
         if keeps_settings and (changes := settings.keep(db)):
             update.is_outdated = True
-            result.notes += changes
+            result.notes += (
+                [f"Without --dry-run: {change}" for change in changes] if dry_run else changes
+            )
         unjudged = _unjudged(db)
         has_changed, is_whole = _add(update, result, again)
         if dry_run:
@@ -133,7 +135,7 @@ def store(
         if stored.moved:
             runs.unsee(db)
         runs.remember(db, signatures)
-        if stored.refused or stored.leftovers or stored.updated or stored.corrected or stored.moved:
+        if stored.refused or stored.removed or stored.updated or stored.corrected or stored.moved:
             drop_unused(db)
         if new := sorted(_unjudged(db) - unjudged):
             result.notes.append(

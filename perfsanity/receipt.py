@@ -31,13 +31,18 @@ def tell(result: Ingested, *, dry_run: bool = False) -> None:
         )
     if len(stored.disagreeing) > 5:
         terminal.note(f"So do {len(stored.disagreeing) - 5} more sets of repeats.")
-    for source, told in list(stored.leftovers.items())[:FEW]:
-        terminal.note(
-            f"{source} is left over from {told}, so it is no result of the job that it came with. "
-            "If it belongs there, load it with --replace."
+    leftovers = [
+        f"{source} is left over from {told}, so {outcome}. If that is wrong, use --replace."
+        for files, outcome in (
+            (stored.leftovers, "it is no result of the job that it came with"),
+            (stored.removed, "the run that was stored for it is removed"),
         )
-    if len(stored.leftovers) > FEW:
-        terminal.note(f"The same holds for {count(len(stored.leftovers) - FEW, 'more file')}.")
+        for source, told in files.items()
+    ]
+    for note in leftovers[:FEW]:
+        terminal.note(note)
+    if len(leftovers) > FEW:
+        terminal.note(f"The same holds for {count(len(leftovers) - FEW, 'more file')}.")
     if loaded.unowned_logs:
         terminal.note(
             f"{count(loaded.unowned_logs, 'log')} left unread: to explain changes and see crashes, "

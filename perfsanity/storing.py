@@ -1,5 +1,6 @@
 """Store a batch of runs so that each benchmark is there exactly once."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -37,6 +38,8 @@ class Stored:
     refused: dict[str, str] = field(default_factory=dict)
     # For each file that an earlier job left behind, whose run it holds.
     leftovers: dict[str, str] = field(default_factory=dict)
+    # The same for the files whose stored runs have turned out to be leftovers.
+    removed: dict[str, str] = field(default_factory=dict)
     lanes: set[LaneKey] = field(default_factory=set)
     # The first few new runs, and the cases whose repeats disagree widely.
     sample: list[dict[str, Any]] = field(default_factory=list)
@@ -62,6 +65,9 @@ class Writer:
         # With the single runs first, their places are their ids in the batch.
         read = sorted(read, key=lambda run: run.result.rows is not None)
         batch = self._with_full_hashes(batch_of(self.db, read))
+        if not (batch.needs_sorting_out or self._may_be_stored(batch)):
+            self._store(batch, is_all_new=True)
+            return
         if leftovers := self._sort_out_leftovers(batch):
             read = self._without_leftovers(read, leftovers, log_readers)
             if not read:
@@ -75,9 +81,12 @@ class Writer:
     def store_export(self, batch: Batch) -> None:
         """Merge another database's runs. Where the two differ, what is stored here stands."""
         batch = self._with_full_hashes(batch)
-        leftovers = [leftover.result.run_id for leftover in self._sort_out_leftovers(batch)]
-        misplaced = list(sightings.stored_otherwise(self.db, batch))
-        self._store(batch.without("run_id", leftovers).without("source", misplaced))
+        self._store(batch.without("source", list(sightings.stored_otherwise(self.db, batch))))
+        # Once both are stored, each leftover goes, and its job's standby can take its place.
+        self._sort_out_leftovers(batch)
+
+    def _may_be_stored(self, batch: Batch) -> bool:
+        return self.again == Again.REPLACE or sightings.may_be_stored(self.db, batch)
 
     def _with_full_hashes(self, batch: Batch) -> Batch:
         fullest, lanes = hashes.expand(self.db, batch.commits)
@@ -91,7 +100,11 @@ class Writer:
         run_ids = [leftover.result.run_id for leftover in stored]
         idle = [leftover.result.run_id for leftover in stored if not leftover.has_own_logs]
         self.stored.lanes |= runs.remove_leftovers(self.db, run_ids, idle)
-        self.stored.leftovers |= {leftover.result.source: _told(leftover) for leftover in stored}
+        self.stored.removed |= {
+            leftover.result.source: _told(leftover)
+            for leftover in stored
+            if leftover.result.role == Role.RUN
+        }
         return [leftover for leftover in found if not leftover.result.is_stored]
 
     def _without_leftovers(
@@ -99,6 +112,7 @@ class Writer:
     ) -> list[Run]:
         """The runs as they would be had the leftovers not been there."""
         by_place = {leftover.result.run_id: leftover for leftover in leftovers}
+        by_place = _earlier_lines(read, by_place) | by_place
         affected = {read[place].folder_key for place in by_place} - {None}
         active = {read[place].folder_key for place in by_place if by_place[place].has_own_logs}
         kept = [run for place, run in enumerate(read) if place not in by_place]
@@ -109,16 +123,14 @@ class Writer:
         kept = [run for run in kept if run.folder_key not in jobs]
         for key, job in jobs.items():
             kept += _retold(job, log_readers[key], has_own_logs=key in active)
-        self._tell_of(leftovers, [read[place] for place in by_place], kept)
+        self._tell_of([(by_place[place], read[place]) for place in by_place], kept)
         return sorted(kept, key=lambda run: run.result.rows is not None)
 
-    def _tell_of(
-        self, leftovers: Sequence[Leftover], lost: Sequence[Run], kept: Sequence[Run]
-    ) -> None:
+    def _tell_of(self, lost: Sequence[tuple[Leftover, Run]], kept: Sequence[Run]) -> None:
         """A file that has grown needs no word. One that is all that a job has may be a mistake."""
         grown = {run.origin.source for run in kept if run.role == Role.RUN}
         jobs = {run.folder_key for run in kept if run.role == Role.RUN} - {None}
-        for leftover, run in zip(leftovers, lost, strict=True):
+        for leftover, run in (pair for pair in lost if pair[1].role == Role.RUN):
             if (source := run.origin.source) in grown:
                 self.stored.already += 1
             elif leftover.is_same_file and run.folder_key not in jobs:
@@ -126,7 +138,7 @@ class Writer:
             else:
                 self.stored.leftovers[source] = _told(leftover)
 
-    def _store(self, batch: Batch) -> None:
+    def _store(self, batch: Batch, *, is_all_new: bool = False) -> None:
         db, stored = self.db, self.stored
         batch, refused = units.in_stored_units(db, batch.without("source", list(stored.refused)))
         stored.refused |= refused
@@ -134,13 +146,15 @@ class Writer:
         cases.rename(db, self.settings, batch.runs, batch.profiles)
         runs.add_configs(db, batch)
         offered = batch.shown
-        batch, pairs, finished = self._match(
-            batch.without("run_id", sightings.duplicates(db, batch))
-        )
+        if is_all_new:
+            pairs, finished = sightings.pair_table([]), list[int]()
+        else:
+            batch = batch.without("run_id", sightings.duplicates(db, batch))
+            batch, pairs, finished = self._match(batch)
         revised = revise(db, batch, pairs, self.again)
         new = batch.without("run_id", pairs["new_id"])
         ids = runs.add(db, new)
-        runs.add_standbys(db, batch)
+        runs.add_companions(db, batch)
         self._attach(batch, sightings.joined(pairs.drop_columns("how"), ids))
         stored.lanes |= (
             runs.replace_unfinished(db, finished) | revised.lanes | runs.lanes_in(db, new)
@@ -167,13 +181,14 @@ class Writer:
             {*exact["run_id"].to_pylist(), *(pair.run_id for pair in changed)} if around else ()
         )
         attempts = match_unfinished(around, reloaded, again)
-        superseded = batch.ids_with_role(Role.SUPERSEDED)
+        unwanted = batch.ids_with_role(Role.SUPERSEDED)
+        superseded = unwanted | batch.ids_with_role(Role.COPY)
         pairs = [*changed, *attempts.pairs]
         self.stored.lanes |= runs.remove(
             db, [pair.run_id for pair in pairs if pair.new_id in superseded]
         )
         kept = [pair for pair in pairs if pair.new_id not in superseded]
-        batch = batch.without("run_id", [*superseded, *attempts.duplicates]).with_role(
+        batch = batch.without("run_id", [*unwanted, *attempts.duplicates]).with_role(
             Role.REPLACED, [run.run_id for run in attempts.finished if not run.is_stored]
         )
         finished = [run.run_id for run in attempts.finished if run.is_stored]
@@ -193,6 +208,19 @@ class Writer:
         requests.tell_pauses(db, ids)
         self.stored.profiled |= profiled
         self.stored.lanes |= runs.lanes_with(db, profiled | timed)
+
+
+def _earlier_lines(read: Sequence[Run], leftovers: Mapping[int, Leftover]) -> dict[int, Leftover]:
+    """The lines before one at which a file once ended. They are old, even if forgotten."""
+    lines = defaultdict(list)
+    for place, run in enumerate(read):
+        lines[run.origin.source].append(place)
+    found: dict[int, Leftover] = {}
+    for place, leftover in leftovers.items():
+        own, length = lines[read[place].origin.source], leftover.original.file_results or 0
+        if own[length - 1 : length] == [place] and read[place].origin.results > length:
+            found |= dict.fromkeys(own[:length], leftover)
+    return found
 
 
 def _retold(

@@ -35,7 +35,7 @@ def updating(path: Path, *, create: bool = False) -> Iterator[Update]:
         update, names = Update(db, formats.needs_analysis(db)), renames.names_now(db)
         yield update
         touched = update.touched | hashes.expand(db)[1]
-        runs.drop_idle_standbys(db)
+        runs.drop_idle_companions(db)
         cases.rename(db, stored_settings(db))
         touched |= sweeps.share_crashes(db) | exclusions.apply(db)
         cases.note_latest(db)

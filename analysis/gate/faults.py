@@ -58,10 +58,8 @@ def failure(place: Place, sides: Sides, policy: Policy) -> Failure | None:
     elif head:
         is_worse = any(fault.is_worse_than(base[signature]) for signature, fault in head.items())
         relation = Relation.WORSE if is_worse else Relation.SAME
-    elif forgiven:
-        relation, head = Relation.RETRIED, forgiven
-    elif base:
-        relation = Relation.ONLY_BASE
+    elif base or forgiven:
+        relation, head = Relation.ONLY_BASE if base else Relation.RETRIED, forgiven
     else:
         return None
     texts = ("; ".join(fault.text for fault in side.values()) or None for side in (base, head))

@@ -20,6 +20,10 @@ def inherit(
     Returns the old findings that nothing continues, and the incident ids that were passed on.
     `arrival` is when the others count as noticed, or None for a database's first import.
     """
+    own_keys = {finding.keys[0] for finding in old}
+    for finding in old:
+        # It borrows another's keys only for as long as the two are in one lane.
+        finding.keys[1:] = [key for key in finding.keys[1:] if key not in own_keys]
     left = list(old)
     claims: list[Claim] = []
     for likeness in (_subject, _start):
@@ -55,11 +59,22 @@ def _pass_on(
             pairs.append((min(heirs, key=lambda one: _distance(one, earlier)), earlier))
         else:
             left.append(earlier)
-    for heir, earlier in sorted(pairs, key=lambda pair: _distance(*pair)):
+    for heir, earlier in sorted(
+        pairs, key=lambda pair: (_distance(*pair), pair[1].state == State.WITHDRAWN)
+    ):
         # A second old finding is the same one only if a drift absorbed it, or it came in a merge.
         if heir.keys and heir.since != earlier.since and not heir.evidence.drift:
             left.append(earlier)
             continue
+        if (
+            heir.keys
+            and earlier.keys[0] not in heir.keys
+            and earlier.case_id != heir.case_id
+            and not heir.evidence.drift
+        ):
+            # An alias has joined two cases. It is kept, withdrawn, for when they part again.
+            left.append(earlier)
+        heir.case_id = heir.case_id or earlier.case_id
         heir.keys = list(dict.fromkeys(heir.keys + earlier.keys))
         heir.first_incident_id = heir.first_incident_id or earlier.first_incident_id
         heir.noticed = min(filter(None, (heir.noticed, earlier.noticed)), default=None)

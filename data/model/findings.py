@@ -102,6 +102,8 @@ class Finding(Struct, kw_only=True):
     incident_id: int | None = None
     # The incident that it was first filed under, which may since have been merged into that one.
     first_incident_id: int | None = None
+    # The id of the case that it was first found in, whose name it follows.
+    case_id: int | None = None
 
     @property
     def lane(self) -> LaneKey:

@@ -81,11 +81,13 @@ def alias_in(sweep: str, name: str, aliases: Mapping[str, str]) -> str:
 
 
 def name_cases(
-    arrivals: Sequence[Arrival], side_by_side: Sequence[Together], held: Mapping[Arrival, str]
+    arrivals: Sequence[Arrival],
+    side_by_side: Sequence[Together],
+    held: Mapping[Arrival, tuple[str, int]],
 ) -> dict[Arrival, Name]:
     """Name the case of each arrival. `arrivals` are oldest first.
 
-    `held` has the names that arrivals were stored under, the strongest claim first.
+    `held` has the names that arrivals were stored under, each with the number of its runs.
     """
     by_name = defaultdict(list)
     for arrival in arrivals:
@@ -125,23 +127,29 @@ def _within_groups(
 
 
 def _keep_names(
-    points: Sequence[_Point], side_by_side: Sequence[Together], held: Mapping[Arrival, str]
+    points: Sequence[_Point],
+    side_by_side: Sequence[Together],
+    held: Mapping[Arrival, tuple[str, int]],
 ) -> None:
     """Give points the names that they were stored under.
 
     Points that shared a name go on sharing it, as a workload may change over time, unless they
-    have run side by side. Then the stronger claim keeps it.
+    have run side by side. Then the one with most runs keeps it.
     """
     point_of = {arrival: point for point in points for arrival in point.arrivals}
     occasions = defaultdict(set)
     for index, together in enumerate(side_by_side):
         for arrival in together.arrivals:
             occasions[point_of[arrival]].add(index)
-    claims: dict[_Point, str] = {}
-    for arrival, name in held.items():
-        # A given name that stands for one workload is its name, whatever it was before.
-        if point_of[arrival].splitting or not arrival.given_case:
-            claims.setdefault(point_of[arrival], name)
+    runs: dict[_Point, Counter[str]] = defaultdict(Counter)
+    for arrival, (name, count) in held.items():
+        runs[point_of[arrival]][name] += count
+    claims = {
+        point: runs[point].most_common(1)[0][0]
+        for point in sorted(runs, key=lambda point: -runs[point].total())
+        # Cases that turn out to be one workload go back to their given name.
+        if len(runs[point]) == 1 or point.splitting or not point.speaker.given_case
+    }
     busy: dict[str, set[int]] = defaultdict(set)
     for point in dict.fromkeys([*claims, *points]):
         traits = point.speaker.traits.every
@@ -163,7 +171,7 @@ def _with_families(points: Sequence[_Point], defining: set[str]) -> dict[Arrival
     unloaded = {key: tolerance for key, tolerance in tolerances.items() if key not in LOAD}
     by_speaker = {point.speaker: point for point in points}
     given = points[0].speaker.given_case
-    in_sweep = bool(given) and len({point.name for point in points}) > 1
+    in_sweep = bool(given) and any(point.name != given for point in points)
     names = {
         arrival: Name(by_speaker[speaker].name, by_speaker[family[0]].name, in_sweep)
         for family in cluster(list(by_speaker), unloaded, _every)

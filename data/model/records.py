@@ -230,8 +230,10 @@ class Role(StrEnum):
     """What a run is to the store. Only the first kind is shown and judged."""
 
     RUN = auto()
-    # Part of another run, or its warm-up. If it was stored when it came alone, it is taken out.
+    # A warm-up, or logs of no benchmark. If it was stored as a run before, that is taken out.
     SUPERSEDED = auto()
+    # A console's copy of a saved result. It does the same, and is kept so that it is known again.
+    COPY = auto()
     # What a folder's logs say without its results. It becomes a run if those were all leftovers.
     STANDBY = auto()
     # The same where the server died, which is the failure of any workload left with no result.
@@ -245,6 +247,8 @@ class Role(StrEnum):
 
 
 STANDBYS = (Role.STANDBY.value, Role.REST.value)
+# What is stored only beside the results of its job.
+COMPANIONS = (*STANDBYS, Role.COPY.value)
 
 
 @dataclass(frozen=True, slots=True)

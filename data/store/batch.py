@@ -13,7 +13,17 @@ import pyarrow.compute
 
 from data.model.metrics import Metric
 from data.model.profiles import Profile
-from data.model.records import INCIDENTAL_KEY, PROFILE, TABLES, LogMarks, Role, Run, in_utc
+from data.model.records import (
+    INCIDENTAL_KEY,
+    PROFILE,
+    STANDBYS,
+    TABLES,
+    UNFINISHED,
+    LogMarks,
+    Role,
+    Run,
+    in_utc,
+)
 from data.model.requests import Timings
 from data.store import Database, cases
 from data.store.frames import Frames
@@ -77,6 +87,16 @@ class Batch:
     def shown(self) -> int:
         """How many of its runs people would see."""
         return int(pyarrow.compute.equal(self.runs["role"], Role.RUN.value).to_numpy().sum())
+
+    @property
+    def needs_sorting_out(self) -> bool:
+        """Whether it holds anything but finished runs that each have their own figures."""
+        runs = self.without("role", STANDBYS).runs
+        return (
+            self.shown < len(runs)
+            or len(runs["digest"].unique()) < len(runs)
+            or UNFINISHED in runs["tool"].unique().to_pylist()
+        )
 
     def ids_with_role(self, role: Role) -> set[int]:
         has_role = pyarrow.compute.equal(self.runs["role"], role.value)

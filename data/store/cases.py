@@ -122,13 +122,13 @@ def _own_names(db: Database, runs: str, rows: str) -> dict[int, Name]:
         db,
         f"""SELECT case_id, given_case, traits, first_good, first_run,
             -- A crash that named no workload has no claim to a name.
-            if(latest IS NOT NULL AND has_result, own_name, NULL) AS held,
-            row_number() OVER (ORDER BY ran_well DESC, latest DESC, case_id) AS claim
+            if(latest IS NOT NULL AND has_result, own_name, NULL) AS held, runs
         FROM {rows} JOIN (
             SELECT case_id, min(run_time) AS first_run,
+                count(*) FILTER (role = 'run' AND pr IS NULL AND run_time <= latest) AS runs,
                 min(run_time) FILTER (role = 'run' AND status = 'ok') AS first_good,
                 bool_or(role = 'run' AND tool <> '{UNFINISHED}') AS has_result
-            FROM {runs} SEMI JOIN {rows} USING (case_id) GROUP BY 1
+            FROM {runs} JOIN (SELECT case_id, latest FROM {rows}) USING (case_id) GROUP BY 1
         ) USING (case_id) WHERE traits IS NOT NULL
         ORDER BY NOT has_result, first_run, traits, case_id""",
     )
@@ -142,8 +142,7 @@ def _own_names(db: Database, runs: str, rows: str) -> dict[int, Name]:
         )
         for row in found
     }
-    claims = sorted((row for row in found if row["held"]), key=lambda row: row["claim"])
-    held = {arrivals[row["case_id"]]: row["held"] for row in claims}
+    held = {arrivals[row["case_id"]]: (row["held"], row["runs"]) for row in found if row["held"]}
     together = [
         Together([arrivals[case_id] for case_id in ids], start)
         for ids, start in _side_by_side(db, runs, rows)

@@ -34,7 +34,8 @@ def exclude(db: Database, selection: Selection, reason: str | None, who: str) ->
                 -- With no end given, it ends with today's data: a later rerun is judged.
                 if($is_one, min(run_time),
                     coalesce($until::TIMESTAMP, (SELECT max(run_time) FROM stored.every_run))),
-                if($is_one, min(digest), NULL)
+                if($is_one, min(digest), NULL),
+                if(bool_or(case_name = $case), NULL, $case::VARCHAR)
             FROM selected""",
             {
                 "now": now(),
@@ -44,6 +45,7 @@ def exclude(db: Database, selection: Selection, reason: str | None, who: str) ->
                 "by_gpu": is_one or bool(selection.gpu),
                 "by_commit": is_one or bool(selection.commit),
                 "is_one": is_one,
+                "case": selection.case,
                 "since": selection.since,
                 "until": selection.until,
             },
@@ -66,7 +68,7 @@ def apply(db: Database) -> set[LaneKey]:
             SELECT run_id, arg_max_null(reason, exclusion_time) AS reason
             FROM stored.named_run r JOIN rule
                 ON run_time BETWEEN coalesce(since, '-infinity') AND until
-                AND (case_ids IS NULL OR list_contains(own_names, own_name))
+                AND (case_ids IS NULL OR list_contains(own_names, own_name) OR given_case = sweep)
                 AND coalesce(list_contains(own_gpus, own_gpu), true)
                 AND coalesce(rule.commit_sha IN (r.commit_sha, r.given_commit), true)
                 AND coalesce(rule.digest = r.digest, true)

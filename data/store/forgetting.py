@@ -9,20 +9,25 @@ from data.store.sql import bound
 
 def forget(db: Database, selected: Selected) -> set[LaneKey]:
     """Remove these runs, and return their lanes."""
-    # What is hidden behind a run goes too, or it would come forward in its place.
     with bound(db, selected=selected.rows):
+        # What is hidden behind a run goes too, or it would come forward in its place. A sweep's
+        # crash stays while it has other shares, and a mark stays in place of those that go.
         run_ids = column(
             db,
-            f"""SELECT run_id FROM selected
+            f"""WITH shown AS (FROM selected WHERE role IN ('{Role.RUN}', '{Role.PROFILE}')),
+            crash AS (
+                SELECT stands_for FROM stored.any_run WHERE stands_for IS NOT NULL GROUP BY 1
+                HAVING bool_and(run_id IN (SELECT run_id FROM shown)))
+            SELECT run_id FROM shown WHERE stands_for IS NULL
             UNION SELECT run_id FROM stored.every_run
-            WHERE coalesce(stands_for, run_id) IN (SELECT coalesce(stands_for, run_id)
-                FROM selected)
-            UNION SELECT run_id FROM stored.named_run
-            SEMI JOIN selected USING (given_case, gpu, commit_sha)
-                WHERE role = '{Role.REPLACED}' """,
+                WHERE coalesce(stands_for, run_id) IN (FROM crash)
+            UNION SELECT run_id FROM stored.named_run SEMI JOIN shown
+                USING (given_case, gpu, commit_sha)
+            WHERE role = '{Role.REPLACED}' AND stands_for IS NULL""",
         )
-    lanes = runs.remove(db, run_ids)
-    runs.drop_idle_standbys(db)
+        shares = column(db, "SELECT run_id FROM selected WHERE stands_for IS NOT NULL")
+    lanes = runs.replace_unfinished(db, shares) | runs.remove(db, run_ids)
+    runs.drop_idle_companions(db)
     db.execute("UPDATE stored.format SET holds_removed = true")
     runs.unsee(db)
     drop_unused(db)

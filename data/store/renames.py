@@ -17,13 +17,21 @@ class Names(NamedTuple):
 
 
 def names_now(db: Database) -> Names:
-    first_runs = """SELECT f.keys[1] AS key, min(run_id) AS run_id
+    """Note the names before a write. A finding that has no case's id yet gets its first run's."""
+    first_runs = arrow(
+        db,
+        """SELECT f.keys[1] AS key, run_id, r.case_id, f.case_id IS NULL AS is_new
         FROM stored.finding f JOIN stored.any_run r
             ON (f.case_name, f.gpu, f.branch) = (r.case_name, r.gpu, r.branch)
             AND run_time = if(kind = 'missing', good_time, since)
-        WHERE pr IS NULL GROUP BY 1"""
-    cases = arrow(db, "SELECT case_id, case_name, gpu FROM stored.case")
-    return Names(cases, arrow(db, first_runs))
+        WHERE pr IS NULL QUALIFY row_number() OVER (
+            PARTITION BY key ORDER BY r.case_id IS DISTINCT FROM f.case_id, run_id) = 1""",
+    )
+    if any(first_runs["is_new"].to_pylist()):
+        with bound(db, first_run=first_runs):
+            db.execute("""UPDATE stored.finding f SET case_id = first_run.case_id FROM first_run
+                WHERE key = f.keys[1] AND is_new""")
+    return Names(arrow(db, "SELECT case_id, case_name, gpu FROM stored.case"), first_runs)
 
 
 def follow(db: Database, before: Names) -> set[LaneKey]:
@@ -41,6 +49,8 @@ def follow(db: Database, before: Names) -> set[LaneKey]:
             FROM former old JOIN stored.case new USING (case_id)
             QUALIFY bool_or(has_moved) OVER (PARTITION BY old_name, old_gpu)""",
         )
+    if not (len(moved) or len(before.first_runs)):
+        return set()
     with bound(db, moved=moved, first_run=before.first_runs):
         # Where a case was split, or its runs were given another, a finding goes with its first run.
         followed = arrow(

@@ -41,8 +41,7 @@ _PARTS = {
     "time": (
         "(new.time_stated, new.time_zoned) > (old.time_stated, old.time_zoned) "
         "OR takes_result AND new.time_stated AND ($1 OR how = 'renewed' "
-        "OR new.own_time IS NOT NULL AND old.own_time IS NULL) "
-        "OR new.tool = 'log' AND NOT old.time_stated AND new.log_bytes > old.log_bytes",
+        "OR new.own_time IS NOT NULL AND old.own_time IS NULL)",
         "run_time, own_time, folder_time, doubted_time, time_stated, time_zoned",
     ),
 }
@@ -73,7 +72,9 @@ def revise(db: Database, batch: Batch, pairs: Table, again: Again) -> Revised:
             UPDATE stored.every_run r SET {assigned}, is_pinned = is_pinned OR how = 'moved'
             FROM revision WHERE r.run_id = revision.run_id;
             UPDATE stored.exclusion e SET digest = now_digest, since = now_run_time,
-                until = now_run_time
+                until = now_run_time, case_ids = [now_case_id], own_gpus = if(how = 'moved', NULL,
+                    own_gpus),
+                commit_sha = now_commit_sha
             FROM revision WHERE (e.digest, since) = (revision.digest, run_time);
             DELETE FROM stored.event
             WHERE run_id IN (SELECT run_id FROM revision WHERE has_new_logs);

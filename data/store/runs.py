@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from data.model.findings import LaneKey
-from data.model.records import STANDBYS, Role
+from data.model.records import COMPANIONS, STANDBYS, Role
 from data.store import Database, column, insert, records, value
 from data.store.batch import Batch
 from data.store.sql import Table, among, arrow, bound, lanes_of
@@ -41,8 +41,8 @@ def add_configs(db: Database, batch: Batch) -> None:
 
 
 def add(db: Database, batch: Batch) -> Table:
-    """Store a batch's runs, but not its standbys. Returns each one's `new_id` and `run_id`."""
-    runs = batch.without("role", STANDBYS).runs
+    """Store a batch's runs, but not their companions. Returns each one's `new_id` and `run_id`."""
+    runs = batch.without("role", COMPANIONS).runs
     first = new_ids(db, len(runs)).start
     with bound(db, new=runs):
         ids = arrow(
@@ -54,18 +54,19 @@ def add(db: Database, batch: Batch) -> Table:
     return ids
 
 
-def add_standbys(db: Database, batch: Batch) -> None:
-    """Store the standbys that stored results refer to, in place of any read before.
+def add_companions(db: Database, batch: Batch) -> None:
+    """Store the standbys and copies of the jobs that have stored results, in place of any before.
 
     They take no number, which would leave gaps between those of the runs that people see.
     """
-    if not any(role in STANDBYS for role in batch.runs["role"].unique().to_pylist()):
+    if not any(role in COMPANIONS for role in batch.runs["role"].unique().to_pylist()):
         return
     with bound(db, new=batch.runs):
         ids = arrow(
             db,
-            f"""SELECT min(run_id) AS new_id, -folder_key AS run_id FROM new
-            WHERE role IN {STANDBYS} AND folder_key IN (
+            f"""SELECT min(run_id) AS new_id,
+                -if(role = '{Role.COPY}', xor(folder_key, file_key), folder_key) AS run_id
+            FROM new WHERE role IN {COMPANIONS} AND folder_key IN (
                 SELECT folder_key FROM stored.every_run WHERE role = '{Role.RUN}') GROUP BY 2""",
         )
     _delete(db, ids["run_id"].to_pylist())
@@ -84,6 +85,7 @@ def _insert(db: Database, batch: Batch, ids: Table) -> None:
             INSERT INTO stored.measurement SELECT ids.run_id, metric, value
             FROM new_value JOIN (
                 SELECT ids.*, status FROM ids JOIN new ON new.run_id = new_id
+                WHERE role <> '{Role.COPY}'
             ) ids ON new_value.run_id = new_id WHERE {keeps_value("status")};
             INSERT INTO stored.event SELECT ids.run_id, e.* EXCLUDE (run_id, place)
             FROM (SELECT *, row_number() OVER () AS place FROM new_event) e
@@ -91,7 +93,7 @@ def _insert(db: Database, batch: Batch, ids: Table) -> None:
 
 
 def replace_unfinished(db: Database, run_ids: Collection[int]) -> set[LaneKey]:
-    """Hide runs whose logs have grown into those of a result. Returns their lanes."""
+    """Hide unfinished runs for good, so that they are not stored anew. Returns their lanes."""
     if not run_ids:
         return set()
     db.execute(f"""
@@ -127,10 +129,10 @@ def remove_leftovers(db: Database, run_ids: Collection[int], idle: Collection[in
     return lanes | lanes_with(db, promoted)
 
 
-def drop_idle_standbys(db: Database) -> None:
-    """Remove the standbys whose results are gone, or have other logs now."""
+def drop_idle_companions(db: Database) -> None:
+    """Remove the standbys and copies whose results are gone, or have other logs now."""
     query = f"""SELECT run_id FROM stored.every_run WHERE folder_key IS NOT NULL
-        QUALIFY role IN {STANDBYS}
+        QUALIFY role IN {COMPANIONS}
             AND NOT bool_or(role = '{Role.RUN}') OVER (PARTITION BY folder_key)"""
     _delete(db, column(db, query))
 

@@ -11,7 +11,7 @@ import msgspec
 import pyarrow
 
 from data.model.metrics import TELLING
-from data.model.records import PROFILE, STANDBYS, TABLES, UNFINISHED, Role
+from data.model.records import COMPANIONS, PROFILE, STANDBYS, TABLES, UNFINISHED, Role
 from data.model.sightings import Again, How, Pair, Sighting
 from data.store import Database, column, records
 from data.store.batch import Batch
@@ -22,32 +22,59 @@ _NAMED = """(
         coalesce(gpu, own_gpu) AS gpu, coalesce(pr, '') AS pull,
         coalesce(own_time, folder_time, '-infinity') AS stated_time
     FROM {runs} r JOIN {cases} USING (case_id) WHERE stands_for IS NULL AND role NOT IN {hidden})"""
-_OLD = _NAMED.format(
-    runs="(SELECT *, false AS is_copy FROM stored.every_run)", cases="stored.case", hidden=STANDBYS
-)
+_STORED = "(SELECT *, false AS is_copy FROM stored.every_run)"
+_OLD = _NAMED.format(runs=_STORED, cases="stored.case", hidden=COMPANIONS)
+_OLD_WITH_COPIES = _NAMED.format(runs=_STORED, cases="stored.case", hidden=STANDBYS)
 # A batch's runs once their cases are stored and named, and before that.
 _NEW = _NAMED.format(runs="new", cases="stored.case", hidden=STANDBYS)
 _UNNAMED = _NAMED.format(runs="new", cases="new_case", hidden=STANDBYS)
 _SAME = "case_name, gpu, branch, pull, commit_sha, stated_time, digest, role"
-_IS_MEASURED = f"tool <> '{UNFINISHED}' AND role <> '{Role.SUPERSEDED}'"
-_IS_RESULT = f"role = '{Role.RUN}' AND tool NOT IN {(*TABLES, UNFINISHED, PROFILE)}"
+_IS_MEASURED = f"tool <> '{UNFINISHED}' AND role NOT IN ('{Role.SUPERSEDED}', '{Role.COPY}')"
+_IS_RESULT = (
+    f"role IN ('{Role.RUN}', '{Role.COPY}') AND tool NOT IN {(*TABLES, UNFINISHED, PROFILE)}"
+)
 _COLUMNS = ", ".join(
     name for name in Sighting.__struct_fields__ if name not in ("is_stored", "values")
 )
 
 
+def may_be_stored(db: Database, batch: Batch) -> bool:
+    """Whether any stored run has the commit, figures, file or length of one of a batch.
+
+    On most nights none has, and this one look spares the searches below.
+    """
+    shared = " OR ".join(
+        f"{name} IN (SELECT {name} FROM new)"
+        for name in ("commit_sha", "digest", "file_key", "duration_seconds")
+    )
+    with bound(db, new=batch.runs):
+        return bool(column(db, f"SELECT 1 FROM stored.every_run WHERE {shared} LIMIT 1"))
+
+
 def with_same_figures(db: Database, batch: Batch) -> list[Sighting]:
-    """The tools' results that share their figures with another: the new ones, and the stored
-    ones of any file that has the figures of a new one."""
-    with bound(db, new=batch.runs, new_case=batch.cases):
+    """The tools' results, new or stored, that share their figures with another.
+
+    Of the stored ones, only those of files that have the figures of a new one are looked at.
+    """
+    with bound(db, new=batch.runs, new_case=batch.cases, new_value=batch.measurements):
         return _sightings(
             db,
-            f"""WITH stored_result AS NOT MATERIALIZED (FROM {_OLD} WHERE {_IS_RESULT})
+            f"""WITH n AS (FROM {_UNNAMED} WHERE {_IS_RESULT}),
+            o AS NOT MATERIALIZED (FROM {_OLD_WITH_COPIES} WHERE {_IS_RESULT})
             SELECT {_COLUMNS}, is_stored FROM (
-                SELECT *, false AS is_stored FROM {_UNNAMED} WHERE {_IS_RESULT}
-                UNION ALL BY NAME SELECT *, true AS is_stored FROM stored_result SEMI JOIN (
-                    FROM stored_result SEMI JOIN (FROM new WHERE {_IS_RESULT}) USING (digest)
-                ) USING (source, commit_sha)
+                SELECT *, false AS is_stored FROM n
+                UNION ALL BY NAME SELECT *, true AS is_stored
+                FROM o SEMI JOIN (FROM o SEMI JOIN n USING (digest)) USING (source, commit_sha)
+                -- Format 1 had other digests, so its runs go by their length and throughput.
+                UNION ALL BY NAME
+                SELECT DISTINCT o.* REPLACE (n.digest AS digest, n.own_time AS own_time), true
+                    AS is_stored
+                FROM o JOIN n USING (tool, duration_seconds)
+                JOIN stored.measurement m ON m.run_id = o.run_id
+                JOIN new_value v ON (v.run_id, v.metric::VARCHAR, v.value) = (n.run_id, m.metric,
+                    m.value)
+                WHERE o.file_key IS NULL AND m.metric IN {TELLING}
+                    AND coalesce(n.own_time = o.own_time, n.commit_sha <> o.commit_sha)
             ) LEFT JOIN (SELECT sha, position FROM stored.git_commit) ON sha = commit_sha
             QUALIFY count(*) OVER (PARTITION BY digest) > 1 ORDER BY NOT is_stored, run_id""",
         )

@@ -30,6 +30,7 @@ from ingest.files import blaming
 from ingest.folders import perf_sanity
 from ingest.folders.completion import Lacking, complete
 from ingest.folders.discovery import Bundle
+from ingest.folders.facts import RUN_INFO, nearest_run_info
 from ingest.folders.jobs import jobs_in
 from ingest.folders.origins import key_of, origin_of
 from ingest.folders.profiled import with_profile
@@ -78,7 +79,8 @@ class _LogReader:
 
     def read_again(self, runs: Sequence[Run]) -> list[Run]:
         """These runs with what the logs say of them, where the job had no others."""
-        logs = [[Path(mark.path) for mark in run.log_marks] for run in runs]
+        marked = [[Path(mark.path) for mark in run.log_marks] for run in runs]
+        logs = [[path for path in paths if path.name.lower() != RUN_INFO] for paths in marked]
         told = self.read(
             [(run.result, run.origin, own) for run, own in zip(runs, logs, strict=True)]
         )
@@ -153,12 +155,15 @@ def _runs(
     told = reader.read([(found[at].result, found[at].origin, found[at].logs) for at in attempts])
     logged = dict(zip(attempts, told.of_each, strict=True))
     logs = list(dict.fromkeys(log for entry in found for log in entry.logs))
-    marks = dict(zip(logs, marks_of(logs), strict=True))
-    key = key_of(job[0].path, facts, *marks.values()) if attempts else None
+    # With no log, the file that says how the job ended is all that tells it from another job.
+    traces = logs or (nearest_run_info(job[0].path) if facts.exit else [])
+    marks = dict(zip(traces, marks_of(traces), strict=True))
+    has_copies = any(entry.role == Role.COPY for entry in found)
+    key = key_of(job[0].path, facts, *marks.values()) if attempts or has_copies else None
     by_folder: dict[Folder, list[Run]] = defaultdict(list)
     for index, (entry, config) in enumerate(zip(found, configs, strict=True)):
         run = _run(entry, facts, config, logged.get(index, Logged()), secrets)
-        own_marks = tuple(marks[log] for log in entry.logs)
+        own_marks = tuple(marks[log] for log in (entry.logs if logs else traces))
         by_folder[entry.folder].append(replace(run, log_marks=own_marks, folder_key=key))
         if run.role != entry.role:
             loaded.skipped += entry.logs
@@ -168,19 +173,18 @@ def _runs(
     loaded.log_readers[key] = reader.read_again
     if is_in_order or not (facts.case and told.alone.shows_a_run):
         return by_folder, None
-    standby = _standby(results, logs, Role.REST if told.has_died else Role.STANDBY)
+    standby = _standby(results, traces, Role.REST if told.has_died else Role.STANDBY)
     run = _run(standby, facts, standby.config | dict(facts.config), told.alone, secrets)
     return by_folder, replace(run, log_marks=tuple(marks.values()), folder_key=key)
 
 
-def _standby(results: Sequence[_Found], logs: Sequence[Path], role: Role) -> _Found:
+def _standby(results: Sequence[_Found], traces: Sequence[Path], role: Role) -> _Found:
     """The job as it would be with no result. It takes their time, so that it stays beside them."""
     times = [time for entry in results if (time := entry.result.facts.time)]
     result = replace(_NO_RESULT, facts=Facts(time=max(times, key=in_utc, default=None)))
     last = results[-1]
     place = Path(os.path.commonpath([entry.folder.path for entry in results]))
-    origin = origin_of(place, logs or [Path(last.origin.source)])
-    return _Found(result, origin, last.folder, logs, last.config, role)
+    return _Found(result, origin_of(place, traces), last.folder, (), last.config, role)
 
 
 def _found_in(folder: Folder, facts: Facts, options: Options) -> list[_Found]:
@@ -198,7 +202,7 @@ def _found_in(folder: Folder, facts: Facts, options: Options) -> list[_Found]:
 def _without_twins(found: Sequence[_Found]) -> list[_Found]:
     merged = merge_twins([entry.result for entry in found])
     return [
-        replace(entry, result=result) if result else replace(entry, role=Role.SUPERSEDED)
+        replace(entry, result=result) if result else replace(entry, role=Role.COPY)
         for entry, result in zip(found, merged, strict=True)
     ]
 

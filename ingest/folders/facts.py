@@ -4,7 +4,7 @@ import difflib
 import json
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -94,6 +94,11 @@ def run_info_in(folder: Path) -> Path | None:
     """In any letter case. The usual one is tried first, since a folder may not be listable."""
     any_case = "".join(f"[{letter}{letter.upper()}]" for letter in RUN_INFO)
     return next(filter(Path.is_file, chain([folder / RUN_INFO], folder.glob(any_case))), None)
+
+
+def nearest_run_info(folder: Path) -> list[Path]:
+    """The one in or nearest above a folder, if there is any."""
+    return list(islice(filter(None, map(run_info_in, (folder, *folder.parents))), 1))
 
 
 def own_facts(folder: Path) -> Facts:

@@ -10,7 +10,7 @@ from ingest.folders.facts import run_info_in
 from ingest.folders.sorting import Folder
 from ingest.identity.twins import find_twins
 
-_COMPANION_NAME = re.compile(r"(?i)(?<![a-z])(logs?|configs?|servers?|workers?)(?![a-z])")
+_COMPANION_NAME = re.compile(r"(?i)(?<![a-z])(logs?|configs?|servers?|clients?|workers?)(?![a-z])")
 
 
 def jobs_in(folders: Sequence[Folder]) -> list[list[Folder]]:
@@ -44,7 +44,11 @@ def jobs_in(folders: Sequence[Folder]) -> list[list[Folder]]:
     jobs = [job for host, job in job_of.items() if job[0] is host]
     return [
         *filter(None, ([host for host in job if host.results or not host.damaged] for job in jobs)),
-        *([folder] for folder in alone if folder.logs or folder.profiles or folder.exit_note),
+        *(
+            [folder]
+            for folder in _gathered(alone)
+            if folder.logs or folder.profiles or folder.exit_note
+        ),
         *([folder] for folder in folders if not folder.is_run and (folder.results or folder.logs)),
     ]
 
@@ -54,16 +58,33 @@ def _hosts_of(
 ) -> list[Folder]:
     """The result above a folder, or else those below it, or those beside one such as `logs`."""
     above = next(filter(None, map(hosts.get, folder.path.parents)), None)
-    is_companion = _COMPANION_NAME.search(folder.path.name)
-    near = below.get(folder.path) or (below.get(folder.path.parent) if is_companion else None) or []
-    names = {log.name for log in folder.logs}
-    # A result with such a log of its own came from another start of the server.
-    others = [host for host in near if names.isdisjoint(log.name for log in host.logs)]
-    # A `run-info.json` in each of two folders says that they are two runs.
-    has_info = run_info_in(folder.path)
+    if above:
+        return [] if all(run_info_in(own.path) for own in (folder, above)) else [above]
+    beside = below.get(folder.path.parent) if _COMPANION_NAME.search(folder.path.name) else None
     return [
-        host for host in ([above] if above else others) if not (has_info and run_info_in(host.path))
+        host for host in below.get(folder.path) or beside or () if not _are_two_runs(folder, host)
     ]
+
+
+def _gathered(folders: Sequence[Folder]) -> list[Folder]:
+    """Join the folders of a job that left no result, such as its `server` and its `client`."""
+    jobs: dict[Path, Folder] = {}
+    gathered = []
+    for folder in folders:
+        place = folder.path.parent if _COMPANION_NAME.search(folder.path.name) else folder.path
+        job = jobs.setdefault(place, folder) if folder.logs else folder
+        if job is folder or _are_two_runs(job, folder):
+            gathered.append(folder)
+        else:
+            _hand_over(folder, [job])
+    return gathered
+
+
+def _are_two_runs(first: Folder, second: Folder) -> bool:
+    """Each has a `run-info.json`, or a log of one name, which came from two starts of a server."""
+    names = {log.name for log in first.logs}
+    has_infos = all(run_info_in(folder.path) for folder in (first, second))
+    return has_infos or not names.isdisjoint(log.name for log in second.logs)
 
 
 def _twin_hosts(hosts: Sequence[Folder]) -> dict[Folder, list[Folder]]:

@@ -6,10 +6,11 @@ very same file, or if one file has grown out of the other. It is a run of the fi
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cmp_to_key
 from typing import Any, NamedTuple
 
+from data.model.records import SAME_NIGHT
 from data.model.sightings import Again, Sighting
 from data.model.versions import are_versions, version
 from ingest.identity.marks import same_text, were_rewritten
@@ -58,7 +59,7 @@ def _benchmarks(results: Sequence[Sighting]) -> list[list[Sighting]]:
     alike = defaultdict(list)
     for result in results:
         if not result.own_time:
-            alike[_figures(result), result.given_case, result.own_gpu].append(result)
+            alike[_figures(result)].append(result)
     # A file has grown if one of its results is also in a shorter file.
     grown = {
         _file(result)
@@ -74,10 +75,19 @@ def _benchmarks(results: Sequence[Sighting]) -> list[list[Sighting]]:
     for key, same in alike.items():
         has_grown = any(_file(result) in grown for result in same)
         first_alone = next((result for result in same if result.file_results == 1), None)
+        consoles = {result.source for result in same if result.is_copy}
         for result in same:
-            # A file of one result that is written again is a new run, whatever its figures.
-            is_line = has_grown and (result.file_results != 1 or result is first_alone)
-            found[key if is_line else (_figures(result), result.file_key)].append(result)
+            if has_grown and (result.file_results != 1 or result is first_alone):
+                found[key].append(result)
+            else:
+                # A saved result that is written again is a new run, but a console's log may just
+                # have grown by other lines.
+                found[
+                    key,
+                    result.source
+                    if result.source in consoles
+                    else result.file_key or result.run_id,
+                ].append(result)
     return list(found.values())
 
 
@@ -93,12 +103,21 @@ def _is_later_job(result: Sighting, original: Sighting) -> bool:
     """Whether a result came with another job than the original did, and not only again."""
     if result.commit_sha != original.commit_sha or not _is_same_case(result, original):
         return True
-    if (result.branch, result.pr) != (original.branch, original.pr):
-        return False
-    if result.logs and original.logs and were_rewritten(original.logs, result.logs):
-        return True
+    is_same_place = (result.branch, result.pr) == (original.branch, original.pr)
     has_grown = (result.file_results or 1) > (original.file_results or 1)
-    return has_grown and not result.own_time and result.folder_time != original.folder_time
+    if not (is_same_place or result.source == original.source):
+        return False
+    if result.logs and original.logs:
+        apart = (
+            _job_time(result) - _job_time(original)
+            if result.folder_time and original.folder_time
+            else timedelta()
+        )
+        has_gone_on = apart > SAME_NIGHT and not same_text(result.logs, original.logs)
+        if has_gone_on or were_rewritten(original.logs, result.logs):
+            return True
+    is_other_time = not result.own_time and result.folder_time != original.folder_time
+    return has_grown and (is_other_time or not is_same_place)
 
 
 def _is_same_case(result: Sighting, original: Sighting) -> bool:
@@ -120,7 +139,9 @@ def _evidence(first: Sighting, second: Sighting) -> Iterator[tuple[Any, Any]]:
     if not first.own_time and first.file_key == second.file_key:
         # The very same file says nothing of when it was made, so it stays where it was first put.
         return
-    if first.folder_time or second.folder_time:
+    yield first.file_results if not first.own_time else None, second.file_results
+    # The times of files can be trusted in a folder that both jobs used, as nothing was copied.
+    if first.folder_time or second.folder_time or first.source == second.source:
         yield _job_time(first), _job_time(second)
     if (first.branch, first.pr) == (second.branch, second.pr):
         yield first.position, second.position

@@ -26,7 +26,7 @@ def pair_results(sightings: Sequence[Sighting], again: Again) -> list[Pair]:
     # What is superseded takes out only a stored run that nothing else accounts for.
     new = sorted(
         (sighting for sighting in sightings if not sighting.is_stored),
-        key=lambda sighting: sighting.role == Role.SUPERSEDED,
+        key=lambda sighting: sighting.role in (Role.SUPERSEDED, Role.COPY),
     )
     tests: list[Test] = [_read_again, *([_moved] if again == Again.REPLACE else []), _rewritten]
     pairs: dict[int, Pair] = {}

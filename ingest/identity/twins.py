@@ -45,7 +45,7 @@ def merge_twins(results: Sequence[Result]) -> list[Result | None]:
 
 
 def without_twins(runs: Sequence[Run]) -> list[Run]:
-    """The runs with each copy superseded, however far from its twin it lay at that commit."""
+    """The runs with each copy marked as one, however far from its twin it lay at that commit."""
     by_commit = defaultdict(list)
     for index, run in enumerate(runs):
         if run.role == Role.RUN and run.result.values:
@@ -57,9 +57,7 @@ def without_twins(runs: Sequence[Run]) -> list[Run]:
             for index, merged in zip(places, merge_twins(named), strict=True):
                 run = runs[index]
                 result = replace(merged, facts=run.result.facts) if merged else run.result
-                kept[index] = replace(
-                    run, result=result, role=run.role if merged else Role.SUPERSEDED
-                )
+                kept[index] = replace(run, result=result, role=run.role if merged else Role.COPY)
     return kept
 
 

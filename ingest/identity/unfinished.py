@@ -116,9 +116,17 @@ def _pair(
 
 
 def _is_same_file(new: Sighting, old: Sighting) -> bool:
-    """Before format 3 a run had no marks, and is known by its folder and time."""
-    is_unmarked = not old.logs and (new.source, new.run_time) == (old.source, old.run_time)
-    return _is_same_case(new, old, strictly=True) and (new.file_key == old.file_key or is_unmarked)
+    """The very same logs, which may since have been packed.
+
+    Before format 3 a run had no marks, and is known by its folder and time.
+    """
+    if not (_is_same_case(new, old, strictly=True) and new.source == old.source):
+        return False
+    if not (new.logs and old.logs):
+        return new.file_key == old.file_key or new.run_time == old.run_time
+    paths = [{mark.path for mark in logs.files} for logs in (new.logs, old.logs)]
+    is_packed = paths[0] == {f"{path}.gz" for path in paths[1]} and new.log_bytes == old.log_bytes
+    return new.file_key == old.file_key or (is_packed and new.folder_time == old.folder_time)
 
 
 def _is_same_attempt(new: Sighting, old: Sighting) -> bool:

@@ -38,6 +38,8 @@ _VARYING = [
         (r"^(?:\w+\.)+(?=[A-Z]\w*:)|^\S+: (?=error:)", ""),
         (r"\[secret:\w\w\]", "[secret]"),
         (r"\w+://\S+|(?<![\w.])(?:/[\w.@+-]+)+/?", "PATH"),
+        # A peer's address: IPv6, or a host's name with its port.
+        (r"\[[\da-fA-F]*:[\da-fA-F:.]+\](?::\d+)?|\b[A-Za-z][\w-]*(?:\.[\w-]+){2,}:\d+", "N"),
         (r"\b0x[\da-fA-F]+|\b(?=[a-f-]*\d)[\da-f][\da-f-]{7,}\b", "N"),
         (r"(?i)\b(rank|node|gpu|worker|host|device|pid|job|req(?:uest)?)[-_]?\d[\w-]*", r"\1 N"),
         (r"\b([TDPE]P)\d+\b", r"\1 N"),

@@ -327,7 +327,7 @@ def test_a_case_whose_only_run_is_excluded_stays_so_that_it_can_count_again(proj
     project.ingest()
     press_on = {"case": "r1", "run": "1"}
     project.run("exclude", "--run", 1, "--reason", "fan")
-    assert project.column("SELECT state FROM cases") == ["excluded"]
+    assert project.column("SELECT state FROM cases") == ["unverified"]
     assert "Every run of this case is excluded" in words(open_page("trends", case="r1"))
     press(open_page("trends", **press_on), "Count this run again")
-    assert project.column("SELECT state FROM cases") == ["ok"]
+    assert project.column("SELECT excluded FROM runs") == [None]

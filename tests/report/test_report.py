@@ -227,7 +227,7 @@ def test_a_regression_whose_case_stopped_goes_under_the_incident_that_says_so(pr
     project.run("triage", ids["missing"], "--as", "acknowledged", "--assign", "on-call")
     text = project.run("report", "--as-of", at(29)).stdout
 
-    assert text.startswith("[perfsanity] nothing new; 1 still open\n")
+    assert text.startswith("[perfsanity] nothing new; 1 still open; 1 on stopped cases\n")
     assert f"Open when it stopped: #{ids['regression']} regression -30.0 %." in text
     assert "acknowledged, assigned to on-call" in text
 

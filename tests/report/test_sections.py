@@ -9,6 +9,7 @@ from data import store
 from data.model.words import Kind, State, Status
 from data.store import reports
 from data.store.reports import Memory, Told
+from report.doubts import Doubts
 from report.freshness import Freshness
 from report.news import Section, Situation, news_for
 
@@ -49,8 +50,11 @@ def incident(state="confirmed", kind="regression", began=0, ended=None, noticed=
 def news(incidents, told=None, breaches=()):
     """The first report was made 60 days ago, and this reader's last one yesterday."""
     fresh = Freshness(TODAY, TODAY, False, [])
-    memory = Memory({1: told} if told else {}, ago(1), ago(60))
-    return news_for(Situation((), fresh, TODAY, incidents, list(breaches), False), memory)
+    memory = Memory({1: told} if told else {}, {}, ago(1), ago(60))
+    return news_for(
+        Situation((), fresh, TODAY, incidents, {}, [], list(breaches), Doubts({}, {}, []), False),
+        memory,
+    )
 
 
 @pytest.mark.parametrize(
@@ -119,11 +123,11 @@ def test_it_is_not_all_clear_while_something_is_unsettled():
 def test_incidents_that_merge_stay_told(project):
     with store.writing(project.db) as db:
         db.execute("INSERT INTO stored.incident_id (incident_id) VALUES (1), (2)")
-        reports.record(db, "reader", TODAY, {2: Told.OPEN})
-        reports.record(db, "reader", TODAY, {1: Told.WAITING, 2: Told.OPEN})
+        reports.record(db, "reader", TODAY, {2: Told.OPEN}, {})
+        reports.record(db, "reader", TODAY, {1: Told.WAITING, 2: Told.OPEN}, {})
         db.execute("UPDATE stored.incident_id SET merged_into = 1 WHERE incident_id = 2")
         assert reports.recall(db, "reader", None).told == {1: Told.OPEN}
 
-        reports.record(db, "reader", TODAY, {1: Told.RECOVERED})
+        reports.record(db, "reader", TODAY, {1: Told.RECOVERED}, {})
         assert reports.recall(db, "reader", None).told == {1: Told.RECOVERED}
         assert reports.recall(db, "another", None).told == {}

@@ -4,7 +4,8 @@ import pytest
 
 from analysis.explain.precedence import deciding
 from analysis.findings.failures import find_failures
-from analysis.findings.shortfall import find_shortfalls, usual_counts
+from analysis.findings.outcomes import shortfalls
+from analysis.findings.shortfall import find_shortfalls
 from data.model.words import Status
 from tests.analysis.explain.made import ORDER, event, lane, run
 
@@ -53,8 +54,8 @@ def test_a_case_that_never_ran_well_blames_no_code():
         ([1000, 1000, 1000, 560], [3]),
         ([1000, 1000, 1000, 992], []),
         ([1000, 998, 1000, 560, 610, 1000], [3, 4]),
-        ([1000, 1000, 500, 500, 500], []),
-        ([1000, 1000, 500, 500, 500, 300], [5]),
+        ([1000, 1000, 500, 500, 500], [2, 3, 4]),
+        ([1000, 1000, 500, 500, 500, 300], [2, 3, 4, 5, 5]),
         ([1000, 1000, 2000, 2000, 1500], [4]),
         ([1000, 560], []),
         ([100, 104, 97, 102, 99, 90], []),
@@ -62,8 +63,8 @@ def test_a_case_that_never_ran_well_blames_no_code():
         ([100, 104, 97, 100, 100, 100, 100, 100, 90], [8]),
     ],
 )
-def test_a_sudden_shortfall_is_told_and_a_count_that_repeats_becomes_the_usual_one(counts, short):
-    assert [place for place, usual in enumerate(usual_counts(counts)) if usual] == short
+def test_a_shortfall_lasts_and_a_further_one_is_told_apart(counts, short):
+    assert [place for loss in shortfalls(counts) for place in range(loss.start, loss.end)] == short
 
 
 def test_a_shortfall_lasts_until_the_usual_count_is_back():

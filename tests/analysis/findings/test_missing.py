@@ -21,14 +21,14 @@ WEEKDAYS = [day for day in range(12) if day % 7 < 5]
     ],
 )
 def test_a_weekend_or_a_habit_is_waited_out_and_one_outage_is_not(nights, due, overdue):
-    row = summarise(lane([1] * len(nights), nights=list(nights)), ORDER)
+    row = summarise(lane([1] * len(nights), nights=list(nights)), ORDER, [], None)
     assert (row.due, row.overdue) == (night(due), night(overdue))
 
 
 def test_three_nights_are_no_rhythm():
-    assert summarise(lane([1] * 3), ORDER).due is None
+    assert summarise(lane([1] * 3), ORDER, [], None).due is None
 
 
 def test_an_old_commit_run_again_does_not_keep_a_case_fresh():
-    row = summarise(lane([1] * 7, [0, 1, 2, 2, 3, 4, 5], [0, 1, 2, 20, 3, 4, 5]), ORDER)
+    row = summarise(lane([1] * 7, [0, 1, 2, 2, 3, 4, 5], [0, 1, 2, 20, 3, 4, 5]), ORDER, [], None)
     assert (row.last_run, row.last_commit) == (night(5), "c5")

@@ -188,4 +188,41 @@ def test_good_repeats_hide_no_failure_but_that_of_a_first_try(project, base, hea
     project.ingest()
 
     result = compare(project, "main", "#5", code=code)
-    assert bool(result["failures"]) == (head != "x+")
+    assert result["failures"]
+
+
+def test_a_pattern_that_matches_no_case_is_an_error(project):
+    project.series(noisy(1000, 10))
+    push(project, 1000)
+    project.ingest()
+
+    assert "matches no case" in project.run("compare", "main", "#5", "--only", "x*", code=2).stderr
+
+
+def test_a_head_that_has_lost_a_metric_does_not_pass(project):
+    project.series(noisy(1000, 10), ttft_p99=400)
+    push(project, 1000)
+    project.ingest()
+
+    [unverified] = compare(project, "main", "#5", code=3)["unverified"]
+    assert "no TTFT p99" in unverified["reason"]
+
+
+def test_another_branchs_runs_of_the_base_commit_are_not_the_base(project):
+    project.series(noisy(1000, 20))
+    project.series([700], start=19, branch="old-image", time=at(19, 3))
+    push(project, 700)
+    project.ingest()
+
+    assert verdicts(compare(project, "main", "#5", code=1)) == {"r1": "regression"}
+
+
+def test_a_loss_of_requests_is_the_bases_too_only_if_it_is_no_worse(project):
+    project.series(noisy(1000, 10))
+    for night, completed, facts in ((10, 30, {}), (11, 30, {"pr": 5}), (12, 16, {"pr": 6})):
+        project.night(night, throughput=990 + night, result={"completed": completed}, **facts)
+    project.ingest()
+
+    compare(project, "main", "#5", code=0)
+    [failure] = compare(project, "main", "#6", code=1)["failures"]
+    assert failure["relation"] == "the same, but worse on the head"

@@ -243,6 +243,9 @@ WILD = [400, 950, 520, 1010, 450, 300, 870, 610, 980, 430, 350, 760]
 def test_repeats_on_both_sides_settle_it_after_a_wild_history(head, exit_code, repeats):
     result = gate(Series("x", [*WILD, [1000, 1004, 997]], head, repeats=repeats), *fleet())
 
+    if (exit_code, repeats) == (PASS, 3):
+        # Nights of three repeats have differed so wildly that a large drop could hide.
+        exit_code = CANNOT_TELL
     assert (result.exit_code, of(result).base) == (exit_code, 1000)
 
 
@@ -261,12 +264,14 @@ def test_two_repeats_borrow_the_scatter_of_other_cases():
     assert of(gate(*others, Series("x", [[1000, 1010]], [900, 910]))).verdict == "regression"
 
 
-@pytest.mark.parametrize(("head", "exit_code"), [(100, FAIL), (500, CANNOT_TELL), (900, PASS)])
+@pytest.mark.parametrize(
+    ("head", "exit_code"), [(100, FAIL), (500, CANNOT_TELL), (900, CANNOT_TELL)]
+)
 def test_a_collapse_does_not_pass_after_a_wild_history(head, exit_code):
     result = gate(Series("x", [*WILD, 1000], head), *fleet(size=200))
 
     assert (result.exit_code, of(result).base) == (exit_code, 1000)
-    if exit_code == CANNOT_TELL:
+    if head == 500:
         assert (of(result).repeats_needed, of(result).base_repeats_needed) == (3, 3)
 
 

@@ -132,11 +132,14 @@ def test_an_error_that_the_good_runs_log_too_is_not_the_cause_of_a_failure(proje
 def test_failures_come_before_regressions_and_larger_before_smaller(project):
     project.series(around(1000, 10) + around(900, 6), "small")
     project.series(around(1000, 12) + around(500, 4), "large")
+    project.night(14, "broken")
     project.night(15, "broken", None, crash("ValueError: no"))
+    project.night(15, "never-worked", None, crash("KeyError: 'no'"))
     project.ingest()
 
     status = project.run("status").stdout
-    assert status.index("broken") < status.index("large") < status.index("small")
+    places = [status.index(case) for case in ("broken", "large", "small", "never-worked")]
+    assert places == sorted(places)
 
 
 def test_ids_and_triage_survive_analyze_and_a_boundary_that_moves(project):

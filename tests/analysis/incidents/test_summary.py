@@ -49,20 +49,25 @@ def test_a_further_drop_is_not_counted_twice_and_a_recovered_one_keeps_its_size(
     assert incident(member(today=990, fields={"state": State.RECOVERED})).worst_change_pct == -20
 
 
+@pytest.mark.parametrize("fields", [{"triage": Triage.EXPECTED}, {"state": State.RECOVERED}])
+def test_the_worst_case_leads_only_while_it_is_open(fields):
+    row = incident(member("worst", after=500, fields=fields), member("b"), member("c", after=900))
+    assert (row.lead_key, row.worst_change_pct) == ("b", -20)
+
+
 @pytest.mark.parametrize(
     "fields",
     [
-        {"triage": Triage.EXPECTED},
-        {"state": State.RECOVERED},
         {"state": State.SUSPECTED},
         {"has_stopped": True},
         {"good_commit": "c10", "bad_commit": "c11"},
     ],
 )
-def test_the_worst_case_leads_only_while_it_is_open_sure_running_and_in_the_range(fields):
-    row = incident(member("worst", after=500, fields=fields), member("b"), member("c", after=900))
-    assert (row.lead_key, row.worst_change_pct) == ("b", -20)
-    assert ("largest" in row.summary) == ("triage" in fields or State.RECOVERED in fields.values())
+def test_the_largest_loss_leads_with_its_own_range_also_if_its_case_has_stopped(fields):
+    worst = member("worst", after=500, fields=fields)
+    row = incident(worst, member("b"), member("c", after=900))
+    assert (row.lead_key, row.worst_change_pct, row.has_stopped) == ("worst", -50, False)
+    assert row.first_bad_commit == worst.bad_commit
 
 
 def test_a_regression_whose_cases_have_stopped_says_so_and_sinks():

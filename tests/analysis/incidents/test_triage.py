@@ -72,7 +72,7 @@ def test_what_was_open_for_a_stopped_case_is_shown_with_the_incident_that_says_s
 
     status = project.run("status").stdout
 
-    assert "1 incident open" in status
+    assert "2 open incidents" in status
     assert "second night" not in status
     assert "Open when it stopped: #1 regression -30.0 %, stopped on B200" in status
     assert project.column("SELECT state FROM cases ORDER BY case_name") == ["ok", *["stopped"] * 2]

@@ -135,7 +135,7 @@ def engine(project):
 def test_a_side_branch_stays_out_of_the_series_until_it_is_merged(project, engine):
     project.commits += add_commits(engine, chores(2, "Side"), "side", project.commit(7))
     project.series([600, 601], start=8)
-    project.series([500], start=9, branch="side")
+    project.series([500], start=9, branch="side", time=at(8))
 
     assert "Left 2 commits" in project.ingest().stderr
     project.run("export", "backup")
@@ -237,4 +237,4 @@ def test_a_case_that_ran_only_off_the_branch_has_a_state_that_says_so(project):
     project.series([500], "proposed", pr=7)
     project.ingest()
     states = project.column("SELECT state FROM cases ORDER BY case_name")
-    assert states == ["off_branch", "ok", "off_branch"]
+    assert states == ["off_branch", "unverified", "off_branch"]

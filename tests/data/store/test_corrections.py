@@ -288,3 +288,38 @@ def test_a_retirement_says_who_made_it_and_can_be_taken_back(project, undo):
     project.run("ingest", "backup")
     assert project.column("SELECT state FROM cases") == ["regressed"]
     assert "is retired" in project.run("retire", "--case", "r1", "--undo", code=2).stderr
+
+
+@pytest.mark.parametrize("start", [10, 6])
+def test_decisions_last_through_an_alias_that_joins_two_cases_and_its_undo(project, start):
+    project.series(around(1000, 10) + around(700, 4), "a")
+    project.series(around(1001, start) + around(701, 14 - start), "b")
+    project.ingest()
+    for case, mark in (("a", "expected"), ("b", "acknowledged")):
+        [number] = project.column(
+            f"SELECT incident_id FROM incident_cases WHERE case_name = '{case}'"
+        )
+        project.run(
+            "triage", number, "--as", mark, "--case", case, "--bug", f"https://b.example/{number}"
+        )
+    query = """SELECT incident_id, case_name, c.triage, bug_url
+        FROM incidents JOIN incident_cases c USING (incident_id) WHERE c.state <> 'withdrawn'
+            ORDER BY 2"""
+    before = project.sql(query)
+    for settings in ('[aliases.cases]\na = "b"', ""):
+        project.settings(settings)
+        project.run("analyze")
+    assert project.sql(query) == before
+
+
+def test_an_exclusion_stays_with_its_run_and_covers_a_sweeps_late_workload(project):
+    project.run("ingest", project.write("a.json", serving()), *facts(0, "moved"))
+    project.run("exclude", "--run", 1, "--reason", "fan")
+    project.run("ingest", "a.json", *facts(1, "moved", "H200"), "--replace")
+    for load in (8, 64, 16):
+        project.night(0, "chat", 100 * load, result={"max_concurrency": load})
+        if load == 64:
+            project.ingest()
+            project.run("exclude", "--case", "chat", "--reason", "fan")
+    project.ingest()
+    assert project.column("SELECT excluded FROM runs") == ["fan"] * 4

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.project import around, sha
+from tests.samples import crash
 from tests.traces import events, trace
 
 NAMES = "SELECT case_name || ' ' || count(*) FROM runs GROUP BY case_name ORDER BY 1"
@@ -54,3 +55,22 @@ def test_a_profiles_short_workload_is_no_other_case(project):
     project.ingest()
     assert project.column(NAMES) == ["chat 2"]
     assert project.column("SELECT commit_sha FROM profiles") == [sha(0)]
+
+
+def test_the_workload_with_the_history_keeps_the_name_whichever_is_loaded_first(project):
+    for night, load in ((0, 64), (1, 64), (2, 8), (2, 64)):
+        project.series([100 * load + night], "chat", start=night, concurrency=load)
+        project.ingest()
+    assert project.column(NAMES) == ["chat 3", "chat_con8 1"]
+
+
+def test_forgetting_one_workload_leaves_the_others_their_names_and_their_crash(project):
+    for load in (8, 64):
+        project.night(0, "chat", 100 * load, result={"max_concurrency": load})
+    project.night(1, "chat", None, crash("ValueError: no"))
+    project.ingest()
+    first, second = project.column("SELECT case_name FROM cases ORDER BY 1")
+    project.run("forget", "--case", first, "--commit", sha(1), "--yes")
+    assert project.column(NAMES) == [f"{first} 1", f"{second} 2"]
+    project.run("forget", "--case", first, "--yes")
+    assert project.column(NAMES) == [f"{second} 2"]

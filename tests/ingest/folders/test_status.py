@@ -147,7 +147,7 @@ def test_a_time_over_a_year_ahead_is_refused():
 @pytest.mark.parametrize(("repeats", "state"), [("+x+", "confirmed"), ("x++", "recovered")])
 def test_good_repeats_do_not_end_a_failure_unless_they_are_its_retry(project, repeats, state):
     project.series(around(1000, 8))
-    for night in (8, 9):
+    for night in (8, 9) if state == "confirmed" else (9,):
         for repeat, outcome in enumerate(repeats):
             value, log = (1000 + repeat, None) if outcome == "+" else (None, crash("OSError: no"))
             project.night(night, "r1", value, log, time=at(night + repeat / 100))

@@ -1,5 +1,6 @@
 """One benchmark is one run, whichever files tell of it, and no guess takes a run away."""
 
+import gzip
 import json
 import os
 import shutil
@@ -199,3 +200,91 @@ def test_a_folder_with_no_sign_of_a_benchmark_is_no_failure(project):
     project.write(project.night(1, throughput=None) / "plot.log", ["Saved the plot"])
     project.ingest()
     assert runs(project) == [(0, "ok", 1000)]
+
+
+def test_a_console_log_that_grows_holds_only_tonights_result(project):
+    console = []
+    for night, rate in enumerate((1000, 1001, None, 1003)):
+        console += block(rate) if rate else ["Starting the run"]
+        write(project, "out/client.log", console, 24 * night)
+        write(
+            project,
+            "out/server.log",
+            [f"night {night}", *([READY] if rate else crash("OSError: no"))],
+            24 * night,
+        )
+        if night % 2:
+            write(
+                project,
+                "out/result.json",
+                serving(rate, date=f"2026052{8 + night // 2}-020000"),
+                24 * night,
+            )
+        load(project, night)
+    assert sorted(runs(project)) == [
+        (0, "ok", 1000),
+        (1, "ok", 1001),
+        (2, "failed", None),
+        (3, "ok", 1003),
+    ]
+
+
+@pytest.mark.parametrize(
+    "jobs",
+    [
+        [("--commit", "v1.5"), ("--commit", "v1.2")],
+        [("--commit", "v1", "--pr", "7"), ("--commit", "v1")],
+        [("--commit", "v1", "--case", "tp1"), ("--commit", "v1", "--case", "tp2")],
+    ],
+)
+def test_each_line_stays_with_the_job_that_wrote_it(project, jobs):
+    lines = [json.dumps(serving(rate)) for rate in (1000, 1001)]
+    for number, facts in enumerate(jobs):
+        write(project, "out/result.jsonl", lines[: number + 1], number)
+        project.run("ingest", "out", "--gpu", "B200", *facts)
+    stored = project.sql("SELECT commit_sha, output_token_throughput FROM runs ORDER BY run_id")
+    assert [tuple(run.values()) for run in stored] == [(jobs[0][1], 1000), (jobs[1][1], 1001)]
+
+
+def test_a_forgotten_line_does_not_come_back_under_a_later_commit(project):
+    lines = [json.dumps(serving(rate)) for rate in (1000, 1001, 1002)]
+    for night in range(3):
+        write(project, "out/result.jsonl", lines[: night + 1], 24 * night)
+        load(project, night)
+        if night == 1:
+            project.run("forget", "--commit", sha(0), "--yes")
+    assert runs(project) == [(1, "ok", 1001), (2, "ok", 1002)]
+
+
+@pytest.mark.parametrize("has_log", [True, False])
+def test_a_crash_beside_last_nights_result_of_the_same_commit_is_a_run(project, has_log):
+    write(project, "out/result.json", serving(date="20260105-020000"), 0)
+    for night, (log, code) in enumerate([([READY], 0), ([READY, *crash("OSError: no")], 139)]):
+        write(project, "out/run-info.json", {"time": at(night), "exit_code": code}, 24 * night)
+        if has_log:
+            write(project, "out/server.log", log, 24 * night)
+        load(project, 0)
+    assert runs(project) == [(0, "ok", 992), (0, "failed", None)]
+
+
+def test_a_merged_export_brings_the_crash_that_its_leftover_hid(project):
+    saved = {"date": "20260105-020000"}
+    project.run(
+        "ingest", project.night(1, log=crash("OSError: no"), result=saved), "--db", "other.db"
+    )
+    project.run("export", "backup", "--db", "other.db")
+    project.run("ingest", project.night(0, log=[READY], result=saved))
+    for _ in range(2):
+        project.run("ingest", "backup")
+        assert runs(project) == [(0, "ok", 1000), (1, "failed", None)]
+
+
+def test_one_crash_is_one_run_in_several_folders_and_once_it_is_packed(project):
+    project.write("out/server/server.log", crash("ValueError: no"))
+    project.write("out/client/client.log", ["ConnectionRefusedError: no server"])
+    load(project, 0)
+    for log in list(project.folder.glob("out/*/*.log")):
+        project.write(f"{log}.gz", gzip.compress(log.read_bytes()))
+        log.unlink()
+    load(project, 0)
+    assert runs(project) == [(0, "failed", None)]

@@ -89,7 +89,7 @@ def test_a_bad_profile_is_named_and_costs_the_run_nothing(project):
     complaints = project.ingest(code=2).stderr
 
     assert "rank1.pt.trace.json.gz" in complaints and "nsys-rep" not in complaints
-    assert project.column("SELECT status FROM runs WHERE excluded IS NULL") == ["ok", "ok"]
+    assert project.column("SELECT status FROM runs") == ["ok", "ok"]
     assert project.column("SELECT files FROM profiles") == [1]
     project.write(f"{folder}/rank1.pt.trace.json.gz", packed(rank=1))
     project.run("ingest", folder)

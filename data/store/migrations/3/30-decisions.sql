@@ -1,6 +1,11 @@
 -- The incident that a finding was first filed under. It gets that id back when a merge comes apart.
 ALTER TABLE stored.finding ADD COLUMN first_incident_id BIGINT;
 UPDATE stored.finding SET first_incident_id = incident_id;
+-- The row of `stored.case` that its first run had, which it goes with when an alias is taken back.
+ALTER TABLE stored.finding ADD COLUMN case_id BIGINT;
+
+-- The name of the sweep that an exclusion was given, which covers its late workloads too.
+ALTER TABLE stored.exclusion ADD COLUMN sweep VARCHAR;
 
 -- In both tables, a row with no `last_run` takes the earlier ones back.
 CREATE OR REPLACE TABLE stored.retired_case AS
