@@ -68,7 +68,7 @@ def _look_back(db: Database, every: Sequence[Sides], lanes: Mapping[LaneKey, Lan
 
 
 def _compare_profiles(db: Database, changes: Sequence[Finding], order: CommitOrder) -> None:
-    profiled = profiles.profiled_runs(db)
+    profiled = profiles.profiled_runs(db) if changes else {}
     by_lane = defaultdict(list)
     for finding in changes:
         by_lane[finding.lane].append(finding)

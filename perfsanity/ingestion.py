@@ -124,7 +124,7 @@ def store(
                 [f"Without --dry-run: {change}" for change in changes] if dry_run else changes
             )
         unjudged = _unjudged(db)
-        has_changed, is_whole = _add(update, result, again)
+        has_changed, is_whole = _add(update, result, again, dry_run=dry_run)
         if dry_run:
             raise Discard
         result.loaded.runs.clear()
@@ -144,7 +144,7 @@ def store(
             )
 
 
-def _add(update: Update, result: Ingested, again: Again) -> tuple[bool, bool]:
+def _add(update: Update, result: Ingested, again: Again, *, dry_run: bool) -> tuple[bool, bool]:
     """Returns whether anything besides runs was new, and whether no file was refused."""
     db, stored, read, repo = update.db, result.stored, result.loaded.runs, result.repo
     has_changed = commits.add_commits(db, filter(None, (run.result.commit for run in read)))
@@ -156,7 +156,7 @@ def _add(update: Update, result: Ingested, again: Again) -> tuple[bool, bool]:
     read, refusal = admit(db, read)
     if refusal:
         result.loaded.errors.append(refusal)
-    writer = Writer(db, settings.stored_settings(db), again, stored)
+    writer = Writer(db, settings.stored_settings(db), again, stored, samples=dry_run)
     for batch in _batches(read):
         writer.store_runs(batch, result.loaded.log_readers)
     if repo:

@@ -59,6 +59,8 @@ class Writer:
     settings: Settings
     again: Again
     stored: Stored
+    # Whether to keep the first few new runs, for a person to look over.
+    samples: bool = False
 
     def store_runs(self, read: Sequence[Run], log_readers: LogReaders) -> None:
         """Store runs that were read from files. Those of one job must come together."""
@@ -166,7 +168,8 @@ class Writer:
         stored.updated += revised.ways.total()
         stored.moved_from |= revised.moved_from
         stored.disagreeing += runs.disagreeing(db, new)
-        stored.sample = stored.sample or runs.sample(db, new)
+        if self.samples:
+            stored.sample = stored.sample or runs.sample(db, new)
 
     def _match(self, batch: Batch) -> tuple[Batch, Table, list[int]]:
         """Pair a batch's runs with stored ones, and remove the stored ones that it supersedes.

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
+from data.store import file
 from tests.browsing import PATIENCE
 from tests.programs import program
 from tests.project import Project
@@ -30,6 +31,23 @@ def one_thread():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(duckdb, "connect", alone)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def empty_database(tmp_path_factory, one_thread):
+    """Copy a new database's empty tables, which is quicker than making them a thousand times."""
+    empty, open_copy = tmp_path_factory.mktemp("empty") / "empty.duckdb", file._open_copy
+    with file.writing(empty):
+        pass
+
+    def from_empty(path, copy):
+        if path.exists():
+            return open_copy(path, copy)
+        return open_copy(empty, copy).execute("UPDATE stored.lineage SET database_id = uuid()")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(file, "_open_copy", from_empty)
         yield
 
 

@@ -143,9 +143,10 @@ def _own_names(db: Database, runs: str, rows: str) -> dict[int, Name]:
         for row in found
     }
     held = {arrivals[row["case_id"]]: (row["held"], row["runs"]) for row in found if row["held"]}
+    is_varied = len({row["given_case"] for row in found}) < len(found)
     together = [
         Together([arrivals[case_id] for case_id in ids], start)
-        for ids, start in _side_by_side(db, runs, rows)
+        for ids, start in (_side_by_side(db, runs, rows) if is_varied else ())
     ]
     names = name_cases(list(arrivals.values()), together, held)
     return {case_id: names[arrival] for case_id, arrival in arrivals.items()}

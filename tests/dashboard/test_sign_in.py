@@ -114,7 +114,7 @@ def nginx(project, port, location):
 
 def save_a_mark(page):
     settle(page)
-    page.get_by_text("Someone is on it").click()
+    page.get_by_role("radiogroup", name="Mark as").get_by_text("acknowledged").click()
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_text("Triage history")).to_be_visible()
 

@@ -240,7 +240,7 @@ def test_a_lone_blip_waits_in_a_fleet_that_blips_and_a_shared_drop_does_not(proj
         project.series([*values, 700 if case == 0 else 1000], f"c{case}")
     project.ingest()
     assert [one["needs_attention"] for one in project.incidents()] == [False]
-    assert "waiting for a second night" in project.run("status").stdout
+    assert "Waiting for a second night" in project.run("status").stdout
 
     for case in range(30):
         project.series([880 if case >= 20 else 1000], f"c{case}", start=41)

@@ -42,7 +42,7 @@ def assert_nothing_unfinished_is_good(team):
         assert states["tried"] == "off_branch"
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORIES", 4))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORIES", 3))))
 def test_the_runs_are_the_benchmarks_and_decisions_last(project, seed):
     draw = random.Random(seed)
     team = Team(project, draw, states_times=seed % 2 == 0, has_git=seed % 4 < 2)

@@ -75,3 +75,10 @@ def test_a_rocm_queue_error_is_the_cause_of_the_abort_that_follows(tmp_path):
         "Fatal Python error: Aborted",
     ]
     assert root(tmp_path, *log)[0] == error
+
+
+def test_a_peers_address_does_not_split_an_error(tmp_path):
+    peers = ["10.0.0.4:29500", "[fe80::1c2]:29500", "node-a.cluster.example:29511"]
+    errors = [f"RuntimeError: Connection closed by peer {peer}" for peer in peers]
+    assert len({root(tmp_path, error)[1] for error in errors[1:]}) == 1
+    assert root(tmp_path, errors[0])[1] == root(tmp_path, errors[0].replace(".4:", ".17:"))[1]
