@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.bisect.bisection import Observation, Verdict, decide, search_noise, weigh
+from analysis.bisect.bisection import Observation, Verdict, decide
+from analysis.model.shift import evidence
 
 # Untested commits, and the bad one that follows them.
 COMMITS = 65
@@ -47,15 +48,14 @@ class Machine:
         self.before = [self.measure(culprit - 1) for _ in range(30)]
         self.after = [self.measure(culprit) for _ in range(10)]
         self.levels = float(np.median(self.before)), float(np.median(self.after))
-        noise = float(np.std(self.before, ddof=1))
-        self._noise = search_noise(noise, len(self.before), len(self.after))
+        self._noise = float(np.std(self.before, ddof=1))
 
     def measure(self, position: int) -> float:
         level = 1 - self._drop if position >= self.culprit else 1
         return level * self._random.normal(1, NOISE)
 
     def evidence(self, value: float) -> float:
-        return weigh(value, *self.levels, self._noise)
+        return evidence(np.log([value]), *np.log(self.levels), self._noise).item()
 
 
 def search(machine: Machine, weights: Sequence[float], broken: Collection[int] = ()) -> Trial:
@@ -71,8 +71,8 @@ def search(machine: Machine, weights: Sequence[float], broken: Collection[int] =
         if outcome.position in broken:
             skipped.add(outcome.position)
         else:
-            evidence = machine.evidence(machine.measure(outcome.position))
-            seen.append(Observation(outcome.position, evidence, True, True))
+            odds = machine.evidence(machine.measure(outcome.position))
+            seen.append(Observation(outcome.position, odds, True, True))
     is_right = outcome.verdict == Verdict.COMMIT and outcome.position == machine.culprit
     is_undecided = outcome.verdict in (Verdict.RUN, Verdict.STUCK)
     return Trial(is_right, not (is_right or is_undecided), runs)

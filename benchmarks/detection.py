@@ -11,8 +11,8 @@ import pandas as pd
 import ruptures
 from otava.analysis import compute_change_points
 
-from analysis.detect.changes import Series
-from analysis.detect.detection import detect
+from analysis.model.changes import fit
+from analysis.model.points import Series
 from benchmarks.common import best_of
 
 
@@ -26,7 +26,7 @@ def synthetic(count: int, points: int) -> list[np.ndarray]:
 
 
 def ours(every: list[np.ndarray]) -> None:
-    detect([Series(values, np.ones(len(values))) for values in every])
+    fit([Series(values, np.ones(len(values))) for values in every])
 
 
 def against_peers(every: list[np.ndarray]) -> None:

@@ -34,23 +34,20 @@ def replay(fleet: np.ndarray) -> str:
     next_id = 1
     for night in range(1, nights + 1):
         found = analysed(lanes_of(fleet[:, :night]))
-        withdrawn, claims = identity.inherit(found.findings, old, None)
-        for finding in withdrawn:
-            finding.state = State.WITHDRAWN
-        old = withdrawn + found.findings
-        identity.give_keys(old)
-        groups = group(found.findings, commit_order(night), {})
-        identity.number_groups(groups, claims, next_id)
+        heirs, withdrawn, claims = identity.inherit(found.findings, old, None)
+        groups = group(identity.with_keys(heirs, withdrawn), commit_order(night), {})
+        groups, _ = identity.number_groups(groups, claims, {}, next_id)
+        old = withdrawn + [finding for members in groups for finding in members]
         next_id += len(groups)
         blips = [blip for series in found.series for blip in series.blips]
-        limits = attention.budget([(THROUGHPUT, count, count * night, blips)])
+        limits = attention.FleetBlips.of([(THROUGHPUT, count, count * night, blips)])
         states = [min((one.state for one in members), key=list(State).index) for members in groups]
         suspicious_nights += State.SUSPECTED in states
         for members, state in zip(groups, states, strict=True):
             if state == State.CONFIRMED:
-                confirmed.add(members[0].incident_id)
+                confirmed.add(members[0].filing.incident_id)
             if attention.needs_attention([one for one in members if one.ongoing], limits):
-                calls.add(members[0].incident_id)
+                calls.add(members[0].filing.incident_id)
     weekly = len(calls) / (nights / 7) * 500 / count
     return (
         f"{count} series, {nights} nights: {len(confirmed)} confirmed; suspected on "

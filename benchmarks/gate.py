@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.gate.shifts import measure
-from analysis.gate.verdicts import Outcome, Verdict, judge
+from analysis.gate.measure import measure
+from analysis.gate.verdicts import judge
+from data.model.comparison import Outcome, Verdict
 from data.model.metrics import CATALOGUE
 from data.model.settings import Policy
 from data.model.sides import Matrix, Panel, Sides
@@ -39,8 +40,8 @@ def judge_last_night(
         repeats = np.ones(len(cases))
         panels.append(Panel(CATALOGUE[name], places, numbers, *sides, history, order, repeats))
     judged = {place: list(nights) for place in places}
-    shifts = measure(Sides("", "", panels=panels, judged=judged))
-    return judge(shifts, dict.fromkeys(places, Policy(min_change_pct=3.0)))
+    measured = list(measure(Sides("", "", panels=panels, judged=judged)))
+    return judge(measured, dict.fromkeys(places, Policy(min_change_pct=3.0)))
 
 
 def simulate_gate(trials: int, metrics: int = 1, nights: int = 30, seed: int = 0) -> Rates:

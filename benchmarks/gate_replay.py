@@ -12,8 +12,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from analysis.gate.verdicts import Outcome
 from benchmarks.gate import DROP, judge_last_night
+from data.model.comparison import Outcome
 from data.model.sides import Matrix
 from data.model.workload import without_load
 

@@ -17,7 +17,7 @@ from data.model.metrics import headline
 from data.model.records import STATUSES
 from data.model.settings import Settings
 from data.model.words import Status
-from data.store import Database, fleet, history
+from data.store import Database, fleet, history, incidents
 from data.text import count, number, signed
 from report.freshness import GRACE
 
@@ -77,7 +77,7 @@ def load(
     runs = fleet.nightly_runs(db, keys, names, newest - timedelta(days=NIGHTS_INDEXED))
     nights = by_night(keys, list(map(leading.get, keys)), runs, newest, NIGHTS_INDEXED)
     noises = {key: series[key][metric.name] for key, metric in leading.items()}
-    findings = fleet.silences_and_open_regressions(db)
+    findings = incidents.silences_and_open_regressions(db)
     return Glance(nights, heat(nights, lanes, noises, findings, as_of - GRACE))
 
 

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from analysis.bisect import search
 from analysis.bisect.bisection import Outcome, Verdict, decide
-from analysis.gate.results import CANNOT_TELL
 from analysis.suspects.ranking import Ranked
 from data.errors import UserError
-from data.model.findings import Finding, Incident
+from data.model.comparison import CANNOT_TELL
+from data.model.findings import Change, Failure, Finding, Incident, is_infra
 from data.model.history import RunDetails
 from data.model.records import Commit
 from data.model.settings import Settings
-from data.model.words import State, Status
+from data.model.words import State
 from data.store import Database, bisection, history, incidents, reading
 from data.store.cases import load_cases
 from data.text import count, short, some
@@ -64,7 +64,7 @@ class Search:
             ranked = {one.sha: one for one in rank_in_clone(db, repo, incident, candidates[:0:-1])}
             workload = load_cases(db)[lane.key[:2]].workload
         benchmark = Benchmark(path, settings, repo, lane.key, workload, sweeps.get(lane.key[:2]))
-        others = search.witnesses(finding, members, incident.frame.outliers)
+        others = search.other_cases(finding, members, incident.frame.outliers)
         return cls(benchmark, finding, others, candidates, ranked, known.shown_at, good_runs)
 
     def go(self, command: Sequence[str], max_runs: int, timeout: float | None) -> int:
@@ -97,9 +97,9 @@ class Search:
         untestable |= {shas.index(sha) for sha in skipped if sha in shas}
         outcome = decide(
             [self.ranked[sha].weight for sha in shas[1:]],
-            own + search.witnessed(self.others, runs, self.good_runs, shas),
+            own + search.shown_by_others(self.others, runs, self.good_runs, shas),
             untestable,
-            may_be_blip=finding.evidence.points_after == 1,
+            may_be_blip=_bad_runs(finding) == 1,
         )
         return outcome, len(own) + len(untestable)
 
@@ -130,11 +130,17 @@ class Search:
 
 def _searchable(db: Database, incident: Incident) -> list[Finding]:
     return [
-        member
-        for member in incidents.members_of(db, incident)
-        if member.good_commit and member.bad_commit
-        if member.state != State.WITHDRAWN and member.evidence.status != Status.INFRA
+        finding
+        for finding in (member.finding for member in incidents.members_of(db, incident))
+        if finding.good_commit and finding.bad_commit
+        if finding.state != State.WITHDRAWN and not is_infra(finding)
     ]
+
+
+def _bad_runs(finding: Finding) -> int:
+    if isinstance(finding, Change):
+        return finding.points_after
+    return finding.failed_runs if isinstance(finding, Failure) else 0
 
 
 def _left(outcome: Outcome) -> str:

@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 import msgspec
 
-from analysis.gate.results import Comparison
 from data.errors import UserError
 from data.model.commits import branch_name
+from data.model.comparison import Comparison
 from data.model.findings import Finding
 from data.model.settings import Settings
 from data.store import Database, commits, incidents, sides
@@ -56,7 +56,8 @@ def show(result: Comparison, form: str) -> None:
 
 def _to_fix(db: Database, incident: str) -> Sequence[Finding]:
     members = incidents.members_of(db, incidents.get_incident(db, incident))
-    return [one for one in members if one.ongoing] or members
+    findings = [member.finding for member in members]
+    return [finding for finding in findings if finding.ongoing] or findings
 
 
 def _ask_git(db: Database, repo: Repository, base: str, head: str) -> tuple[str, list[str]]:

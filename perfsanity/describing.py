@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from analysis.explain import renames, spared, who_was_hit
+from analysis.incidents.commit_range import commit_range
+from analysis.incidents.priority import current_members
 from analysis.incidents.summary import describe
-from analysis.incidents.summary_range import commit_range
-from analysis.incidents.today import speakers
 from data.model.clues import AnyClue, Difference, SlowHost
 from data.model.findings import Finding, Frame, LaneKey, Member
 from data.model.history import CommitOrder
 from data.model.witnesses import Witness
 from data.model.words import Kind, State
-from data.model.workload import Workload
+from data.model.workload import Case, Workload
 from data.store import Database, evidence, history, incidents
 from data.store.cases import load_cases
 
@@ -23,7 +23,7 @@ MIN_SURVEYED = 3
 
 Workloads = Mapping[tuple[str, str], Workload]
 # Each incident's findings, and the clues about an incident by its place among them.
-Groups = Sequence[Sequence[Member]]
+Groups = Sequence[Sequence[Finding]]
 Found = dict[int, list[AnyClue]]
 
 
@@ -33,27 +33,43 @@ def describe_incidents(
     order: CommitOrder,
     needs_attention: Callable[[Sequence[Finding]], bool],
 ) -> None:
-    """Their findings must be saved already."""
-    every = incidents.as_members(db, groups)
-    frames = [commit_range(members, order) for members in every]
-    workloads = {key: case.workload for key, case in load_cases(db).items()}
-    found = _survey(db, every, frames, order, workloads) | _renames(db, every, workloads)
+    """Write the range, summary and priority of each incident, whose findings are saved already."""
+    every, cases = incidents.as_members(db, groups), load_cases(db)
+    current = list(map(current_members, every))
+    leads = [members[0] for members in current]
+    frames = [_range(*pair, cases, order) for pair in zip(leads, groups, strict=True)]
+    workloads = {key: case.workload for key, case in cases.items()}
+    found = _survey(db, groups, leads, order, workloads) | _renames(db, groups, workloads)
     rows = []
     for place, (members, frame) in enumerate(zip(every, frames, strict=True)):
-        is_urgent = needs_attention([one for one in speakers(members) if one.ongoing])
+        ongoing = [member.finding for member in current[place] if member.finding.ongoing]
         whole = replace(frame, clues=tuple(found.get(place, ())))
-        rows.append(describe(members, whole, needs_attention=is_urgent))
+        rows.append(describe(members, whole, needs_attention=needs_attention(ongoing)))
     incidents.save_descriptions(db, rows)
 
 
+def _range(
+    lead: Member,
+    group: Sequence[Finding],
+    cases: Mapping[tuple[str, str], Case],
+    order: CommitOrder,
+) -> Frame:
+    def family(lane: LaneKey) -> tuple[str, str]:
+        return cases[lane[:2]].family if lane[:2] in cases else lane.case_name, lane.gpu
+
+    kin = [finding for finding in group if family(finding.lane) == family(lead.lane)]
+    others = [finding for finding in group if family(finding.lane) != family(lead.lane)]
+    return commit_range(lead.finding, kin, others, order)
+
+
 def _survey(
-    db: Database, every: Groups, frames: Sequence[Frame], order: CommitOrder, workloads: Workloads
+    db: Database, every: Groups, first: Sequence[Member], order: CommitOrder, workloads: Workloads
 ) -> Found:
     """Which differences fail to separate the cases hit from the spared, and what does."""
     leads = {
         place: lead
-        for place, members in enumerate(every)
-        if (lead := speakers(members)[0]).state != State.WITHDRAWN and lead.kind != Kind.MISSING
+        for place, member in enumerate(first)
+        if (lead := member.finding).state != State.WITHDRAWN and lead.kind != Kind.MISSING
     }
     sizes = {place: len({one.lane for one in every[place]}) for place in leads}
     broad = [
@@ -61,12 +77,12 @@ def _survey(
         for place, lead in leads.items()
         if lead.ongoing and lead.kind != Kind.IMPROVEMENT and sizes[place] >= who_was_hit.MIN_CASES
     ]
-    broad.sort(key=lambda place: (not leads[place].is_open, -sizes[place]))
+    broad.sort(key=lambda place: (not first[place].is_open, -sizes[place]))
     del broad[max(MAX_LOOKS // max(len(workloads), 1), MIN_SURVEYED) :]
     telling = who_was_hit.telling_keys(evidence.distinct_values(db)) if broad else []
     asked = {}
     for place, lead in leads.items():
-        keys = [clue.keys[0] for clue in lead.evidence.clues if isinstance(clue, Difference)]
+        keys = [clue.keys[0] for clue in lead.explanation.clues if isinstance(clue, Difference)]
         if place in broad:
             asked[place] = lead, keys + telling
         elif keys:
@@ -83,7 +99,7 @@ def _survey(
             hit += [Witness(lane, workloads.get(lane[:2], Workload())) for lane in sorted(unseen)]
             shared = who_was_hit.commonalities(hit, unmoved)
             found[place] += shared
-            if not any(isinstance(clue, SlowHost) for clue in lead.evidence.clues):
+            if not any(isinstance(clue, SlowHost) for clue in lead.explanation.clues):
                 found[place] += who_was_hit.shared_host(hit, shared)
     return found
 

@@ -1,18 +1,18 @@
 """Load what explains findings, and hand it to `analysis`."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 from analysis.explain import changes as explain
 from analysis.explain import kernel_clue
+from analysis.explain.contrast import Contrast
 from analysis.explain.kernels import diff_profiles
 from analysis.explain.past import past_runs, runs_around
-from analysis.explain.sides import Sides
 from analysis.findings import failures
-from analysis.findings.shortfall import find_shortfalls
 from data.model.clues import Kernels
-from data.model.findings import Finding, LaneKey
-from data.model.history import CommitOrder, Lane, RunDetails
+from data.model.findings import Change, Finding, LaneKey
+from data.model.history import CommitOrder, Lane
 from data.model.series import SeriesRow
 from data.model.words import Kind
 from data.store import Database, evidence, history, profiles, requests
@@ -22,62 +22,86 @@ def explain_lanes(
     db: Database,
     lanes: Sequence[Lane],
     order: CommitOrder,
-    changes: Sequence[Finding],
+    changes: Sequence[Change],
     series: Sequence[SeriesRow],
 ) -> list[Finding]:
-    """Give these lanes' changes their clues, and return the lanes' failures."""
+    """These lanes' changes with their clues, and then their failures."""
+    failing = [lane for lane in lanes if not lane.is_ok.all()]
+    needed = {run_id for lane in failing for run_id in failures.runs_needed(lane)}
+    details = history.run_details(db, needed) if needed else {}
+    return [
+        *(_with_clues(db, changes, lanes, order, series) if changes else ()),
+        *(found for lane in failing for found in failures.find_failures(lane, details)),
+        *(found for lane in lanes for found in failures.find_shortfalls(lane, order)),
+    ]
+
+
+def _with_clues(
+    db: Database,
+    changes: Sequence[Change],
+    lanes: Sequence[Lane],
+    order: CommitOrder,
+    series: Sequence[SeriesRow],
+) -> list[Change]:
     by_key = {lane.key: lane for lane in lanes}
     noises: dict[LaneKey, dict[str, float]] = defaultdict(dict)
     for row in series:
-        noises[LaneKey(row.case_name, row.gpu, row.branch)][row.metric] = row.noise
-    failing = [lane for lane in lanes if not lane.is_ok.all()]
-    needed = {run for one in changes for run in one.evidence.good_runs + one.evidence.bad_runs}
-    details = history.run_details(db, needed.union(*map(failures.runs_needed, failing)))
-
+        noises[row.lane][row.metric] = row.noise
+    sides = [(change.explanation.good_runs, change.explanation.bad_runs) for change in changes]
+    needed = {run_id for good, bad in sides for run_id in good + bad}
+    details, timed = history.run_details(db, needed), requests.load_timings(db, needed).keys()
     for run_id, workload in evidence.settings_of(db, [(needed, evidence.WORKLOAD_KEYS)]).items():
         details[run_id].config = details[run_id].config | workload
 
-    every = [_sides(finding, details) for finding in changes]
-    timed = requests.load_timings(db, needed).keys()
-    for sides in every:
-        key = sides.finding.lane
-        sides.finding.evidence = explain.explained(sides, by_key[key], order, noises[key], timed)
-    _look_back(db, every, by_key)
-    _compare_profiles(db, changes, order)
-    return [
-        *(found for lane in failing for found in failures.find_failures(lane, details)),
-        *(found for lane in lanes for found in find_shortfalls(lane, order)),
-    ]
+    contrasts = []
+    for change, both in zip(changes, sides, strict=True):
+        contrast = Contrast(change, *([details[run_id] for run_id in side] for side in both))
+        lane = by_key[change.lane]
+        found = explain.explain_change(contrast, lane, order, noises[lane.key], timed)
+        contrasts.append(replace(contrast, finding=found))
+    return _with_kernels(db, _in_hindsight(db, contrasts, by_key), order)
 
 
-def _sides(finding: Finding, details: Mapping[int, RunDetails]) -> Sides:
-    both = finding.evidence.good_runs, finding.evidence.bad_runs
-    return Sides(finding, *([details[run_id] for run_id in side] for side in both))
-
-
-def _look_back(db: Database, every: Sequence[Sides], lanes: Mapping[LaneKey, Lane]) -> None:
+def _in_hindsight(
+    db: Database, contrasts: Sequence[Contrast[Change]], lanes: dict[LaneKey, Lane]
+) -> list[Change]:
     """Hold what differs next to each change against the rest of its series."""
-    asked = [
-        (sides, runs_around(sides.finding, lanes[sides.finding.lane]), keys)
-        for sides in every
-        if (keys := explain.keys_to_follow(sides))
+    asked = {
+        place: (runs_around(contrast.finding, lanes[contrast.finding.lane]), keys)
+        for place, contrast in enumerate(contrasts)
+        if (keys := explain.keys_to_follow(contrast))
+    }
+    configs = evidence.settings_of(db, asked.values())
+    return [
+        explain.in_hindsight(contrast, past_runs(asked[place][0], configs))
+        if place in asked
+        else contrast.finding
+        for place, contrast in enumerate(contrasts)
     ]
-    configs = evidence.settings_of(db, ((values, keys) for _, values, keys in asked))
-    for sides, values, _ in asked:
-        sides.finding.evidence = explain.in_hindsight(sides, past_runs(values, configs))
 
 
-def _compare_profiles(db: Database, changes: Sequence[Finding], order: CommitOrder) -> None:
-    profiled = profiles.profiled_runs(db) if changes else {}
-    by_lane = defaultdict(list)
-    for finding in changes:
-        by_lane[finding.lane].append(finding)
-    for finding in changes:
-        runs = profiled.get((finding.case_name, finding.gpu))
-        if runs and finding.kind == Kind.REGRESSION and not finding.evidence.drift:
-            others = [one for one in by_lane[finding.lane] if one is not finding]
-            good, bad = kernel_clue.nearest(finding, others, runs, order)
-            diff = diff_profiles(profiles.load_profiles(db, good), profiles.load_profiles(db, bad))
-            if diff:
-                clue = Kernels(diff, cause=kernel_clue.cause_of(diff, finding))
-                finding.evidence.clues.append(clue)
+def _with_kernels(db: Database, changes: Sequence[Change], order: CommitOrder) -> list[Change]:
+    profiled, by_lane = profiles.profiled_runs(db), defaultdict(list)
+    for change in changes:
+        by_lane[change.lane].append(change)
+
+    def with_diff(change: Change) -> Change:
+        runs = profiled.get(change.lane[:2])
+        if not runs or change.kind != Kind.REGRESSION or change.drift:
+            return change
+        others = [other for other in by_lane[change.lane] if other is not change]
+        near = [
+            run.run_id
+            for run in runs
+            if (change.good_time or run.run_time) < run.run_time < change.since
+        ]
+        details = history.run_details(db, near).values() if near else ()
+        values = {
+            run.run_id: run.values[change.metric] for run in details if change.metric in run.values
+        }
+        good, bad = kernel_clue.nearest(change, others, runs, values, order)
+        diff = diff_profiles(profiles.load_profiles(db, good), profiles.load_profiles(db, bad))
+        clues = [Kernels(diff, cause=kernel_clue.cause_of(diff, change))] if diff else []
+        return change.explained(clues=[*change.explanation.clues, *clues])
+
+    return list(map(with_diff, changes))

@@ -2,22 +2,35 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
-from analysis.findings import missing, proof
-from analysis.findings.lanes import Analysed, analyse
-from analysis.findings.siblings import sibling_groups, to_analyse
+from analysis.findings import hidden, silences, verification
+from analysis.findings.groups import sibling_groups, to_analyse
+from analysis.findings.lanes import analyse
 from analysis.incidents import attention, grouping, identity
-from data.model.findings import Finding, LaneKey, LaneRow
+from data.model.findings import Change, Finding, LaneKey, LaneRow, Silence
 from data.model.history import CommitOrder, Lane
-from data.model.series import SeriesRow
+from data.model.series import ChangeRow, SeriesRow
 from data.model.settings import Settings
-from data.model.words import Kind, State
+from data.model.words import State
 from data.store import Database, cases, history, incidents, runs, series
 from perfsanity import describing, explaining, ordering, suspecting
 
 # Groups of lanes are loaded about this many runs at a time, which bounds memory.
 RUNS_AT_ONCE = 2_600_000
+
+
+@dataclass(frozen=True, slots=True)
+class _Found:
+    """What the analysis of some lanes adds up to."""
+
+    lanes: list[LaneRow] = field(default_factory=list)
+    series: list[SeriesRow] = field(default_factory=list)
+    changes: list[ChangeRow] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    # By key, the old silences of these lanes as they stand now.
+    silences: dict[str, Silence] = field(default_factory=dict)
 
 
 def refresh(db: Database, settings: Settings, touched: Collection[LaneKey]) -> None:
@@ -33,25 +46,44 @@ def refresh(db: Database, settings: Settings, touched: Collection[LaneKey]) -> N
     touched = {*touched, *(lane for group in groups for lane in group)}
 
     aside = history.set_aside(db)
-    summaries, found = _analyse(db, settings, _batches(db, groups, sizes), order, old, aside)
-    summaries += [aside[key] for key in (touched & aside.keys()) - sizes.keys() if aside[key].doubt]
-    series.save_lanes(db, touched, summaries, found.series, siblings)
+    found = _analyse(db, settings, _batches(db, groups, sizes), order, old, aside)
+    only_aside = [aside[key] for key in (touched & aside.keys()) - sizes.keys() if aside[key].doubt]
+    series.save_lanes(db, touched, found.lanes + only_aside, found.series, siblings)
     lanes = incidents.load_lane_rows(db)
-    fresh = found.findings + missing.find_missing(lanes)
 
-    kept: list[Finding] = []
-    outdated: list[Finding] = []
-    for finding in old:
-        silence = finding.kind == Kind.MISSING
-        redone = finding.state != State.RECOVERED if silence else finding.lane in touched
-        (outdated if redone or finding.state == State.WITHDRAWN else kept).append(finding)
+    old = [found.silences.get(finding.key, finding) for finding in old]
+    kept = [finding for finding in old if not _is_outdated(finding, touched)]
+    outdated = [finding for finding in old if _is_outdated(finding, touched)]
+    every = hidden.unmask(kept + found.findings, lanes)
+    kept, fresh = every[: len(kept)], every[len(kept) :]
     newest = max((lane.last_run for lane in lanes), default=None)
-    withdrawn, claims = identity.inherit(fresh, outdated, None if is_first_import else newest)
-    identity.give_keys(kept + withdrawn + fresh)
-    claims += [(finding.incident_id or 0, finding) for finding in kept]
-    series.save_changes(db, found.changes)
-    _save_incidents(db, grouping.group(kept + fresh, order, siblings), withdrawn, claims, order)
-    suspecting.rank_suspects(db)
+    fresh += [*silences.find_silences(lanes), *_inherited_losses(db, every, outdated, lanes)]
+
+    heirs, withdrawn, claims = identity.inherit(
+        fresh, outdated, None if is_first_import else newest
+    )
+    heirs = identity.with_keys(heirs, kept + withdrawn)
+    claims += [(finding.filing.incident_id or 0, finding.key) for finding in kept]
+    keys = {(identity.subject(heir), heir.since): heir.key for heir in heirs}
+    series.save_changes(db, found.changes, lambda own: keys[identity.subject(own), own.since])
+    _save_incidents(db, grouping.group(kept + heirs, order, siblings), withdrawn, claims, order)
+
+
+def _is_outdated(finding: Finding, touched: Collection[LaneKey]) -> bool:
+    """Whether a stored finding must be found again. Some depend on the whole fleet."""
+    if finding.state == State.WITHDRAWN or (isinstance(finding, Change) and finding.inherited):
+        return True
+    return finding.ongoing if isinstance(finding, Silence) else finding.lane in touched
+
+
+def _inherited_losses(
+    db: Database, every: Sequence[Finding], old: Sequence[Finding], lanes: Sequence[LaneRow]
+) -> Iterator[Change]:
+    """The losses that branches began with, but for those that people have closed at the source."""
+    if len({lane.branch for lane in lanes}) > 1:
+        closed, known = incidents.closed_keys(db), identity.inherit(every, old, None).heirs
+        sources = [finding for finding in known if closed.isdisjoint(finding.filing.keys)]
+        yield from hidden.inherited_losses(sources, lanes, series.on_several_branches(db))
 
 
 def _batches(
@@ -73,50 +105,52 @@ def _analyse(
     order: CommitOrder,
     old: Sequence[Finding],
     aside: Mapping[LaneKey, LaneRow],
-) -> tuple[list[LaneRow], Analysed]:
-    silent = {one.lane: one for one in old if one.kind == Kind.MISSING and one.ongoing}
-    metrics = history.metrics(db, settings)
-    summaries, found = [], Analysed()
+) -> _Found:
+    silent = {own.lane: own for own in old if isinstance(own, Silence) and own.ongoing}
+    metrics, found = history.metrics(db, settings), _Found()
     for groups in batches:
         part = analyse(groups, order, metrics, settings)
         lanes = [lane for group in groups for lane in group]
-        failures = explaining.explain_lanes(db, lanes, order, part.findings, part.series)
-        found.series += part.series
-        found.changes += part.changes
-        found.findings += part.findings + failures
-        findings, rows = defaultdict(list), defaultdict[LaneKey, dict[str, SeriesRow]](dict)
-        for finding in part.findings + failures:
-            findings[finding.lane].append(finding)
-        for row in part.series:
-            rows[LaneKey(row.case_name, row.gpu, row.branch)][row.metric] = row
-        for lane in lanes:
-            own = findings[lane.key]
+        findings = explaining.explain_lanes(db, lanes, order, part.findings, part.series)
+        found.series.extend(part.series)
+        found.changes.extend(part.changes)
+        found.findings.extend(findings)
+        by_lane = defaultdict(list)
+        for finding in findings:
+            by_lane[finding.lane].append(finding)
+        for lane, fitted in zip(lanes, part.lanes, strict=True):
             ignored = aside[lane.key].last_run if lane.key in aside else None
-            doubt = proof.doubt(lane, rows[lane.key], settings, own, ignored)
-            summaries.append(missing.summarise(lane, order, own, doubt))
-            if lane.key in silent:
-                missing.settle(silent[lane.key], lane, order)
-    return summaries, found
+            doubt = verification.doubt(lane, fitted, settings, by_lane[lane.key], ignored)
+            found.lanes.append(silences.summarise(lane, order, by_lane[lane.key], doubt))
+            if silence := silent.get(lane.key):
+                found.silences[silence.key] = silences.settled(silence, lane, order)
+    return found
 
 
 def _save_incidents(
     db: Database,
     groups: list[list[Finding]],
     withdrawn: list[Finding],
-    claims: list[identity.Claim],
+    claims: list[tuple[int, str]],
     order: CommitOrder,
 ) -> None:
+    if not (groups or withdrawn):
+        return
     next_id = incidents.next_incident_id(db)
-    merged = identity.number_groups(groups, claims, incidents.merged_ids(db), next_id)
+    groups, merged = identity.number_groups(groups, claims, incidents.merged_ids(db), next_id)
     live = [finding for group in groups for finding in group]
-    live_ids = {finding.incident_id for finding in live}
+    live_ids = {finding.filing.incident_id for finding in live}
+    ids = [finding.filing.incident_id or 0 for finding in withdrawn]
+    withdrawn = [
+        finding.filed(incident_id=merged.get(incident_id, incident_id))
+        for finding, incident_id in zip(withdrawn, ids, strict=True)
+    ]
     all_withdrawn = defaultdict(list)
     for finding in withdrawn:
-        finding.state = State.WITHDRAWN
-        finding.incident_id = merged.get(finding.incident_id or 0, finding.incident_id)
-        if finding.incident_id not in live_ids:
-            all_withdrawn[finding.incident_id].append(finding)
+        if finding.filing.incident_id not in live_ids:
+            all_withdrawn[finding.filing.incident_id].append(finding)
     incidents.save_findings(db, live + withdrawn, merged)
-    limits = attention.budget(series.fleet_blips(db))
-    needs_attention = partial(attention.needs_attention, limits=limits)
+    blips = attention.FleetBlips.of(series.fleet_blips(db))
+    needs_attention = partial(attention.needs_attention, blips=blips)
     describing.describe_incidents(db, [*groups, *all_withdrawn.values()], order, needs_attention)
+    suspecting.rank_suspects(db)

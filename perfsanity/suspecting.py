@@ -1,6 +1,6 @@
 """Rank each incident's suspects: load its evidence and its commits, weigh them, and save."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
@@ -23,9 +23,7 @@ NEWEST_COMMITS = 300
 
 def rank_suspects(db: Database) -> None:
     """Replace the stored suspects of every incident that has a range of commits."""
-    ranged = incidents.list_incidents(
-        db, "i.state <> 'withdrawn' AND i.last_good_commit <> i.first_bad_commit"
-    )
+    ranged = incidents.incidents_with_a_range(db)
     ranker = _Ranker(db, commits.graph(db))
     ranges = [ranker.between(one, one.last_good_commit, one.first_bad_commit) for one in ranged]
     diffs = suspects.load_diffs(db, {sha for one in ranges for sha in one.shas})
@@ -83,20 +81,37 @@ class _Ranker:
         self, incident: Incident, shas: Sequence[str], diffs: Mapping[str, Diff]
     ) -> list[Ranked]:
         """`shas` are newest first, and so are suspects of equal weight."""
-        known = self._graph.commits
+        known, members = self._graph.commits, self._members[incident.incident_id]
+        likelier = self._narrowed_to(incident, members, shas)
         candidates = [
-            Candidate(sha, known[sha].subject, diffs.get(sha), self._undone(incident, sha, shas))
+            Candidate(
+                sha,
+                known[sha].subject,
+                diffs.get(sha),
+                self._undone(incident, sha, shas),
+                sha in likelier,
+            )
             if sha in known
-            else Candidate(sha)
+            else Candidate(sha, is_narrowed_to=sha in likelier)
             for sha in shas
         ]
         if not any(sha in known for sha in shas):
             return rank(candidates, [])
-        members = self._members[incident.incident_id]
         hit, spared = self._hit_and_spared(incident, members)
-        evidence = [member.evidence for member in members]
+        evidence = [member.explanation for member in members]
         found = [*hints.from_cases(hit, spared), *from_evidence(incident.frame.clues, evidence)]
         return rank(candidates, found, hints.spared_words(hit, spared))
+
+    def _narrowed_to(
+        self, incident: Incident, members: Sequence[Finding], shas: Sequence[str]
+    ) -> set[str]:
+        """The commits in most ranges of the lead's metric, if that sets them apart."""
+        votes = Counter(dict.fromkeys(shas, 0))
+        alike = (own for own in members if own.metric == incident.lead.metric)
+        for ends, cases in Counter((own.good_commit, own.bad_commit) for own in alike).items():
+            votes.update({sha: cases for sha in self.between(incident, *ends).shas if sha in votes})
+        most = max(votes.values(), default=0)
+        return {sha for sha in shas if votes[sha] == most > min(votes.values())}
 
     def _undone(
         self, incident: Incident, sha: str, shas: Sequence[str]
@@ -138,7 +153,7 @@ class _Ranker:
         members = defaultdict(list)
         for finding in sorted(incidents.load_findings(self._db), key=lambda one: one.lane):
             if finding.state != State.WITHDRAWN:
-                members[finding.incident_id].append(finding)
+                members[finding.filing.incident_id].append(finding)
         return members
 
     @cached_property

@@ -8,9 +8,8 @@ import click
 
 from data.model.findings import Incident
 from data.model.suspects import Suspect
-from data.model.words import Kind, Triage
-from data.text import age, one_line
-from report.detail import Detail, label, where
+from data.text import one_line
+from report.detail import Detail, facts, label, where
 
 MAX_SUSPECTS = 50
 
@@ -67,17 +66,12 @@ def incident(
     left_open: Sequence[Incident] = (),
     suspect: Suspect | None = None,
 ) -> None:
-    facts: list[str] = [one.state]
-    if one.triage != Triage.NEW:
-        facts.append(one.mark)
-    if one.assignee:
-        facts.append(f"assigned to {one.assignee}")
-    if one.kind != Kind.MISSING:
-        facts.append(f"cause: {one.cause}")
-    if one.is_open:
-        facts.append(f"open for {age(as_of - one.since)}")
     colour = "yellow" if one.is_open else None
-    say(f"#{one.incident_id} {label(one)} ({', '.join(facts)})", bold=True, colour=colour)
+    say(
+        f"#{one.incident_id} {label(one)} ({', '.join(facts(one, as_of))})",
+        bold=True,
+        colour=colour,
+    )
     say(f"   {where(one)}", colour="cyan")
     say(f"   {one.summary}")
     if suspect:

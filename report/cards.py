@@ -3,15 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 
 from data.model.findings import Incident
 from data.model.settings import Settings
 from data.model.suspects import Suspect
-from data.model.words import Cause, Kind, State, Triage
+from data.model.words import Kind, State
 from data.store import Database, suspects
-from data.text import age, clip, some
-from report.detail import commit_url, incident_url, label, where
+from data.text import clip, some
+from report.detail import commit_url, facts, incident_url, label, sign, where
 from report.limits import Breach
 from report.news import News
 
@@ -109,10 +108,10 @@ def _incident_card(
         aside = f", with {some(names, 2)} open"
     return Card(
         incident_id=incident.incident_id,
-        sign=_sign(incident),
+        sign="✓" if incident.state == State.RECOVERED else sign(incident),
         tone=incident.kind if is_urgent or incident.kind == Kind.IMPROVEMENT else None,
         label=label(incident),
-        facts=_facts(incident, news.situation.freshness.as_of),
+        facts=facts(incident, news.situation.freshness.as_of),
         where=clip(where(incident), 200),
         summary=clip(incident.summary, 900),
         notes=[clip(note, 500) for note in notes],
@@ -121,28 +120,3 @@ def _incident_card(
         bug_url=incident.bug_url,
         aside=aside,
     )
-
-
-def _sign(incident: Incident) -> str:
-    if incident.state == State.RECOVERED:
-        return "✓"
-    if incident.kind == Kind.FAILURE:
-        return "✕"
-    if incident.kind == Kind.MISSING:
-        return "○"
-    # The arrow points as the chart does, so a latency that got worse points up.
-    evidence = incident.lead.evidence
-    return "▲" if (evidence.after or 0) > (evidence.before or 0) else "▼"
-
-
-def _facts(incident: Incident, as_of: datetime) -> list[str]:
-    facts = [str(incident.state)]
-    if incident.is_open:
-        facts.append(f"open for {age(as_of - incident.since)}")
-    if incident.cause != Cause.UNKNOWN:
-        facts.append(f"cause: {incident.cause}")
-    if incident.triage != Triage.NEW:
-        facts.append(incident.mark)
-    if incident.assignee:
-        facts.append(f"assigned to {clip(incident.assignee, 100)}")
-    return facts

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from PIL import Image, ImageDraw, ImageFont
 
-from analysis.findings.trend import Trend
+from analysis.fleet.trend import Trend
 from data.model.findings import Finding
 from data.text import number, one_line
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from analysis.explain.kernels import diff_profiles
 from analysis.gate.compare import compare_sides
-from analysis.gate.results import Comparison, Kernels
+from data.model.comparison import CaseKernels, Comparison
 from data.model.findings import Finding
 from data.model.settings import Settings
 from data.model.sides import Place
@@ -47,7 +47,9 @@ def compare_commits(
     worst_first = dict.fromkeys(one.place for one in result.verdicts)
     profiled = islice(between.load_profiled(db, found, head, worst_first), MOST_KERNEL_DIFFS)
     result.kernels = [
-        Kernels(*place, diff) for place, good, bad in profiled if (diff := diff_profiles(good, bad))
+        CaseKernels(*place, diff)
+        for place, good, bad in profiled
+        if (diff := diff_profiles(good, bad))
     ]
     return result
 

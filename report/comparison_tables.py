@@ -4,9 +4,18 @@ from itertools import groupby, islice
 from typing import Self
 
 from analysis.explain.kernel_words import tell
-from analysis.gate.results import BrokenLimit, Comparison, Failure, Kernels, Relation, name_of
-from analysis.gate.rollup import Geomeans, Rollup
-from analysis.gate.verdicts import Outcome, Verdict
+from data.model.comparison import (
+    BrokenLimit,
+    CaseFailure,
+    CaseKernels,
+    Comparison,
+    Geomeans,
+    Outcome,
+    Relation,
+    Rollup,
+    Verdict,
+    name_of,
+)
 from data.model.metrics import metric_named
 from data.text import count, number, short, signed, some
 from report.profiles import kernel_caption, kernel_rows
@@ -127,7 +136,7 @@ def verdict_words(one: Verdict, of_gpus: bool = False) -> str:
     return f"{words}: {'; '.join(notes)}" if notes else words
 
 
-def failure_words(one: Failure) -> str:
+def failure_words(one: CaseFailure) -> str:
     is_infra = one.relation == Relation.INFRA
     words = "infrastructure: cannot tell; run it again" if is_infra else one.relation
     return _advisory(words, one.advisory)
@@ -142,7 +151,7 @@ def limit_words(one: BrokenLimit) -> str:
     return _advisory(f"{one.head:,.7g} is {side} the limit of {limit}", one.advisory)
 
 
-def _kernels_title(one: Kernels) -> str:
+def _kernels_title(one: CaseKernels) -> str:
     return f"Kernels of {name_of(one.place)}"
 
 
@@ -173,7 +182,7 @@ def _rollup_row(one: Rollup, metrics: list[str]) -> Row:
     return row
 
 
-def _failure_row(one: Failure) -> Row:
+def _failure_row(one: CaseFailure) -> Row:
     return {
         "Case": one.case_name,
         "GPU": one.gpu,

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from enum import StrEnum
 from typing import Any
 from urllib.parse import quote
@@ -11,15 +12,15 @@ from msgspec import structs
 
 from analysis.explain import words
 from data.model.clues import Successor
-from data.model.findings import Incident, Member
+from data.model.findings import Change, Failure, Incident, Member, precedence
 from data.model.metrics import metric_named
 from data.model.profiles import KernelDiff
 from data.model.records import Event
 from data.model.settings import Settings
 from data.model.suspects import Suspect
-from data.model.words import Cause, Kind, Status
+from data.model.words import Cause, Kind, Status, Triage
 from data.store import Database, incidents, suspects, triage
-from data.text import day, number, short, signed
+from data.text import age, clip, day, number, short, signed
 
 MAX_EVENTS = 6
 
@@ -43,7 +44,7 @@ class Detail:
     @property
     def kernels(self) -> KernelDiff | None:
         """The kernel diff of the first case that was profiled."""
-        return next(filter(None, (member.evidence.kernels for member in self.members)), None)
+        return next(filter(None, (own.finding.explanation.kernels for own in self.members)), None)
 
     @property
     def kernel_table(self) -> tuple[str, list[dict[str, str]]] | None:
@@ -57,14 +58,14 @@ class Detail:
     @property
     def events(self) -> list[Event]:
         found: dict[tuple[str, str], Event] = {}
-        for event in (one for member in self.members for one in member.evidence.events):
+        for event in (one for member in self.members for one in member.finding.explanation.events):
             found.setdefault((event.kind, event.signature), event)
         return list(found.values())[:MAX_EVENTS]
 
     @property
     def config(self) -> list[tuple[str, str, str]]:
         """The diff of the case that the summary tells of."""
-        changes = self.incident.lead.evidence.config
+        changes = self.incident.lead.explanation.config
         return [(one.key, _setting(one.before), _setting(one.after)) for one in changes]
 
     @property
@@ -80,7 +81,7 @@ class Detail:
     @property
     def last_lines(self) -> str | None:
         """A crash's traceback, or the last things that a hung server did."""
-        return self.incident.lead.evidence.last_lines
+        return self.incident.lead.explanation.last_lines
 
     @property
     def last_lines_title(self) -> str:
@@ -101,50 +102,53 @@ class Detail:
 
     @property
     def certainty(self) -> str:
-        evidence = self.incident.lead.evidence
-        if evidence.p_value is None:
+        lead = self.incident.lead
+        if not isinstance(lead, Change) or lead.p_value is None:
             return ""
-        chance = "below 1e-12" if evidence.p_value < 1e-12 else f"{evidence.p_value:.0e}"
+        chance = "below 1e-12" if lead.p_value < 1e-12 else f"{lead.p_value:.0e}"
         return (
-            f"Points: {evidence.points_before} before, {evidence.points_after} after. "
-            f"Noise: {100 * evidence.noise:.1f} %. Chance that noise alone did it: {chance}."
+            f"Points: {lead.points_before} before, {lead.points_after} after. "
+            f"Noise: {100 * lead.noise:.1f} %. Chance that noise alone did it: {chance}."
         )
 
     @property
     def cases(self) -> list[dict[str, str]]:
-        onsets = {member.bad_commit for member in self.members}
-        rows = [
-            {
-                "Case": member.case_name,
-                "GPU": member.gpu,
-                "Metric": metric_named(member.metric).label,
-                "Status": member.evidence.status or "",
-                "Before": _level(member.evidence.before),
-                "After": _level(member.evidence.after),
-                "Latest": _level(member.level) if member.level != member.evidence.after else "",
-                "Change": signed(member.size_pct),
-                "First bad": short(member.bad_commit) if len(onsets) > 1 else "",
-                "State": _state(member),
-                "Triage": "retired" if member.retire_time else member.triage,
-            }
-            for member in self.members
-        ]
+        onsets = {member.finding.bad_commit for member in self.members}
+        rows = [_case_row(member, shows_onset=len(onsets) > 1) for member in self.members]
         used = [name for name in rows[0] if any(row[name] for row in rows)]
         return [{name: row[name] for name in used} for row in rows]
+
+
+def _case_row(member: Member, *, shows_onset: bool) -> dict[str, str]:
+    finding = member.finding
+    change = finding if isinstance(finding, Change) else None
+    return {
+        "Case": finding.case_name,
+        "GPU": finding.gpu,
+        "Metric": metric_named(finding.metric).label,
+        "Status": finding.status if isinstance(finding, Failure) else "",
+        "Before": _level(change.before) if change else "",
+        "After": _level(change.after) if change else "",
+        "Latest": _level(change.level) if change and change.level != change.after else "",
+        "Change": signed(finding.size_pct),
+        "First bad": short(finding.bad_commit) if shows_onset else "",
+        "State": _state(member),
+        "Triage": "retired" if member.retire_time else member.triage,
+    }
 
 
 def _setting(text: str | None) -> str:
     return "(unset)" if text is None else text
 
 
-def _level(level: float | None) -> str:
-    return "" if level is None else f"{level:,.1f}" if 100 <= abs(level) < 10_000 else number(level)
+def _level(level: float) -> str:
+    return f"{level:,.1f}" if 100 <= abs(level) < 10_000 else number(level)
 
 
 def _state(member: Member) -> str:
-    if member.ongoing and member.has_stopped and member.last_run:
+    if member.finding.ongoing and member.has_stopped and member.last_run:
         return f"stopped after {day(member.last_run)}"
-    return member.state
+    return member.finding.state
 
 
 def load_detail(db: Database, settings: Settings, name: str | int) -> Detail:
@@ -152,13 +156,13 @@ def load_detail(db: Database, settings: Settings, name: str | int) -> Detail:
     incident_id, lead = incident.incident_id, incident.lead
     members = sorted(
         incidents.members_of(db, incident),
-        key=lambda one: (one.lane != lead.lane, not one.is_open, one.lane, one.evidence.precedence),
+        key=lambda one: (one.lane != lead.lane, not one.is_open, one.lane, precedence(one.finding)),
     )
     ranked = [
         replace(one, url=commit_url(settings, one.sha, one.url))
         for one in suspects.suspects_of(db, incident_id)
     ]
-    listed = {member.metric for member in members if member.lane == lead.lane}
+    listed = {member.finding.metric for member in members if member.lane == lead.lane}
     companions = incidents.supporting_changes(db, lead)
     return Detail(
         incident,
@@ -167,7 +171,7 @@ def load_detail(db: Database, settings: Settings, name: str | int) -> Detail:
         suspects.knows_every_suspect(db, incident_id),
         triage.history(db, incident_id),
         {metric: pct for metric, pct in companions.items() if metric not in listed},
-        incidents.list_incidents(db, "is_open AND i.stopped_with = ?", incident_id),
+        incidents.left_open_with(db, incident),
         _profile_hint(db, incident, members),
     )
 
@@ -178,9 +182,11 @@ def _profile_hint(db: Database, incident: Incident, members: Sequence[Member]) -
     from report.profiles import profile_hint
 
     is_unexplained = incident.kind == Kind.REGRESSION and incident.cause == Cause.UNKNOWN
-    if not (incident.is_open and is_unexplained) or any(one.evidence.kernels for one in members):
+    if not (incident.is_open and is_unexplained) or any(
+        one.finding.explanation.kernels for one in members
+    ):
         return None
-    run = next(iter(run_details(db, incident.lead.evidence.bad_runs[:1]).values()), None)
+    run = next(iter(run_details(db, incident.lead.explanation.bad_runs[:1]).values()), None)
     ends = {"good_commit": incident.last_good_commit, "bad_commit": incident.first_bad_commit}
     return profile_hint(structs.replace(incident.lead, **ends), run) if run else None
 
@@ -230,7 +236,27 @@ def where(incident: Incident) -> str:
 
 def label(incident: Incident) -> str:
     """What kind of thing it is, in a word or two and a figure."""
-    if incident.kind == Kind.FAILURE:
-        status = incident.lead.evidence.status
-        return "infrastructure" if status == Status.INFRA else str(status)
+    if isinstance(lead := incident.lead, Failure):
+        return "infrastructure" if lead.status == Status.INFRA else str(lead.status)
     return f"{incident.kind} {signed(incident.worst_change_pct)}".strip()
+
+
+def sign(incident: Incident) -> str:
+    """A mark for its kind. An arrow points as the chart does, so up for a worse latency."""
+    if isinstance(lead := incident.lead, Change):
+        return "▲" if lead.after > lead.before else "▼"
+    return "✕" if isinstance(lead, Failure) else "○"
+
+
+def facts(incident: Incident, as_of: datetime) -> list[str]:
+    """What every place says of an incident beside its summary: state, cause, age and owner."""
+    found = [str(incident.state)]
+    if incident.cause != Cause.UNKNOWN:
+        found.append(f"cause: {incident.cause}")
+    if incident.is_open:
+        found.append(f"open for {age(as_of - incident.since)}")
+    if incident.triage != Triage.NEW:
+        found.append(incident.mark)
+    if incident.assignee:
+        found.append(f"assigned to {clip(incident.assignee, 100)}")
+    return found

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from analysis.gate.conclusion import Ground, remarks
-from analysis.gate.results import CANNOT_TELL, FAIL, PASS, Comparison, name_of
+from data.model.comparison import CANNOT_TELL, FAIL, PASS, Comparison, name_of
 from data.model.metrics import metric_named
 from data.text import number, one_line, signed
 from report.comparison_tables import failure_words, limit_words, title, verdict_words

@@ -46,7 +46,8 @@ def breaches(db: Database, settings: Settings, lanes: Sequence[LaneRow]) -> list
     if not any(rule.limits for rule in settings.cases):
         return []
     # These bring numpy, which `status` otherwise does without.
-    from analysis.findings.points import beyond_limit, points_of
+    from analysis.findings.outcomes import beyond_limit
+    from analysis.model.points import points_of
     from data.store import history
 
     limits = {lane.key: settings.policy(lane.case_name, lane.gpu).limits for lane in lanes}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from data.model.findings import Incident
+from data.model.findings import Change, Failure, Incident, precedence
 from data.model.metrics import recognise
 from data.model.settings import Settings
 from data.model.words import Kind, State, Status, Triage
@@ -67,14 +67,14 @@ class Situation:
 def survey(db: Database, settings: Settings, scope: Scope, as_of: datetime) -> Situation:
     lanes = browse.active_lanes(db)
     covers_until = min(as_of, max((lane.last_run for lane in lanes), default=as_of))
-    listed = incidents.list_incidents(db)
+    listed = incidents.all_incidents(db)
     if scope:
         lanes = [lane for team in scope for lane in teams.lanes_of(db, settings, team)]
         listed = teams.narrow(db, listed, lanes)
     failures, keys = defaultdict(set), {lane.key for lane in lanes}
     for member in incidents.open_failures(db):
         if member.is_open and member.lane in keys:
-            failures[member.incident_id or 0].add(member.keys[0])
+            failures[member.finding.filing.incident_id or 0].add(member.finding.key)
     return Situation(
         scope,
         freshness(lanes, as_of),
@@ -167,7 +167,7 @@ def _new_regressions(new: list[Incident]) -> list[str]:
         return []
     # A tail latency doubles more easily than a throughput halves, so the leading metric decides.
     worst = min(
-        regressions, key=lambda one: (one.lead.evidence.precedence, -abs(one.worst_change_pct or 0))
+        regressions, key=lambda one: (precedence(one.lead), -abs(one.worst_change_pct or 0))
     )
     size = f", worst {worst.worst_change_pct:+.0f} %" if worst.worst_change_pct else ""
     metric = recognise(worst.lead.metric)
@@ -180,7 +180,7 @@ def _newly_broken(new: list[Incident]) -> list[str]:
     sizes: dict[str, list[int]] = defaultdict(list)
     for incident in new:
         if incident.kind != Kind.REGRESSION:
-            status = incident.lead.evidence.status
+            status = incident.lead.status if isinstance(incident.lead, Failure) else None
             word = "could not run" if status == Status.INFRA else status or incident.kind
             sizes[word].append(incident.case_count)
     return [
@@ -241,7 +241,8 @@ def _closed_section(incident: Incident, told: Told | None, heard_until: datetime
 def _is_recent(incident: Incident, heard_until: datetime) -> bool:
     """Whether a recovery or an improvement happened, or was loaded, after that time."""
     happened = incident.recovered_time or incident.since
-    if incident.kind == Kind.IMPROVEMENT and incident.lead.evidence.points_after == 2:
+    lead = incident.lead
+    if lead.kind == Kind.IMPROVEMENT and isinstance(lead, Change) and lead.points_after == 2:
         # A weekly case confirms an improvement a week after it began.
-        happened = incident.lead.until
+        happened = lead.until
     return max(happened, incident.noticed) >= heard_until and happened >= heard_until - LONG_OVER

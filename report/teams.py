@@ -36,16 +36,13 @@ def lanes_of(db: Database, settings: Settings, team: str | None) -> list[LaneRow
 def narrow(db: Database, listed: Sequence[Incident], lanes: Sequence[LaneRow]) -> list[Incident]:
     """The incidents that hit these lanes. One that hit others too is retold for these alone."""
     owned = {lane.key for lane in lanes}
-    members = incidents.members(
-        db, "incident_id IN (SELECT unnest(?::BIGINT[]))", [one.incident_id for one in listed]
-    )
     by_incident = defaultdict(list)
-    for member in members:
-        by_incident[member.incident_id].append(member)
+    for member in incidents.members_of_all(db, listed):
+        by_incident[member.finding.filing.incident_id].append(member)
     narrowed = []
     for incident in listed:
         every = by_incident[incident.incident_id]
-        standing = [member for member in every if member.state != State.WITHDRAWN] or every
+        standing = [member for member in every if member.finding.state != State.WITHDRAWN] or every
         if own := [member for member in standing if member.lane in owned]:
             narrowed.append(incident if own == standing else retell(incident, own))
     return narrowed

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from analysis.findings.trend import Trend, trend
+from analysis.fleet.trend import Trend, trend
 from data.model.findings import Finding, LaneKey
 from data.model.metrics import headline, metric_named
 from data.model.settings import Settings

@@ -12,11 +12,10 @@ from enum import StrEnum, auto
 
 import numpy as np
 
-from analysis.detect.noise import Floats
+from analysis.model.shift import MISLEADING
+from data.model.history import Floats
 
 CERTAINTY = 0.995
-# Any run may mislead this often, however clear it looks: real noise has heavy tails.
-OUTLIER = 0.002
 ENVIRONMENT_PRIOR = 0.05
 BLIP_PRIOR = 0.05
 # The share of the prior that follows the ranking of suspects. The rest is spread evenly.
@@ -65,25 +64,6 @@ class _Beliefs:
     blip: float
 
 
-def search_noise(noise: float, points_before: int, points_after: int) -> float:
-    """The two levels are estimates too, which makes each run a little less telling."""
-    return noise * math.sqrt(1 + 0.5 / points_before + 0.5 / points_after)
-
-
-def weigh(value: float, good: float, bad: float, noise: float) -> float:
-    """The evidence in one measured value, for normal noise between two levels."""
-    if min(value, good, bad) > 0:
-        value, good, bad = math.log(value), math.log(good), math.log(bad)
-    else:
-        noise *= abs(good - bad)
-    return weigh_odds((bad - good) * (value - (good + bad) / 2) / noise**2)
-
-
-def weigh_odds(log_odds: float) -> float:
-    chance = 1 / (1 + math.exp(-max(min(log_odds, 50), -50)))
-    return math.log((chance + OUTLIER) / (1 - chance + OUTLIER))
-
-
 def decide(
     weights: Sequence[float],
     observations: Sequence[Observation],
@@ -128,7 +108,7 @@ def _beliefs(prior: Floats, observations: Sequence[Observation], may_be_blip: bo
     """Each hypothesis is scored by the evidence of the runs that it says are bad."""
     evidence = np.zeros(len(prior) + 1)
     environment = math.log(ENVIRONMENT_PRIOR)
-    blip = math.log(BLIP_PRIOR if may_be_blip else OUTLIER)
+    blip = math.log(BLIP_PRIOR if may_be_blip else MISLEADING)
     for run in observations:
         evidence[run.position] += run.evidence
         if run.since_change:

@@ -8,15 +8,15 @@ from datetime import datetime
 
 import numpy as np
 
-from analysis.bisect import bisection
 from analysis.bisect.bisection import Observation
-from analysis.detect.changes import distance
 from analysis.findings.outcomes import GOOD_RUNS, failed_run
-from analysis.findings.points import overtaken
+from analysis.model.points import overtaken
+from analysis.model.scale import distance, log_scale
+from analysis.model.shift import MOST_EVIDENCE, evidence
 from data.model.clues import LostRequests
-from data.model.findings import Finding, LaneKey
+from data.model.findings import Change, Finding, LaneKey, precedence
 from data.model.history import CommitOrder, Lane, RunDetails
-from data.model.words import Kind, Status
+from data.model.words import Status
 
 # A change of this many noises is settled by one run.
 CLEAR = 6
@@ -35,9 +35,9 @@ def clearest(findings: Sequence[Finding], durations: Mapping[LaneKey, float]) ->
     """The case that settles a step in the least time: its duration times the runs a step takes."""
 
     def cost(finding: Finding) -> tuple[float, float]:
-        evidence = finding.evidence
-        size = distance(evidence.before or 0, evidence.after or 0)
-        clarity = size / evidence.noise if evidence.noise else math.inf
+        clarity = math.inf
+        if isinstance(finding, Change) and finding.noise:
+            clarity = distance(finding.before, finding.after) / finding.noise
         seconds = durations.get(finding.lane) or max(durations.values(), default=1.0)
         return seconds * max(1, (CLEAR / clarity) ** 2), -clarity
 
@@ -46,7 +46,8 @@ def clearest(findings: Sequence[Finding], durations: Mapping[LaneKey, float]) ->
 
 def nightly_range(finding: Finding, lane: Lane, order: CommitOrder) -> Range:
     """The range as the nightly runs alone give it, which a search's own runs do not move."""
-    ends = finding.evidence.widest or (finding.good_commit, finding.bad_commit)
+    widest = isinstance(finding, Change) and finding.widest
+    ends = widest or (finding.good_commit, finding.bad_commit)
     good, bad = (order.ranks[finding.branch, commit or ""] for commit in ends)
     nightly = ~overtaken(lane.ranks, lane.times)
     earlier = np.flatnonzero(nightly & (lane.ranks <= good) & lane.is_ok)
@@ -68,24 +69,24 @@ def observe(
     observations, unclear = [], set()
     for position, run in runs:
         is_own = run.run_time > shown_at
-        if (evidence := _evidence(finding, run, good_runs)) is not None:
+        if (odds := _odds(finding, run, good_runs)) is not None:
             since_change = run.run_time >= finding.since
-            observations.append(Observation(position, evidence, since_change, is_own))
+            observations.append(Observation(position, odds, since_change, is_own))
         elif is_own:
             unclear.add(position)
     return observations, unclear
 
 
-def witnesses(
+def other_cases(
     searched: Finding, members: Sequence[Finding], outliers: Collection[str]
 ) -> list[Finding]:
     """One finding for each other case that shares the incident's range."""
-    sharing = [one for one in members if one.lane != searched.lane and one.keys[0] not in outliers]
-    leading_last = sorted(sharing, key=lambda one: -one.evidence.precedence)
+    sharing = [one for one in members if one.lane != searched.lane and one.key not in outliers]
+    leading_last = sorted(sharing, key=lambda one: -precedence(one))
     return list({one.lane: one for one in leading_last}.values())
 
 
-def witnessed(
+def shown_by_others(
     others: Sequence[Finding],
     runs: Mapping[LaneKey, Sequence[tuple[int, RunDetails]]],
     good_runs: Sequence[RunDetails],
@@ -102,31 +103,30 @@ def witnessed(
         end = shas.index(recovered) if recovered in shas else len(shas) - 1
         for position, run in runs.get(finding.lane, ()):
             if 0 < position < end:
-                total[position] += _evidence(finding, run, good_runs) or 0
+                total[position] += _odds(finding, run, good_runs) or 0
     # Whenever they ran, the change had begun if they show it.
     return [
-        Observation(position, bisection.weigh_odds(evidence), evidence > 0, since_search=False)
-        for position, evidence in total.items()
+        Observation(position, np.clip(odds, -MOST_EVIDENCE, MOST_EVIDENCE), odds > 0, False)
+        for position, odds in total.items()
     ]
 
 
-def _evidence(finding: Finding, run: RunDetails, good_runs: Sequence[RunDetails]) -> float | None:
-    """None for a run that broke in another way, and so tells nothing."""
-    if finding.kind == Kind.FAILURE:
+def _odds(finding: Finding, run: RunDetails, good_runs: Sequence[RunDetails]) -> float | None:
+    """A run's evidence that its commit is bad. None for a run that broke in another way."""
+    if not isinstance(finding, Change):
         is_bad = _fails_alike(finding, run, good_runs)
-        return None if is_bad is None else bisection.weigh_odds(math.inf if is_bad else -math.inf)
+        return None if is_bad is None else MOST_EVIDENCE if is_bad else -MOST_EVIDENCE
     if run.status != Status.OK or finding.metric not in run.values:
         return None
-    known = finding.evidence
-    noise = bisection.search_noise(known.noise, known.points_before, known.points_after)
-    return bisection.weigh(run.values[finding.metric], known.before or 0, known.after or 0, noise)
+    logs = log_scale(np.array([run.values[finding.metric], finding.before, finding.after]))
+    return evidence(logs[:1], logs[1], logs[2], finding.noise).item()
 
 
 def _fails_alike(finding: Finding, run: RunDetails, good_runs: Sequence[RunDetails]) -> bool | None:
     if run.status != Status.OK:
         return True if failed_run(run, good_runs).signature == finding.signature else None
     # Where no file says how many requests were sent, a run that lost some is ok.
-    for clue in finding.evidence.clues:
+    for clue in finding.explanation.clues:
         if isinstance(clue, LostRequests) and not clue.is_stated and run.requests_completed:
             return run.requests_completed < (clue.completed + clue.expected) / 2
     return False

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from analysis.detect.changes import distance
-from analysis.explain.sides import Sides
+from analysis.explain.contrast import Contrast
+from analysis.model.scale import distance
 from data.model.clues import Acceptance
+from data.model.findings import Change
 from data.model.words import Cause
 
 METRICS = ("acceptance_length", "acceptance_rate")
@@ -13,18 +14,17 @@ MIN_NOISES = 3
 MIN_SHARE = 1 / 3
 
 
-def acceptance(sides: Sides, noises: Mapping[str, float]) -> Iterator[Acceptance]:
-    evidence = sides.finding.evidence
+def acceptance(contrast: Contrast[Change], noises: Mapping[str, float]) -> Iterator[Acceptance]:
     # The first token comes before any draft.
-    if sides.finding.metric in METRICS or sides.finding.metric.startswith("ttft"):
+    if contrast.finding.metric in METRICS or contrast.finding.metric.startswith("ttft"):
         return
-    size = distance(evidence.before or 0, evidence.after or 0)
+    size = distance(contrast.finding.before, contrast.finding.after)
     for metric in METRICS:
-        was, now = sides.levels(metric)
+        was, now = contrast.levels(metric)
         if was and now:
             is_clear = distance(was, now) > max(
                 MIN_NOISES * noises.get(metric, 0), MIN_SHARE * size
             )
-            if is_clear and (now < was) == sides.is_worse:
+            if is_clear and (now < was) == contrast.is_worse:
                 yield Acceptance(metric, was, now, cause=Cause.CODE)
             return

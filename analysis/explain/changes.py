@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from msgspec.structs import replace
-
 from analysis.explain.acceptance import acceptance
 from analysis.explain.config_diff import config_diff
+from analysis.explain.contrast import Contrast
 from analysis.explain.differences import differences
 from analysis.explain.events import more_events
 from analysis.explain.flips import has_flipped_idly
@@ -14,59 +13,61 @@ from analysis.explain.latencies import latencies
 from analysis.explain.past import PastRun
 from analysis.explain.prefix_cache import prefix_cache
 from analysis.explain.reruns import reruns, same_commit
-from analysis.explain.sides import Sides
 from analysis.explain.stalls import kind_of, stalls
 from data.model.clues import AnyClue, Difference, LostRequests, MoreEvents, PrefixCache, Stall
-from data.model.findings import Evidence
+from data.model.findings import Change
 from data.model.history import CommitOrder, Lane
 from data.model.records import MAX_LOST, Event
 
 EVENTS_FOR_A_CLUE = 5
 
 
-def explained(
-    sides: Sides,
+def explain_change(
+    contrast: Contrast[Change],
     lane: Lane,
     order: CommitOrder,
     noises: Mapping[str, float],
     timed_runs: Collection[int] = (),
-) -> Evidence:
-    """The finding's evidence, with what the runs next to it show. `in_hindsight` completes it."""
-    finding = sides.finding
+) -> Change:
+    """The change, with what the runs next to it show. `in_hindsight` completes it."""
+    finding = contrast.finding
     clues: list[AnyClue] = [
         *same_commit(finding),
         *reruns(finding, lane, order),
-        *acceptance(sides, noises),
-        *_fewer_requests(sides),
-        *latencies(sides, noises),
+        *acceptance(contrast, noises),
+        *_fewer_requests(contrast),
+        *latencies(contrast, noises),
     ]
     config = []
     # Much changes in the weeks that a drift takes, and none of it at one point.
-    if not finding.evidence.drift:
-        config = config_diff(*([run.config for run in runs] for runs in (sides.good, sides.bad)))
-        clues += [*differences(sides, config), *prefix_cache(sides)]
-        if sides.is_worse:
-            clues += [*stalls(sides, timed_runs), *more_events(sides)]
-    return replace(
-        finding.evidence,
+    if not finding.drift:
+        config = config_diff(
+            *([run.config for run in runs] for runs in (contrast.good, contrast.bad))
+        )
+        clues += [*differences(contrast, config), *prefix_cache(contrast)]
+        if contrast.is_worse:
+            clues += [*stalls(contrast, timed_runs), *more_events(contrast)]
+    return finding.explained(
         clues=clues,
         config=config,
-        events=[event for clue in clues for event in _log_lines(clue, sides)],
-        has_logs=any(run.has_logs for run in sides.bad),
+        events=[event for clue in clues for event in _log_lines(clue, contrast)],
+        has_logs=any(run.has_logs for run in contrast.bad),
     )
 
 
-def keys_to_follow(sides: Sides) -> list[str]:
+def keys_to_follow(contrast: Contrast[Change]) -> list[str]:
     """The config keys whose history `in_hindsight` needs."""
-    keys = [clue.keys[0] for clue in sides.finding.evidence.clues if isinstance(clue, Difference)]
-    host = host_key(sides.bad[0].config)
-    return [*keys, host] if host and not sides.finding.evidence.drift else keys
+    keys = [
+        clue.keys[0] for clue in contrast.finding.explanation.clues if isinstance(clue, Difference)
+    ]
+    host = host_key(contrast.bad[0].config)
+    return [*keys, host] if host and not contrast.finding.drift else keys
 
 
-def in_hindsight(sides: Sides, past: Sequence[PastRun]) -> Evidence:
+def in_hindsight(contrast: Contrast[Change], past: Sequence[PastRun]) -> Change:
     """Drop the differences that the series' history clears, and add a host that it blames."""
-    finding = sides.finding
-    host = host_key(sides.bad[0].config)
+    finding = contrast.finding
+    host = host_key(contrast.bad[0].config)
     blamed = list(slow_host(finding, host, past)) if host else []
 
     def stands(clue: AnyClue) -> bool:
@@ -74,17 +75,17 @@ def in_hindsight(sides: Sides, past: Sequence[PastRun]) -> Evidence:
             return True
         return not (blamed and host in clue.keys) and not has_flipped_idly(clue, finding, past)
 
-    return replace(finding.evidence, clues=[*filter(stands, finding.evidence.clues), *blamed])
+    return finding.explained(clues=[*filter(stands, finding.explanation.clues), *blamed])
 
 
-def _fewer_requests(sides: Sides) -> Iterator[LostRequests]:
-    unstated = sides.only(lambda run: run.requests_asked is None)
+def _fewer_requests(contrast: Contrast[Change]) -> Iterator[LostRequests]:
+    unstated = contrast.only(lambda run: run.requests_asked is None)
     was, now = unstated.typical(lambda run: run.requests_completed)
     if was and now and now < (1 - MAX_LOST) * was:
         yield LostRequests(round(now), round(was), is_stated=False)
 
 
-def _log_lines(clue: AnyClue, sides: Sides) -> list[Event]:
+def _log_lines(clue: AnyClue, contrast: Contrast[Change]) -> list[Event]:
     """The events behind a clue, from the first bad run that has any."""
 
     def backs(event: Event) -> bool:
@@ -95,5 +96,5 @@ def _log_lines(clue: AnyClue, sides: Sides) -> list[Event]:
                 return event.kind == kind and signature in ("", event.signature)
         return isinstance(clue, PrefixCache) and event.kind == "prefix_cache"
 
-    found = (list(filter(backs, run.events)) for run in sides.bad)
+    found = (list(filter(backs, run.events)) for run in contrast.bad)
     return next(filter(None, found), [])[:EVENTS_FOR_A_CLUE]

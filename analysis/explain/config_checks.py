@@ -33,9 +33,9 @@ def check(config: Config, mode: str | None = None) -> list[Problem]:
 def named_by_failures(config: Config, failures: Iterable[Finding]) -> list[Problem]:
     """Settings that have, here too, the value that the message of an open failure names."""
     named = {
-        (key.rpartition(".")[2], text): finding.incident_id
+        (key.rpartition(".")[2], text): finding.filing.incident_id
         for finding in failures
-        for key, text in finding.evidence.named.items()
+        for key, text in finding.explanation.named.items()
     }
     return [
         Problem("warning", key, f"{text} is named by the open failure of incident {incident_id}")

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from analysis.explain.config_diff import origin, size
-from analysis.explain.sides import Sides
+from analysis.explain.contrast import Contrast
 from data.model.clues import EngineChoice, Machine, Setting
-from data.model.findings import ConfigChange
+from data.model.findings import ConfigChange, Finding
 from data.model.gpus import gpu_type
 from data.model.records import Config
 from data.model.words import Cause
@@ -38,13 +38,13 @@ _NOTE_KEY = re.compile(rf"(?i)(?:^|\.)(?:{_NOTE_FILLER})*(?:{_NOTE}(?:{_NOTE_FIL
 
 
 def differences(
-    sides: Sides, changes: Sequence[ConfigChange]
+    contrast: Contrast[Finding], changes: Sequence[ConfigChange]
 ) -> Iterator[Setting | Machine | EngineChoice]:
-    old, new = sides.good[-1].config if sides.good else {}, sides.bad[0].config
+    old, new = contrast.good[-1].config if contrast.good else {}, contrast.bad[0].config
     candidates = [
         change
         for change in changes
-        if not (sides.is_new_commit and _follows_commit(change))
+        if not (contrast.is_new_commit and _follows_commit(change))
         and not _is_newly_printed(change, old, new)
         and not _is_respelled(change)
         and not _is_inert(change, new)
@@ -56,7 +56,7 @@ def differences(
     for (name, before, after), same in alike.items():
         keys = tuple(change.key for change in same)
         if all(origin(key) == "chosen" for key in keys):
-            if not _is_harmless_size(same[0], sides):
+            if not _is_harmless_size(same[0], contrast):
                 yield EngineChoice(name, before, after, keys, cause=Cause.CODE)
         elif _is_about_machine(same[0]):
             yield Machine(name, before, after, keys, cause=Cause.ENVIRONMENT)
@@ -139,10 +139,10 @@ def _is_engines_own(change: ConfigChange, changes: Sequence[ConfigChange], confi
     return is_printed and choice in changes
 
 
-def _is_harmless_size(change: ConfigChange, sides: Sides) -> bool:
+def _is_harmless_size(change: ConfigChange, contrast: Contrast[Finding]) -> bool:
     """More room for the KV cache explains no regression, and less no improvement."""
     was, now = size(change.key, change.before), size(change.key, change.after)
-    return was is not None and now is not None and (now > was) == sides.is_worse
+    return was is not None and now is not None and (now > was) == contrast.is_worse
 
 
 def _is_about_machine(change: ConfigChange) -> bool:

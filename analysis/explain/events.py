@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
-from analysis.explain.sides import Sides
+from analysis.explain.contrast import Contrast
 from data.model.clues import MoreEvents
+from data.model.findings import Finding
 from data.model.history import RunDetails
 from data.model.records import FAILED_TRY, Event
 from data.model.words import Cause
@@ -12,8 +13,8 @@ from data.model.words import Cause
 MIN_GROWTH = 3
 
 
-def more_events(sides: Sides) -> Iterator[MoreEvents]:
-    logged = sides.only(lambda run: run.has_logs)
+def more_events(contrast: Contrast[Finding]) -> Iterator[MoreEvents]:
+    logged = contrast.only(lambda run: run.has_logs)
     examples = {
         _name(event): event
         for run in reversed(logged.bad)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import groupby, pairwise
 from statistics import median
 
-from analysis.detect.changes import distance
 from analysis.explain.past import PastRun
+from analysis.model.scale import distance
 from data.model.clues import Difference
-from data.model.findings import Finding
+from data.model.findings import Change
 
 # A flip that moved the series by less than this share of the change had no effect.
 NO_EFFECT = 1 / 3
@@ -15,15 +15,15 @@ NO_EFFECT = 1 / 3
 RUNS = 3
 
 
-def has_flipped_idly(clue: Difference, finding: Finding, past: Sequence[PastRun]) -> bool:
+def has_flipped_idly(clue: Difference, finding: Change, past: Sequence[PastRun]) -> bool:
     """Either way round, and before or since: taking the cause back would have ended the change."""
-    size = distance(finding.evidence.before or 0, finding.evidence.after or 0)
+    size = distance(finding.before, finding.after)
     spells = [
         (setting, list(runs))
         for setting, runs in groupby(past, key=lambda run: run.config.get(clue.keys[0]))
     ]
     for (one, earlier), (other, later) in pairwise(spells):
-        is_this_change = finding.evidence.good_runs[-1] == earlier[-1].run_id
+        is_this_change = finding.explanation.good_runs[-1] == earlier[-1].run_id
         if {one, other} == {clue.before, clue.after} and not is_this_change:
             was, now = (
                 median(run.value for run in runs) for runs in (earlier[-RUNS:], later[:RUNS])

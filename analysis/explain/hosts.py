@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from analysis.detect.changes import distance
 from analysis.explain.past import PastRun
+from analysis.model.scale import distance
 from data.model.clues import SlowHost
-from data.model.findings import Finding
+from data.model.findings import Change
 from data.model.records import Config
 from data.model.words import Cause
 
@@ -26,18 +26,14 @@ def host_key(config: Config) -> str | None:
     return min(filter(HOST_KEY.search, named), key=len, default=None)
 
 
-def slow_host(finding: Finding, key: str, past: Sequence[PastRun]) -> Iterator[SlowHost]:
-    evidence = finding.evidence
-    before, after = evidence.before or 0.0, evidence.after or 0.0
-    if distance(before, after) <= MIN_NOISES * evidence.noise:
+def slow_host(change: Change, key: str, past: Sequence[PastRun]) -> Iterator[SlowHost]:
+    if distance(change.before, change.after) <= MIN_NOISES * change.noise:
         return
     # Only the two levels of this change: what came earlier or later may be another story.
-    start = [run.run_id for run in past].index(evidence.bad_runs[0])
-    near = past[max(start - evidence.points_before, 0) : start + evidence.points_after]
+    start = [run.run_id for run in past].index(change.explanation.bad_runs[0])
+    near = past[max(start - change.points_before, 0) : start + change.points_after]
     runs = [
-        (run.config[key], (run.value - before) / (after - before) > 0.5)
-        for run in near
-        if key in run.config
+        (run.config[key], change.progress(run.value) > 1 / 2) for run in near if key in run.config
     ]
     bad = [host for host, is_bad in runs if is_bad]
     hosts = set(bad)

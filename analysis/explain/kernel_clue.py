@@ -1,9 +1,9 @@
 """Which profiles speak of a regression, and whether their diff explains it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from analysis.explain.kernels import WITNESSES
-from data.model.findings import Finding
+from data.model.findings import Change, Finding
 from data.model.history import CommitOrder
 from data.model.profiles import KernelDiff, ProfiledRun, Reading
 from data.model.words import Cause
@@ -13,11 +13,16 @@ MIN_PART = 1 / 3
 
 
 def nearest(
-    finding: Finding, others: Sequence[Finding], runs: Sequence[ProfiledRun], order: CommitOrder
+    finding: Change,
+    others: Sequence[Finding],
+    runs: Sequence[ProfiledRun],
+    values: Mapping[int, float],
+    order: CommitOrder,
 ) -> tuple[list[ProfiledRun], list[ProfiledRun]]:
     """The good and the bad profiles of the finding's case, each side nearest first.
 
     A profile from beyond one of the `others`, the lane's other changes, would show that too.
+    One inside the range, whose run was set aside, goes by that run's value where a side has none.
     """
 
     def rank(commit: str | None) -> int | None:
@@ -36,17 +41,21 @@ def nearest(
         if run.branch == finding.branch and not run.pr
         if (place := rank(run.commit_sha)) is not None and first <= place < end
     )
-    before, after = [], []
+    before, after, inside = [], [], []
     for place, time, _, run in placed:
         # When one commit is both good and bad, only the time tells its runs apart.
         if place >= bad and (place > good or time >= finding.since):
             after.append(run)
         elif place <= good:
             before.append(run)
+        elif run.run_id in values:
+            inside.append((run, finding.progress(values[run.run_id]) > 1 / 2))
+    before = before or [run for run, is_bad in inside if not is_bad]
+    after = after or [run for run, is_bad in inside if is_bad]
     return before[::-1][: 1 + WITNESSES], after[: 1 + WITNESSES]
 
 
-def cause_of(diff: KernelDiff, finding: Finding) -> Cause:
+def cause_of(diff: KernelDiff, finding: Change) -> Cause:
     """Code, where a kernel or the host's waits grew by enough to account for the change."""
     if diff.reading == Reading.HOST:
         before, after = (100 - (idle or 0) for idle in (diff.idle_pct_before, diff.idle_pct_after))

@@ -25,7 +25,7 @@ def runs_around(finding: Finding, lane: Lane) -> dict[int, float]:
     """The values of the finding's metric by run id, in the lane's order."""
     values = lane.values[finding.metric]
     usable = np.flatnonzero(lane.is_ok & ~np.isnan(values))
-    first_bad = int(np.argmax(lane.run_ids[usable] == finding.evidence.bad_runs[0]))
+    first_bad = int(np.argmax(lane.run_ids[usable] == finding.explanation.bad_runs[0]))
     near = usable[max(first_bad - REACH, 0) : first_bad + REACH]
     return dict(zip(lane.run_ids[near].tolist(), values[near].tolist(), strict=True))
 

@@ -26,7 +26,7 @@ PRECEDENCE: tuple[type[Clue], ...] = (
     kinds.NamedSetting,
     # These never point anywhere.
     kinds.LostRequests,
-    kinds.Silence,
+    kinds.NoError,
     kinds.Coincidence,
     kinds.Commonality,
     kinds.Latencies,

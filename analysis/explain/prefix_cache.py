@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from analysis.explain.sides import Sides
+from analysis.explain.contrast import Contrast
 from data.model.clues import PrefixCache
+from data.model.findings import Finding
 from data.model.history import RunDetails
 from data.model.words import Cause
 
@@ -11,11 +12,11 @@ from data.model.words import Cause
 MIN_JUMP = 10.0
 
 
-def prefix_cache(sides: Sides) -> Iterator[PrefixCache]:
-    was, now = sides.typical(_hit_rate)
+def prefix_cache(contrast: Contrast[Finding]) -> Iterator[PrefixCache]:
+    was, now = contrast.typical(_hit_rate)
     if was is None or now is None:
         return
-    if (was - now if sides.is_worse else now - was) >= MIN_JUMP:
+    if (was - now if contrast.is_worse else now - was) >= MIN_JUMP:
         yield PrefixCache(was, now, cause=Cause.ENVIRONMENT)
 
 

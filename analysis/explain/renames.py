@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from datetime import timedelta
 from statistics import median
 
-from analysis.detect.changes import distance
 from analysis.explain.config_diff import WOBBLE, config_diff
 from analysis.explain.differences import model_name
 from analysis.explain.who_was_hit import name_words
+from analysis.model.scale import distance
 from data.model.clues import Successor
 from data.model.findings import Finding, LaneKey
 from data.model.history import RunDetails

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from statistics import median
 
-from analysis.detect.changes import distance
 from analysis.explain.config_diff import differ, origin
+from analysis.model.scale import distance
 from data.model.clues import Coincidence, Difference
-from data.model.findings import Finding
+from data.model.findings import Change, Finding
 from data.model.history import CommitOrder
+from data.model.records import SAME_NIGHT
 from data.model.witnesses import Window, Witness
 
-# How far from an incident's two ends a run can be, and how long one night's runs take.
+# How far from an incident's two ends a run can be.
 REACH = timedelta(days=3)
-NIGHT = timedelta(hours=12)
 # A case that moved by less than this share of what is typical for those hit was spared.
 UNMOVED = 1 / 3
 # A difference separates two sets of cases when it holds for this share of each.
@@ -27,12 +27,12 @@ def windows(lead: Finding, order: CommitOrder) -> tuple[Window, Window] | None:
     if good is None or bad is None or lead.good_time is None:
         return None
     # Where the commit is the same, only the time tells the sides apart.
-    slack = NIGHT if good < bad else min(NIGHT, (lead.since - lead.good_time) / 3)
+    slack = SAME_NIGHT if good < bad else min(SAME_NIGHT, (lead.since - lead.good_time) / 3)
     until = min(lead.until, lead.since + REACH)
     subject = lead.branch, lead.metric
     return (
         Window(*subject, 0, good, lead.good_time - REACH, lead.good_time + slack),
-        Window(*subject, bad, len(order.shas), lead.since - slack, until + NIGHT),
+        Window(*subject, bad, len(order.shas), lead.since - slack, until + SAME_NIGHT),
     )
 
 
@@ -43,11 +43,11 @@ def hit_and_spared(
     lanes = {member.lane for member in members}
     hit = [witness for witness in witnesses if witness.lane in lanes]
     others = [witness for witness in witnesses if witness.lane not in lanes]
-    if not lead.metric:
+    if not isinstance(lead, Change):
         return hit, others
-    alike = (member.evidence for member in members if member.metric == lead.metric)
-    size = median(distance(one.before or 0, one.after or 0) for one in alike)
-    has_risen = (lead.evidence.after or 0) > (lead.evidence.before or 0)
+    alike = (own for own in members if isinstance(own, Change) and own.metric == lead.metric)
+    size = median(distance(change.before, change.after) for change in alike)
+    has_risen = lead.after > lead.before
 
     def is_unmoved(before: float | None, after: float | None) -> bool:
         if before is None or after is None:
@@ -60,7 +60,7 @@ def hit_and_spared(
 def coincidences(
     lead: Finding, hit: Sequence[Witness], spared: Sequence[Witness]
 ) -> Iterator[Coincidence]:
-    for clue in lead.evidence.clues:
+    for clue in lead.explanation.clues:
         if isinstance(clue, Difference):
             key = clue.keys[0]
             others = [one for one in hit if one.lane != lead.lane and _could_show(one, key)]

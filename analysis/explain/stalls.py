@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import partial
 
-from analysis.explain.sides import Sides
+from analysis.explain.contrast import Contrast
 from data.model.clues import Stall
+from data.model.findings import Finding
 from data.model.history import RunDetails
 from data.model.records import Event
 from data.model.requests import PAUSE
@@ -24,15 +25,15 @@ def kind_of(event: Event) -> str:
     return PAUSES if event.signature == PAUSE else event.kind
 
 
-def stalls(sides: Sides, timed_runs: Collection[int] = ()) -> Iterator[Stall]:
+def stalls(contrast: Contrast[Finding], timed_runs: Collection[int] = ()) -> Iterator[Stall]:
     """`timed_runs` are those that came with per-request data."""
-    timed = [event for run in sides.bad for event in run.events if event.seconds]
-    lost = _lost_seconds(sides)
+    timed = [event for run in contrast.bad for event in run.events if event.seconds]
+    lost = _lost_seconds(contrast)
     for kind in sorted(set(map(kind_of, timed))):
         if kind == PAUSES:
-            able = sides.only(lambda run: run.run_id in timed_runs)
+            able = contrast.only(lambda run: run.run_id in timed_runs)
         else:
-            able = sides.only(lambda run: run.has_logs)
+            able = contrast.only(lambda run: run.has_logs)
         was, now = able.typical(partial(_stalled_seconds, kind))
         if not now or now <= MIN_GROWTH * (was or 0):
             continue
@@ -51,11 +52,11 @@ def _stalled_seconds(kind: str, run: RunDetails) -> float:
     return max(by_source.values(), default=0.0)
 
 
-def _lost_seconds(sides: Sides) -> float | None:
+def _lost_seconds(contrast: Contrast[Finding]) -> float | None:
     """How much sooner the slow runs would have ended at the old throughput."""
-    _, duration = sides.typical(lambda run: run.duration_seconds)
+    _, duration = contrast.typical(lambda run: run.duration_seconds)
     for metric in _THROUGHPUTS:
-        was, now = sides.levels(metric)
+        was, now = contrast.levels(metric)
         if duration and was and now:
             return duration * (1 - now / was) if now < was else None
     return None

@@ -16,7 +16,7 @@ from data.text import clip, count, number, short, some
 
 K = TypeVar("K", bound=Clue)
 # What happened is told before why.
-_FIRST = (kinds.LostRequests, kinds.RootError, kinds.Silence)
+_FIRST = (kinds.LostRequests, kinds.RootError, kinds.NoError)
 MAX_CAUGHT_ERRORS = 2
 _EVENTS = {
     "jit_stall": "JIT cache misses",
@@ -115,9 +115,9 @@ def _tell(clue: AnyClue) -> str:
             return f"The log repeats one step to its end ({clue.signature})."
         case kinds.RootError():
             return f"“{clip(clue.text, 300)}”"
-        case kinds.Silence(timed_out=True):
+        case kinds.NoError(timed_out=True):
             return "The time limit ended it, and the log shows no error before that."
-        case kinds.Silence():
+        case kinds.NoError():
             return "Its log shows no cause." if clue.has_logs else "No log came with it."
         case kinds.LostRequests(is_stated=True):
             return f"Only {clue.completed:,} of {clue.expected:,} requests completed."

@@ -1,115 +1,112 @@
-"""Runs that gave no usable result, as findings that last until the case has a good night."""
+"""Runs that gave no usable result or lost requests, as findings that last until a good night."""
 
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 
-import numpy as np
+from msgspec.structs import replace
 
-from analysis.explain import endings
-from analysis.explain.sides import Sides
+from analysis.explain.failures import explain_failure
+from analysis.explain.reruns import failed_reruns, failing_too
 from analysis.findings.outcomes import (
     RECENT_NIGHTS,
+    SHORTFALL,
     FailedRun,
     Night,
     around_failures,
-    failed_run,
     judge_nights,
+    least_completed,
+    shortfalls,
 )
-from analysis.findings.points import late_reruns, without_reruns
-from data.model.clues import Rerun
-from data.model.findings import Evidence, Finding
-from data.model.history import Lane, RunDetails
-from data.model.words import Cause, Kind, State, Status
+from analysis.model.points import without_reruns
+from data.model.clues import LostRequests
+from data.model.findings import Failure
+from data.model.history import CommitOrder, Lane, RunDetails
+from data.model.records import MAX_LOST
+from data.model.words import State, Status
 
 
 def runs_needed(lane: Lane) -> list[int]:
+    """The runs whose details `find_failures` needs."""
     current = without_reruns(lane)
-    return [*current.run_ids[around_failures(current)].tolist(), *_failed_reruns(lane)]
+    return [*current.run_ids[around_failures(current)].tolist(), *failed_reruns(lane)]
 
 
-def _failed_reruns(lane: Lane) -> dict[int, int]:
-    """Reruns of old commits that failed, each with its commit's rank."""
-    failed = late_reruns(lane.ranks, lane.times) & ~lane.is_ok
-    return dict(zip(lane.run_ids[failed].tolist(), lane.ranks[failed].tolist(), strict=True))
-
-
-def find_failures(lane: Lane, details: Mapping[int, RunDetails]) -> list[Finding]:
+def find_failures(lane: Lane, details: Mapping[int, RunDetails]) -> list[Failure]:
     """A finding for each error and each stretch of nights with it. One that is forgiven is over."""
-    findings: list[Finding] = []
-    ongoing: dict[str, Finding] = {}
-    # By signature, the last one that was forgiven, and on which night.
-    forgiven: dict[str, tuple[Finding, int]] = {}
+    found: list[Failure] = []
+    # By signature, the place of the latest finding, and the night on which it was last forgiven.
+    latest: dict[str, int] = {}
+    forgiven: dict[str, int] = {}
     for night in judge_nights(without_reruns(lane), details):
-        for failure in [*night.forgiven, *night.failed]:
-            finding = ongoing.get(failure.signature)
-            earlier, when = forgiven.pop(failure.signature, (None, 0))
-            if earlier and failure in night.failed and night.number - when < RECENT_NIGHTS:
-                # It has come again, so it began with the one that was forgiven.
-                finding = earlier
-                finding.state, finding.recovered_commit, finding.recovered_time = (
-                    State.CONFIRMED,
-                    None,
-                    None,
+        for failed in [*night.forgiven, *night.failed]:
+            signature, time = failed.signature, failed.run.run_time
+            since_forgiven = night.number - forgiven.pop(signature, -RECENT_NIGHTS)
+            # What has come again began with the one that was forgiven.
+            is_back = failed in night.failed and since_forgiven < RECENT_NIGHTS
+            if signature in latest and ((was := found[latest[signature]]).ongoing or is_back):
+                found[latest[signature]] = replace(
+                    was,
+                    state=State.CONFIRMED,
+                    since=min(was.since, time),
+                    until=max(was.until, time),
+                    recovered_commit=None,
+                    recovered_time=None,
+                    failed_runs=was.failed_runs + 1,
                 )
-            if not finding:
-                findings.append(finding := _finding(lane, failure, night))
-            finding.since = min(finding.since, failure.run.run_time)
-            finding.until = max(finding.until, failure.run.run_time)
-            finding.evidence.points_after += 1
-            ongoing[failure.signature] = finding
-            if failure in night.forgiven and failure.status != Status.INFRA:
-                forgiven[failure.signature] = finding, night.number
-        _recover(ongoing, night)
-    if reruns := _failed_reruns(lane):
-        for finding in findings:
-            finding.evidence.clues += _failing_too(finding, lane, reruns, details)
-    return findings
+            else:
+                latest[signature] = len(found)
+                found.append(_failure(lane, failed, night))
+            if failed in night.forgiven and failed.status != Status.INFRA:
+                forgiven[signature] = night.number
+        for place in latest.values():
+            found[place] = _after(night, found[place])
+    return [failing_too(failure, lane, details) for failure in found]
 
 
-def _recover(ongoing: dict[str, Finding], night: Night) -> None:
-    """End the findings that a night shows to be over."""
-    # A run that gets as far as failing by itself shows that the machines work again.
-    started = night.good + [
-        failure.run for failure in night.failed if failure.status != Status.INFRA
-    ]
-    for signature, finding in list(ongoing.items()):
-        if started and (not night.failed or finding.evidence.status == Status.INFRA):
-            ongoing.pop(signature).recover(
-                started[0].commit_sha, max(started[0].run_time, finding.until)
-            )
-
-
-def _failing_too(
-    finding: Finding, lane: Lane, reruns: Mapping[int, int], details: Mapping[int, RunDetails]
-) -> Iterator[Rerun]:
-    """A commit from before the failure that now fails in the same way clears the code."""
-    if finding.evidence.status == Status.INFRA:
-        return
-    good = [details[run_id] for run_id in finding.evidence.good_runs]
-    first_bad = lane.ranks[lane.times == np.datetime64(finding.since)].min()
-    for run_id, rank in reruns.items():
-        run = details[run_id]
-        during = finding.since < run.run_time < (finding.recovered_time or datetime.max)
-        was_good = lane.is_ok[lane.ranks == rank].any()
-        signature = failed_run(run, good).signature
-        if rank < first_bad and during and was_good and signature == finding.signature:
-            yield Rerun(run.commit_sha, cause=Cause.ENVIRONMENT)
-            return
-
-
-def _finding(lane: Lane, failure: FailedRun, night: Night) -> Finding:
-    run, good = failure.run, night.good_before
-    finding = Finding(
+def _failure(lane: Lane, failed: FailedRun, night: Night) -> Failure:
+    run, good = failed.run, night.good_before
+    failure = Failure(
         **lane.key._asdict(),
-        kind=Kind.FAILURE,
-        state=State.CONFIRMED,
-        signature=failure.signature,
+        signature=failed.signature,
+        status=failed.status,
         good_commit=good[-1].commit_sha if good else None,
         good_time=good[-1].run_time if good else None,
         bad_commit=run.commit_sha,
         since=run.run_time,
         until=run.run_time,
-        evidence=Evidence(status=failure.status),
     )
-    finding.evidence = endings.explained(Sides(finding, good, [run]), failure.root)
-    return finding
+    return explain_failure(failure, good, run, failed.root)
+
+
+def _after(night: Night, failure: Failure) -> Failure:
+    """The failure, recovered if a night shows it to be over."""
+    # A run that gets as far as failing by itself shows that the machines work again.
+    started = night.good + [failed.run for failed in night.failed if failed.status != Status.INFRA]
+    if failure.ongoing and started and (not night.failed or failure.status == Status.INFRA):
+        return failure.recovered(started[0].commit_sha, max(started[0].run_time, failure.until))
+    return failure
+
+
+def find_shortfalls(lane: Lane, order: CommitOrder) -> Iterator[Failure]:
+    """Nights that completed fewer requests than usual, where no file says how many were sent.
+
+    Their runs stay in their series: fewer may have been sent on purpose, and a run that is left
+    out could hide a slowdown.
+    """
+    counts = lane.completed[lane.is_ok & (lane.completed >= 0)]
+    if not len(counts) or counts.min() >= (1 - MAX_LOST) * counts.max():
+        return
+    nightly = least_completed(without_reruns(lane))
+    commits, times = [order.shas[rank] for rank in nightly.ranks], nightly.times.tolist()
+    for start, end, usual in shortfalls(nightly.completed.tolist()):
+        failure = Failure(
+            **lane.key._asdict(),
+            signature=SHORTFALL,
+            status=Status.DEGRADED,
+            good_commit=commits[start - 1],
+            good_time=times[start - 1],
+            bad_commit=commits[start],
+            since=times[start],
+            until=max(times[start:end]),
+            failed_runs=end - start,
+        ).explained(clues=[LostRequests(int(nightly.completed[end - 1]), usual, is_stated=False)])
+        yield failure.recovered(commits[end], times[end]) if end < len(times) else failure

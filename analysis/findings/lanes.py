@@ -1,19 +1,20 @@
-"""Analyse groups of sibling lanes: detect changes in every series, and pick those that matter."""
+"""Analyse groups of sibling lanes: fit every series, and pick the changes that matter."""
 
+import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
+from typing import NamedTuple
 
-from analysis.detect.changes import Change
-from analysis.detect.detection import detect
-from analysis.detect.mean import Sibling
-from analysis.detect.siblings import share
-from analysis.findings.changes import find
-from analysis.findings.company import Company
-from analysis.findings.judged import Judged, JudgedLane
-from analysis.findings.points import series_of
-from data.model.findings import Finding
+from msgspec.structs import replace
+
+from analysis.findings.changes import change_of, episodes
+from analysis.findings.corroboration import Corroboration
+from analysis.findings.series import FittedLane, FittedSeries
+from analysis.model.changes import Step, fit
+from analysis.model.points import series_of
+from analysis.model.siblings import Sibling, share_steps
+from data.model.findings import Change
 from data.model.history import CommitOrder, Lane
 from data.model.metrics import Metric, headline
 from data.model.series import ChangeRow, SeriesRow
@@ -24,18 +25,11 @@ from data.text import change_pct
 _headline = cache(headline)
 
 
-@dataclass(slots=True)
-class Analysed:
-    series: list[SeriesRow] = field(default_factory=list)
-    changes: list[ChangeRow] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-
-
-@dataclass(frozen=True, slots=True)
-class _Opened:
-    series: Judged
-    change: Change
-    finding: Finding
+class Analysed(NamedTuple):
+    lanes: list[FittedLane]
+    series: list[SeriesRow]
+    changes: list[ChangeRow]
+    findings: list[Change]
 
 
 def analyse(
@@ -44,117 +38,121 @@ def analyse(
     metrics: Mapping[str, Metric],
     settings: Settings,
 ) -> Analysed:
-    """What is found in a lane depends on the lanes of its group, and on no others."""
-    detected = iter(_detect([lane for group in groups for lane in group], metrics, settings))
-    judged = [[next(detected) for _ in group] for group in groups]
-    _share(judged)
-    result = Analysed()
-    for group in judged:
-        company = Company(group)
+    """Find the changes of each lane. They depend on the lanes of its group, and on no others."""
+    found = Analysed([], [], [], [])
+    for group in _fit(groups, metrics, settings):
+        found.lanes.extend(group)
+        corroboration = Corroboration(group)
         for lane in group:
-            leading = [one.metric.name for one in lane.leading]
-            result.series += [_series_row(one, one.metric.name in leading) for one in lane.every]
-            if any(one.changes for one in lane.directed):
-                policy = settings.policy(lane.key.case_name, lane.key.gpu)
-                _judge(lane, company, order, policy.min_change_pct, result)
-    return result
+            leading = [series.metric.name for series in lane.leading]
+            found.series.extend(_series_row(own, own.metric.name in leading) for own in lane.every)
+            if any(series.steps for series in lane.every):
+                least_pct = settings.policy(*lane.key[:2]).min_change_pct
+                findings, rows = _judge(lane, corroboration, order, least_pct)
+                found.findings.extend(findings)
+                found.changes.extend(rows)
+    return found
 
 
-def _detect(
-    lanes: Sequence[Lane], metrics: Mapping[str, Metric], settings: Settings
-) -> list[JudgedLane]:
-    parts = [list(series_of(lane)) for lane in lanes]
-    detections = iter(detect([series for part in parts for _, _, series, _ in part]))
-    judged = []
-    for lane, part in zip(lanes, parts, strict=True):
-        every = [
-            Judged(lane.key, metrics[name], points, series, nights, found, found.changes)
-            for (name, points, series, nights), found in zip(part, detections, strict=False)
-        ]
-        directed = {
-            one.metric.name: one for one in every if one.metric.higher_is_better is not None
-        }
-        leading = [directed[name] for name in _headline(settings.detection.metrics, (*directed,))]
-        judged.append(JudgedLane(lane.key, every, list(directed.values()), leading))
-    return judged
-
-
-def _share(groups: Sequence[Sequence[JudgedLane]]) -> None:
-    """Revise the changes of the series that open incidents, each among those of its metric."""
-    alike = defaultdict(list)
+def _fit(
+    groups: Sequence[Sequence[Lane]], metrics: Mapping[str, Metric], settings: Settings
+) -> Iterator[list[FittedLane]]:
+    """Fit each series alone, and then those that open incidents among their siblings."""
+    points = {lane.key: dict(series_of(lane)) for group in groups for lane in group}
+    names = [(key, name) for key, own in points.items() for name in own]
+    fits = dict(zip(names, fit([points[key][name] for key, name in names]), strict=True))
+    leading, alike = {}, defaultdict(list)
     for number, group in enumerate(groups):
-        for series in (one for lane in group for one in lane.leading):
-            alike[number, series.metric.name].append(series)
-    revised = share([list(map(_sibling, same)) for same in alike.values()])
-    for same, changes in zip(alike.values(), revised, strict=True):
-        for series, own in zip(same, changes, strict=True):
-            series.changes = own
+        for key in (lane.key for lane in group):
+            directed = (name for name in points[key] if metrics[name].higher_is_better is not None)
+            leading[key] = _headline(settings.detection.metrics, (*directed,))
+            for name in leading[key]:
+                alike[number, name].append((key, name))
+    siblings = [[Sibling(points[at[0]][at[1]], fits[at]) for at in own] for own in alike.values()]
+    steps = {
+        at: own
+        for places, shared in zip(alike.values(), share_steps(siblings), strict=True)
+        for at, own in zip(places, shared, strict=True)
+    }
 
+    def fitted(lane: Lane) -> FittedLane:
+        key, every = lane.key, {}
+        for name, own in points[key].items():
+            found = fits[key, name]
+            every[name] = FittedSeries(
+                key, metrics[name], own, found, steps.get((key, name), found.steps)
+            )
+        return FittedLane(key, [*every.values()], [every[name] for name in leading[key]])
 
-def _sibling(series: Judged) -> Sibling:
-    return Sibling(series.series, series.detection, series.nights)
+    return (list(map(fitted, group)) for group in groups)
 
 
 def _judge(
-    lane: JudgedLane, company: Company, order: CommitOrder, min_change_pct: float, result: Analysed
-) -> None:
-    opened: dict[int, _Opened] = {}
-    linked: dict[tuple[str, int], Finding] = {}
+    lane: FittedLane, corroboration: Corroboration, order: CommitOrder, least_pct: float
+) -> tuple[list[Change], list[ChangeRow]]:
+    """A lane's findings, and each of its steps with the finding that it opens, ends or supports."""
+    opened: list[tuple[FittedSeries, Step, Change]] = []
+    linked: dict[tuple[str, int], Change] = {}
     for precedence, series in enumerate(lane.leading):
-        is_weak = partial(company.is_weak, lane, series, min_change_pct)
-        for change, finding in find(series, order, min_change_pct, is_weak):
-            linked[series.metric.name, change.start] = finding
-            if id(finding) not in opened:
-                opened[id(finding)] = _Opened(series, change, finding)
-                finding.evidence.precedence = precedence
-                finding.evidence.lone = company.is_lone(lane, series, change)
-    result.findings += [one.finding for one in opened.values()]
+        is_weak = partial(corroboration.is_weak, lane, series, least_pct)
+        for episode in episodes(series, least_pct, is_weak):
+            is_lone = corroboration.is_lone(lane, series, episode.step)
+            change = replace(change_of(series, episode, order), precedence=precedence, lone=is_lone)
+            opened.append((series, episode.step, change))
+            for step in (episode.step, *episode.gains):
+                linked[series.metric.name, step.start] = change
+    rows = []
     for series in lane.directed:
-        for change in series.changes:
+        for step in series.steps:
             supported = (
-                one.finding
-                for one in opened.values()
-                if one.series is not series and series.goes_with(change, one.series, one.change)
+                change
+                for other, own, change in opened
+                if other is not series and series.goes_with(step, other, own)
             )
-            row = _change_row(series, change, order)
-            row.finding = linked.get((series.metric.name, change.start)) or next(supported, None)
-            result.changes.append(row)
+            finding = linked.get((series.metric.name, step.start)) or next(supported, None)
+            rows.append(_change_row(series, step, order, finding))
+    return [change for _, _, change in opened], rows
 
 
-def _series_row(series: Judged, opens_incidents: bool) -> SeriesRow:
-    detection = series.detection
+def _series_row(series: FittedSeries, opens_incidents: bool) -> SeriesRow:
+    found, (case_name, gpu, branch) = series.fit, series.lane
     sign = -1 if series.metric.higher_is_better else 1
+    blips = (sign * found.blips).tolist() if opens_incidents else []
     return SeriesRow(
-        case_name=series.lane.case_name,
-        gpu=series.lane.gpu,
-        branch=series.lane.branch,
+        case_name=case_name,
+        gpu=gpu,
+        branch=branch,
         metric=series.metric.name,
         higher_is_better=series.metric.higher_is_better,
         opens_incidents=opens_incidents,
         points=len(series.points),
-        noise=detection.noise,
-        two_level=detection.two_level,
-        smallest_jump=detection.smallest_jump,
-        blips=[sign * blip for blip in detection.blips if sign * blip > 0],
+        noise=found.noise.sd,
+        two_level=found.is_two_level,
+        smallest_jump=found.limit if math.isfinite(found.limit) else None,
+        blips=[blip for blip in blips if blip > 0],
+        first_level=series.first_level if opens_incidents else None,
     )
 
 
-def _change_row(series: Judged, change: Change, order: CommitOrder) -> ChangeRow:
+def _change_row(
+    series: FittedSeries, step: Step, order: CommitOrder, finding: Change | None
+) -> ChangeRow:
     ranks = series.points.ranks
     return ChangeRow(
         **series.lane._asdict(),
         metric=series.metric.name,
-        previous_commit_sha=order.shas[ranks[change.start - 1]],
-        commit_sha=order.shas[ranks[change.start]],
-        run_time=series.points.times[change.start].item(),
-        drift_end_commit=order.shas[ranks[change.drift_end]] if change.drift_end else None,
-        before_value=change.before,
-        after_value=change.after,
-        change_pct=change_pct(change.before, change.after),
-        direction=Kind.REGRESSION if series.is_worse(change) else Kind.IMPROVEMENT,
-        state=State.CONFIRMED if change.confirmed else State.SUSPECTED,
-        noise=series.detection.noise,
-        points_before=change.points_before,
-        points_after=change.end - change.start,
-        p_value=change.p_value,
+        previous_commit_sha=order.shas[ranks[step.start - 1]],
+        commit_sha=order.shas[ranks[step.start]],
+        run_time=series.points.times[step.start].item(),
+        drift_end_commit=order.shas[ranks[step.doubt[1]]] if step.is_drift else None,
+        before_value=step.before,
+        after_value=step.after,
+        change_pct=change_pct(step.before, step.after),
+        direction=Kind.REGRESSION if series.is_worse(step) else Kind.IMPROVEMENT,
+        state=State.CONFIRMED if step.is_confirmed else State.SUSPECTED,
+        noise=series.fit.noise.sd,
+        points_before=step.points_before,
+        points_after=step.points_after,
+        p_value=step.chance,
+        finding=finding,
     )

@@ -1,4 +1,4 @@
-"""What a night's runs come to: a failure, a loss of requests, or neither.
+"""What a night's runs come to: a failure, a loss of requests, a broken limit, or none.
 
 The nightly analysis and the gate both ask here, so they cannot disagree.
 """
@@ -6,9 +6,11 @@ The nightly analysis and the gate both ask here, so they cannot disagree.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
+from analysis.model.points import Points
 from data.model.history import Integers, Lane, RunDetails
 from data.model.records import FAILED_TRY, MAX_LOST, Event
 from data.model.words import Status
@@ -19,6 +21,8 @@ RECENT_NIGHTS = 5
 GOOD_RUNS = 5
 # A benchmark that runs for a set time has no fixed count: stay this many ranges clear of it.
 WOBBLES = 3
+# The signature of a loss of requests that no file states.
+SHORTFALL = "fewer requests"
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +50,7 @@ class Night:
     good_before: list[RunDetails]
 
 
-@dataclass(frozen=True, slots=True)
-class Shortfall:
+class Shortfall(NamedTuple):
     """Nights from `start` up to `end` that completed fewer requests than the `usual` count."""
 
     start: int
@@ -140,3 +143,9 @@ def shortfalls(counts: Sequence[float], start: int = 0) -> Iterator[Shortfall]:
         )
         recent = [*([] if is_new else recent[1 - RECENT_NIGHTS :]), counts[place]]
         place += 1
+
+
+def beyond_limit(points: Points, limit: float, *, higher_is_better: bool) -> int:
+    """How many points in a row, up to the newest, are worse than a limit."""
+    within = points.values >= limit if higher_is_better else points.values <= limit
+    return [*within[::-1], True].index(True)

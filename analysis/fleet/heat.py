@@ -9,13 +9,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from analysis.fleet.nights import NO_RUN, Nights
-from data.model.findings import Finding, LaneKey, LaneRow
+from analysis.model.noise import WINDOW, Noise
+from analysis.model.shift import REAL, Level, shift
+from data.model.findings import Change, Finding, LaneKey, LaneRow
 from data.model.history import Floats, Integers
 from data.model.records import STATUSES
 from data.model.words import Kind, Status
 
 NIGHTS_SHOWN = 30
-# A change of each of these sizes gets a deeper shade, if it is also twice the lane's noise.
+# A change of each of these sizes gets a deeper shade, if the lane's noise does not explain it.
 SHADES_PCT = (3, 8, 20)
 # A lane is expected every night if it ran on this share of the nights on which any did.
 NIGHTLY = 0.85
@@ -48,8 +50,9 @@ def heat(
     levels = _levels(nights, own)[:, None]
     changes = 100 * (nights.values - levels) / np.abs(np.where(levels == 0, np.nan, levels))
 
-    noise_pct = 100 * np.array([noises.get(key, 0.0) for key in nights.keys])[:, None]
-    sizes = np.where(np.abs(changes) > 2 * noise_pct, np.abs(changes), 0)
+    sds, level = (noises.get(key, 0.0) for key in nights.keys), Level(0, NIGHTS_SHOWN)
+    needed = [shift(level, Level(0), Noise(sd, WINDOW)).needed(REAL) for sd in sds]
+    sizes = np.where(np.abs(changes) > 100 * np.array(needed)[:, None], np.abs(changes), 0)
     signs = {True: 1, False: -1, None: 0}
     better = np.array([signs[one.higher_is_better] if one else 0 for one in nights.metrics])
     directions = np.sign(np.nan_to_num(changes)).astype(np.int64) * better[:, None]
@@ -64,8 +67,8 @@ def _levels(nights: Nights, findings: Sequence[tuple[int, Finding]]) -> Floats:
     levels = pd.DataFrame(nights.values[:, -NIGHTS_SHOWN:]).median(axis=1).to_numpy(copy=True)
     for row, finding in sorted(findings, key=lambda pair: pair[1].since, reverse=True):
         metric = nights.metrics[row]
-        if finding.kind == Kind.REGRESSION and metric and metric.name == finding.metric:
-            levels[row] = finding.evidence.before or levels[row]
+        if isinstance(finding, Change) and metric and metric.name == finding.metric:
+            levels[row] = finding.before or levels[row]
     return levels
 
 

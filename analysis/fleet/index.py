@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.fleet.nights import Nights
+from analysis.model.noise import noise_of
+from analysis.model.shift import Level, shift
 from data.model.findings import LaneKey
 from data.model.history import Floats
 from data.model.metrics import Metric
@@ -36,9 +38,15 @@ class Index:
 
     @property
     def has_moved(self) -> bool:
-        """By enough to matter, and by more than it usually swings from one night to the next."""
-        swing = float(np.std(np.diff(self.values)))
-        return abs(self.change_pct) >= max(LEAST_PCT, 2 * swing)
+        """Whether it is far enough from its base to matter, and further than its noise explains."""
+        logs = np.log(self.values / 100)
+        step = shift(Level(0, _base_nights(len(logs))), Level(logs[-1]), noise_of(logs[:-1]))
+        return abs(self.change_pct) >= LEAST_PCT and step.has_moved()
+
+
+def _base_nights(nights: int) -> int:
+    """How many first nights make the base. A short history would hide its own change in it."""
+    return min(WEEK, nights // 2)
 
 
 def model_indexes(nights: Nights, models: Mapping[LaneKey, str | None]) -> list[Index]:
@@ -59,8 +67,7 @@ def model_indexes(nights: Nights, models: Mapping[LaneKey, str | None]) -> list[
         levels = chained(values)[ran]
         days = [nights.days[night] for night in ran]
         if len(days) > 1:
-            # A short history would otherwise hide its own change in its base.
-            base = np.median(levels[: min(WEEK, len(levels) // 2)])
+            base = np.median(levels[: _base_nights(len(levels))])
             found.append(Index(model, metric, cases, days, 100 * levels / base))
     lately = nights.days[-1] - timedelta(days=WEEK)
 

@@ -6,15 +6,15 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import asdict
 
-from analysis.findings.proof import serious_size
+from analysis.explain.head_differences import differences
+from analysis.findings.verification import serious_size
 from analysis.gate import faults
 from analysis.gate.conclusion import conclude
-from analysis.gate.differences import differences
-from analysis.gate.results import Comparison, Unverified, name_of
+from analysis.gate.measure import Measured, measure
 from analysis.gate.rollup import geomeans, roll_up
-from analysis.gate.shifts import Shift, measure
 from analysis.gate.verdicts import judge
 from data.errors import UserError
+from data.model.comparison import Comparison, Unverified, name_of
 from data.model.findings import Finding
 from data.model.metrics import metric_named
 from data.model.settings import Policy, Settings
@@ -24,7 +24,7 @@ from data.model.sides import Place, Sides
 def compare_sides(
     sides: Sides, settings: Settings, only: Sequence[str] = (), fixes: Sequence[Finding] = ()
 ) -> Comparison:
-    """`only` narrows the cases that the head must have run. `fixes` must be run, and be over."""
+    """Judge the head. `only` narrows the cases that it must have run; `fixes` must be over."""
     for pattern in only:
         if not any(_matches(place, [pattern], settings) for place in sides.models):
             raise UserError(f"--only {pattern!r} matches no case; the `cases` view has their names")
@@ -35,8 +35,8 @@ def compare_sides(
         only_base = {(case_name, sides.base) for case_name, _ in only_base}
         # Margins and limits are about changes to one GPU type.
         policies = dict.fromkeys(policies, Policy(settings.detection.min_change_pct))
-    shifts = measure(sides)
-    paired = [shift for shift in shifts if shift.place in sides.on_base]
+    measured = list(measure(sides))
+    paired = [series for series, _ in measured if series.place in sides.on_base]
     regular = {
         one for one in sides.regular if _matches(one, only, settings) and not policies[one].advisory
     }
@@ -46,7 +46,7 @@ def compare_sides(
         of_gpus=sides.of_gpus,
         **asdict(geomeans(paired)),
         rollup=roll_up(paired, sides.models),
-        verdicts=judge(shifts, policies, sides.confirmed),
+        verdicts=judge(measured, policies, sides.confirmed),
         only_base=_names(only_base),
         only_head=_names(ran - sides.on_base),
         skipped=_names((regular | set(map(_place, fixes))) - ran),
@@ -66,10 +66,10 @@ def compare_sides(
 
 
 def _unverified(
-    sides: Sides, shifts: Sequence[Shift], settings: Settings, policies: Mapping[Place, Policy]
+    sides: Sides, measured: Sequence[Measured], settings: Settings, policies: Mapping[Place, Policy]
 ) -> Iterator[Unverified]:
     """The cases that both sides ran well, and in which a serious loss could pass unseen."""
-    by_series = {(shift.place, shift.metric.name): shift for shift in shifts}
+    by_series = {(series.place, series.metric.name): series for series in measured}
     for place, judged in sorted(sides.judged.items()):
         first = by_series.get((place, judged[0])) if judged else None
         if lost := faults.lost_metrics(place, sides, settings):
@@ -77,7 +77,7 @@ def _unverified(
         elif (
             first
             and not math.isnan(first.base)
-            and first.needed * first.error > serious_size(first.metric.higher_is_better)
+            and first.needed > serious_size(first.metric.higher_is_better)
         ):
             reason = f"{first.metric.label} is too noisy or too new; repeat the runs"
         else:

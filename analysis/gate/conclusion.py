@@ -4,18 +4,19 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
-from analysis.gate.results import (
+from data.model.comparison import (
     CANNOT_TELL,
     FAIL,
     PASS,
     BrokenLimit,
+    CaseFailure,
     Comparison,
-    Failure,
+    Outcome,
     Relation,
     Unverified,
+    Verdict,
     name_of,
 )
-from analysis.gate.verdicts import Outcome, Verdict
 from data.model.metrics import metric_named
 from data.model.sides import Sides
 from data.text import count, short, signed
@@ -74,7 +75,7 @@ _OF_RELATION = {
 
 
 def remarks(result: Comparison) -> Iterator[Remark]:
-    found: list[tuple[Verdict | Failure | BrokenLimit | Unverified, Ground]] = [
+    found: list[tuple[Verdict | CaseFailure | BrokenLimit | Unverified, Ground]] = [
         *((one, Ground.UNVERIFIED) for one in result.unverified),
         *((one, ground) for one in result.verdicts for ground in _OF_OUTCOME[one.verdict]),
         *((one, _OF_RELATION[one.relation]) for one in result.failures),

@@ -9,11 +9,18 @@ from statistics import median
 
 import numpy as np
 
-from analysis.findings.outcomes import FailedRun, Night, judge_nights, least_completed, shortfalls
-from analysis.findings.points import beyond_limit, points_of
-from analysis.findings.shortfall import SIGNATURE
-from analysis.gate.results import BrokenLimit, Failure, Relation
-from data.model.findings import Finding
+from analysis.findings.outcomes import (
+    SHORTFALL,
+    FailedRun,
+    Night,
+    beyond_limit,
+    judge_nights,
+    least_completed,
+    shortfalls,
+)
+from analysis.model.points import points_of
+from data.model.comparison import BrokenLimit, CaseFailure, Relation
+from data.model.findings import Change, Finding
 from data.model.history import Lane, RunDetails
 from data.model.metrics import headline
 from data.model.records import MAX_LOST
@@ -46,7 +53,7 @@ class Fault:
 Faults = dict[str, Fault]
 
 
-def failure(place: Place, sides: Sides, policy: Policy) -> Failure | None:
+def failure(place: Place, sides: Sides, policy: Policy) -> CaseFailure | None:
     """How the newest night of the head went wrong, beside that of the base."""
     if not (lane := sides.lanes.get(place)):
         return None
@@ -63,7 +70,7 @@ def failure(place: Place, sides: Sides, policy: Policy) -> Failure | None:
     else:
         return None
     texts = ("; ".join(fault.text for fault in side.values()) or None for side in (base, head))
-    return Failure(*place, relation, next(texts), next(texts), policy.advisory)
+    return CaseFailure(*place, relation, next(texts), next(texts), policy.advisory)
 
 
 def _faults(lane: Lane, details: Mapping[int, RunDetails]) -> tuple[Faults, Faults, Faults]:
@@ -115,7 +122,7 @@ def _losses(lane: Lane) -> tuple[Faults, Faults]:
         if usual is None:
             return {}
         text = f"completed {counts[place]:,.0f} requests of the usual {usual:,}"
-        return {SIGNATURE: Fault(text, lost=1 - counts[place] / usual)}
+        return {SHORTFALL: Fault(text, lost=1 - counts[place] / usual)}
 
     return at(len(counts) - head_nights - 1), at(len(counts) - 1) if head_nights else {}
 
@@ -162,9 +169,6 @@ def still_shows(finding: Finding, sides: Sides) -> bool:
     lane = sides.lanes.get(place)
     if lane and not all(fault.is_infra for fault in _faults(lane, sides.details)[1].values()):
         return True
-    before, after = finding.evidence.before, finding.evidence.after
     runs = [run for run in sides.head_runs.get(place, ()) if run.status == Status.OK]
     values = [run.values[finding.metric] for run in runs if finding.metric in run.values]
-    if before is None or after is None or not values:
-        return False
-    return abs(median(values) - after) < abs(median(values) - before)
+    return isinstance(finding, Change) and bool(values) and finding.progress(median(values)) > 1 / 2

@@ -5,36 +5,21 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean, median
 
-from msgspec import Struct, field
 from msgspec.structs import asdict
-from scipy.special import stdtrit
 
-from analysis.gate.shifts import Shift
+from analysis.gate.measure import Measured
+from analysis.model.night_effect import error_of_mean
+from analysis.model.shift import Shift
+from data.model.comparison import Geomeans, Rollup
 from data.model.sides import Place
 
-CONFIDENCE = 0.95
 
-
-class Geomeans(Struct, kw_only=True):
-    """Each has an entry for each metric."""
-
-    geomean_pct: dict[str, float] = field(default_factory=dict)
-    geomean_interval_pct: dict[str, tuple[float, float]] = field(default_factory=dict)
-    geomean_cases: dict[str, int] = field(default_factory=dict)
-
-
-class Rollup(Geomeans, kw_only=True):
-    model: str | None
-    gpu: str
-    cases: int
-
-
-def geomeans(shifts: Iterable[Shift]) -> Geomeans:
-    """A series that reaches zero has no ratio, and is left out."""
+def geomeans(measured: Iterable[Measured]) -> Geomeans:
+    """The mean change of each metric, with its 95 % interval. A value of zero has no ratio."""
     by_metric = defaultdict(list)
-    for shift in shifts:
-        if shift.base > 0 and shift.head > 0:
-            by_metric[shift.metric.name].append(shift)
+    for series in measured:
+        if series.base > 0 and series.head > 0:
+            by_metric[series.metric.name].append(series)
     found = Geomeans()
     for name, own in by_metric.items():
         middle, reach = fmean(math.log(one.head / one.base) for one in own), _half_width(own)
@@ -44,27 +29,25 @@ def geomeans(shifts: Iterable[Shift]) -> Geomeans:
     return found
 
 
-def roll_up(shifts: Iterable[Shift], models: Mapping[Place, str | None]) -> list[Rollup]:
+def roll_up(measured: Iterable[Measured], models: Mapping[Place, str | None]) -> list[Rollup]:
     groups = defaultdict(list)
-    for shift in shifts:
-        groups[models.get(shift.place) or "", shift.place[1]].append(shift)
+    for series in measured:
+        groups[models.get(series.place) or "", series.place[1]].append(series)
     return [
         Rollup(
             model=model or None,
             gpu=gpu,
-            cases=len({shift.place for shift in own}),
+            cases=len({series.place for series in own}),
             **asdict(geomeans(own)),
         )
         for (model, gpu), own in sorted(groups.items())
     ]
 
 
-def _half_width(shifts: Sequence[Shift]) -> float:
-    """The noise that cases share, as on a slow night, does not average out."""
-    errors, shared = [shift.error for shift in shifts], shifts[0].past.shared
-    variance = shared * fmean(errors) ** 2 + (1 - shared) * (math.hypot(*errors) / len(errors)) ** 2
-    freedom = median(shift.freedom for shift in shifts)
-    return float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * math.sqrt(variance)
+def _half_width(measured: Sequence[Measured]) -> float:
+    error = math.sqrt(fmean(series.shift.error**2 for series in measured))
+    error *= error_of_mean(measured[0].history.night_share, len(measured))
+    return Shift(0, error, median(series.shift.freedom for series in measured)).needed(0.05)
 
 
 def _percent(log_ratio: float) -> float:

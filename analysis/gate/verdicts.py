@@ -1,165 +1,122 @@
-"""From shifts to verdicts. `docs/gate.md` has the rules in words."""
+"""From what was measured to a verdict on each series."""
 
 import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from enum import StrEnum
 
-from msgspec import Struct
-
-from analysis.gate.past import SUSPECT
-from analysis.gate.shifts import CLEAR, WILD, NoiseSource, Shift
+from analysis.gate.measure import LARGE, Measured, NoiseSource
+from data.model.comparison import Outcome, Verdict
 from data.model.settings import Policy
 from data.model.sides import Place
 from data.text import change_pct, number
 
-# A drop of 15 % is large, and a series in which one could pass is too noisy to judge.
-LARGE = -math.log(0.85)
-# A collapse never passes: about a halving of a rate, or ten times a latency.
-HALVED, TENFOLD = -math.log(0.55), math.log(10)
-# A halving or doubling stands out at this score, however many series there are.
-HALVED_SCORE = 3.0
+# A collapse never passes as a blip: about a halving of a rate, or ten times a latency.
+COLLAPSE = {True: -math.log(0.55), False: math.log(10)}
+# A drop that other evidence speaks for needs only this little certainty of its own.
+SUSPECT = 0.1
 MIN_REPEATS, MAX_REPEATS = 3, 30
 
-
-class Outcome(StrEnum):
-    """What became of one series, in the order that a reader should see them."""
-
-    REGRESSION = "regression"
-    # A large drop that noise does not explain, and that these runs do not prove.
-    UNSETTLED = "unsettled"
-    BLIP = "blip"
-    IMPROVEMENT = "improvement"
-    TOO_NOISY = "too noisy"
-    NO_HISTORY = "no history"
-    UNCHANGED = "unchanged"
-
-
-class Verdict(Struct, frozen=True):
-    case_name: str
-    gpu: str
-    metric: str
-    base: float | None
-    head: float
-    change_pct: float | None
-    verdict: Outcome
-    noise_pct: float | None = None
-    # For an open question: how many runs in all would settle it, if any would. The base needs
-    # more only where its number is given.
-    repeats_needed: int | None = None
-    base_repeats_needed: int | None = None
-    note: str = ""
-    advisory: bool = False
-
-    @property
-    def place(self) -> Place:
-        return self.case_name, self.gpu
-
-
-_OPEN = (Outcome.UNSETTLED, Outcome.TOO_NOISY, Outcome.NO_HISTORY)
-_BLIP_NOTE = "a lone jump, of a kind that came and went before"
-_SOURCES = {
+_NOTES = {
+    Outcome.BLIP: "a lone jump, of a kind that came and went before",
     NoiseSource.BORROWED: "noise borrowed from similar cases",
     NoiseSource.ASSUMED: "noise assumed",
 }
 
 
 def judge(
-    shifts: Sequence[Shift],
+    measured: Sequence[tuple[Measured, bool]],
     policies: Mapping[Place, Policy],
     confirmed: Collection[tuple[Place, str]] = (),
 ) -> list[Verdict]:
-    """The worst come first. `confirmed` are series that fell in a confirmed incident."""
-    clear = Counter(shift.place for shift in shifts if _is_clear(shift))
+    """The verdicts, worst first. `confirmed` are series that fell in a confirmed incident."""
+    large = Counter(series.place for series, _ in measured if _is_about_large(series))
 
-    def witness(shift: Shift) -> str:
+    def support(series: Measured, with_others: bool) -> str:
         """What else speaks for a drop, so that it is no blip."""
-        if shift.is_repeated and _stands_out(shift):
+        if series.is_repeated and _stands_out(series):
             return "the repeats agree"
-        if _is_clear(shift) and clear[shift.place] > 1:
+        if _is_about_large(series) and large[series.place] > 1:
             return "another metric agrees"
-        if not (shift.is_steady and shift.score > SUSPECT):
+        if not (series.is_steady and series.shift.has_moved(SUSPECT)):
             return ""
-        if (shift.place, shift.metric.name) in confirmed:
+        if (series.place, series.metric.name) in confirmed:
             return "an incident confirms it"
-        return "other cases agree" if shift.with_others else ""
+        return "other cases agree" if with_others else ""
 
-    verdicts = [_verdict(shift, policies[shift.place], witness(shift)) for shift in shifts]
+    verdicts = [_verdict(pair[0], policies[pair[0].place], support(*pair)) for pair in measured]
     order = list(Outcome)
-    return sorted(verdicts, key=lambda one: (order.index(one.verdict), -abs(one.change_pct or 0)))
+    return sorted(verdicts, key=lambda own: (order.index(own.verdict), -abs(own.change_pct or 0)))
 
 
-def _stands_out(shift: Shift) -> bool:
-    needed = min(shift.needed, HALVED_SCORE) if shift.size >= HALVED else shift.needed
-    return shift.is_steady and shift.score > needed
+def _stands_out(series: Measured) -> bool:
+    return series.is_steady and series.shift.size > series.needed
 
 
-def _is_clear(shift: Shift) -> bool:
-    return shift.is_steady and shift.size >= CLEAR and shift.score > shift.doubtful
+def _is_about_large(series: Measured) -> bool:
+    """Whether a drop could be a large one that noise has made to look a little smaller."""
+    step = series.shift
+    return step.size >= 3 / 4 * LARGE and series.is_steady and step.has_moved(SUSPECT)
 
 
-def _verdict(shift: Shift, policy: Policy, witness: str) -> Verdict:
-    names = (*shift.place, shift.metric.name)
-    if math.isnan(shift.base):
-        return Verdict(*names, None, shift.head, None, Outcome.NO_HISTORY, advisory=policy.advisory)
-    outcome, reason = _outcome(shift, policy.min_change_pct / 100, witness)
-    notes = [reason, _SOURCES.get(shift.source)]
-    if not math.isnan(shift.base_blip):
-        notes.append(f"the base's own run, {number(shift.base_blip)}, was taken for a blip")
-    visible = shift.size if outcome == Outcome.UNSETTLED else LARGE
+def _verdict(series: Measured, policy: Policy, support: str) -> Verdict:
+    names = (*series.place, series.metric.name)
+    if math.isnan(series.base):
+        return Verdict(
+            *names, None, series.head, None, Outcome.NO_HISTORY, advisory=policy.advisory
+        )
+    outcome = _outcome(series, policy.min_change_pct / 100, is_supported=bool(support))
+    notes = [
+        support if outcome == Outcome.REGRESSION else _NOTES.get(outcome),
+        _NOTES.get(series.source),
+    ]
+    if series.base_blip is not None:
+        notes.append(f"the base's own run, {number(series.base_blip)}, was taken for a blip")
+    is_open = outcome in (Outcome.UNSETTLED, Outcome.TOO_NOISY, Outcome.NO_HISTORY)
+    visible = series.shift.size if outcome == Outcome.UNSETTLED else LARGE
     return Verdict(
         *names,
-        shift.base,
-        shift.head,
-        change_pct(shift.base, shift.head),
+        series.base,
+        series.head,
+        change_pct(series.base, series.head),
         outcome,
-        round(100 * shift.noise, 2),
-        *(_runs_needed(shift, visible) if outcome in _OPEN else (None, None)),
+        round(100 * series.run_sd, 2),
+        *(_runs_needed(series, visible) if is_open else (None, None)),
         "; ".join(filter(None, notes)),
         policy.advisory,
     )
 
 
-def _outcome(shift: Shift, margin: float, witness: str) -> tuple[Outcome, str]:
+def _outcome(series: Measured, margin: float, *, is_supported: bool) -> Outcome:
+    size, higher = series.shift.size, bool(series.metric.higher_is_better)
     down, up = -math.log(1 - margin), math.log(1 + margin)
-    worse, better = (down, up) if shift.metric.higher_is_better else (up, down)
-    if shift.least_size >= worse:
-        if witness:
-            return Outcome.REGRESSION, witness
-        if outcome := _outcome_of_lone_drop(shift):
-            return outcome, _BLIP_NOTE if outcome == Outcome.BLIP else ""
-    if -shift.size >= better and -shift.score > shift.needed:
-        return Outcome.IMPROVEMENT, ""
-    if shift.needed * shift.error <= LARGE:
-        return Outcome.UNCHANGED, ""
-    return Outcome.NO_HISTORY if shift.source == NoiseSource.ASSUMED else Outcome.TOO_NOISY, ""
+    if series.least_size >= (down if higher else up):
+        is_like_a_blip = size <= series.history.reach[not higher]
+        if is_supported or (_stands_out(series) and not is_like_a_blip):
+            return Outcome.REGRESSION
+        if size >= COLLAPSE[higher]:
+            return Outcome.UNSETTLED
+        is_doubtful = size > 2 / 3 * series.needed or series.source == NoiseSource.ASSUMED
+        if _stands_out(series) or (size >= LARGE and is_doubtful):
+            return Outcome.BLIP if is_like_a_blip else Outcome.UNSETTLED
+    if -size >= max(up if higher else down, series.needed):
+        return Outcome.IMPROVEMENT
+    if series.needed <= LARGE:
+        return Outcome.UNCHANGED
+    return Outcome.NO_HISTORY if series.source == NoiseSource.ASSUMED else Outcome.TOO_NOISY
 
 
-def _outcome_of_lone_drop(shift: Shift) -> Outcome | None:
-    """None for a drop that ordinary noise explains."""
-    is_like_a_blip = shift.size <= shift.past.reach_worse
-    if _stands_out(shift) and not is_like_a_blip:
-        return Outcome.REGRESSION
-    if shift.size >= (HALVED if shift.metric.higher_is_better else TENFOLD):
-        return Outcome.UNSETTLED
-    is_unexplained = shift.score > shift.doubtful or shift.source == NoiseSource.ASSUMED
-    if _stands_out(shift) or (shift.size >= LARGE and is_unexplained):
-        return Outcome.BLIP if is_like_a_blip else Outcome.UNSETTLED
-    return None
-
-
-def _runs_needed(shift: Shift, size: float) -> tuple[int | None, int | None]:
+def _runs_needed(series: Measured, size: float) -> tuple[int | None, int | None]:
     """The fewest runs of the head, and of the base if it needs more, to show a shift of a size."""
     # The sum of 1 / runs over both sides must not exceed this.
-    room = (size / (shift.needed * shift.noise)) ** 2
-    least = max(MIN_REPEATS, shift.head_runs + 1)
-    # Repeats on both sides show the noise that a wild history, or none, does not.
-    is_unknown = shift.source == NoiseSource.ASSUMED or shift.noise >= WILD
-    if is_unknown and min(shift.head_runs, shift.base_runs) < MIN_REPEATS:
-        return max(MIN_REPEATS, shift.head_runs), MIN_REPEATS
+    room = (size / series.needed * series.shift.error / series.run_sd) ** 2
+    least = max(MIN_REPEATS, series.head_runs + 1)
     both = max(least, math.ceil(2 / room))
-    if room > 1 / shift.base_runs:
-        alone = max(least, math.ceil(1 / (room - 1 / shift.base_runs)))
+    # Repeats on both sides show the noise that a wild history, or none, does not.
+    is_unknown = series.source == NoiseSource.ASSUMED or series.run_sd > LARGE
+    if is_unknown and min(series.head_runs, series.base_runs) < MIN_REPEATS:
+        return max(MIN_REPEATS, series.head_runs), MIN_REPEATS
+    if room > 1 / series.base_runs:
+        alone = max(least, math.ceil(1 / (room - 1 / series.base_runs)))
         if alone <= min(2 * both, MAX_REPEATS):
             return alone, None
     return (both, both) if both <= MAX_REPEATS else (None, None)

@@ -7,55 +7,46 @@ The bar is set from the fleet's own past blips instead.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from scipy.special import pdtrc
-
-from analysis.detect.changes import distance
-from data.model.findings import Finding
+from analysis.model.scale import distance
+from analysis.model.tails import Tails, chance_of_crowd
+from data.model.findings import Change, Finding
 from data.model.words import Kind, State
 
-# The budget: one false call a week for this many series.
-SERIES_PER_WEEKLY_CALL = 500
-# Half of it goes to large moves, and half to moves in several cases.
-NIGHTS_PER_CALL = 14
-MIN_SIZE = 0.09
-# Blips of one night are not independent, so moves in several cases may use this much of their half.
-SHARED_CALLS = 0.25
-# Several metrics that agree count for something, though one hiccup often moves them all.
-SEVERAL_METRICS = 1.5
+# The budget is one false call a week for 500 series. Half of it goes to large moves, and half to
+# moves in several cases. This is one half, for each series and night.
+FALSE_CALL = 1 / (2 * 7 * 500)
+# A move below this always waits.
+LEAST_URGENT = 0.09
 
 
 @dataclass(frozen=True, slots=True)
-class Budget:
-    # For each metric, the size that few enough past blips exceeded.
-    large: dict[str, float]
-    blips_per_night: float
-    calls_per_night: float
+class FleetBlips:
+    by_metric: dict[str, Tails]
+    series: int
+    per_night: float
+
+    @classmethod
+    def of(cls, fleet: Sequence[tuple[str, int, int, list[float]]]) -> "FleetBlips":
+        """`fleet` has, for each metric that opens incidents: its name, series, points and blips."""
+        tails = {metric: Tails.of(blips, points) for metric, _, points, blips in fleet}
+        nightly = sum(series * tails[metric].chance() for metric, series, _, _ in fleet)
+        return cls(tails, sum(series for _, series, _, _ in fleet), nightly)
 
 
-def budget(fleet: Sequence[tuple[str, int, int, list[float]]]) -> Budget:
-    """`fleet` has, for each metric that opens incidents: its name, series, points and blips."""
-    all_series = sum(series for _, series, _, _ in fleet)
-    calls = all_series / SERIES_PER_WEEKLY_CALL / NIGHTS_PER_CALL
-    large = {}
-    for metric, _, points, blips in fleet:
-        allowed = int(points * calls / all_series)
-        large[metric] = max([MIN_SIZE, *sorted(blips, reverse=True)[allowed : allowed + 1]])
-    nightly = sum(series * len(blips) / points for _, series, points, blips in fleet)
-    return Budget(large, nightly, calls)
-
-
-def needs_attention(ongoing: Sequence[Finding], limits: Budget) -> bool:
+def needs_attention(ongoing: Sequence[Finding], blips: FleetBlips) -> bool:
     if not ongoing or ongoing[0].kind == Kind.IMPROVEMENT:
         return False
-    if any(finding.state == State.CONFIRMED or finding.evidence.labels for finding in ongoing):
+    if any(finding.state == State.CONFIRMED or finding.labels for finding in ongoing):
         return True
     cases = len({finding.lane for finding in ongoing})
-    by_chance = pdtrc(cases - 1, limits.blips_per_night)
-    if cases > 1 and by_chance < limits.calls_per_night * SHARED_CALLS:
+    # The blips of one night are not independent, so a crowd may use only a quarter of its half.
+    if cases > 1 and chance_of_crowd(cases, blips.per_night) < blips.series * FALSE_CALL / 4:
         return True
-    weight = SEVERAL_METRICS if len(ongoing) > cases else 1
+    # Several metrics that agree count for something, though one hiccup often moves them all.
+    weight = 1.5 if len(ongoing) > cases else 1
     return any(
-        weight * distance(finding.evidence.before or 0, finding.evidence.after or 0)
-        > limits.large.get(finding.metric, MIN_SIZE)
-        for finding in ongoing
+        (size := weight * distance(change.before, change.after)) > LEAST_URGENT
+        and blips.by_metric[change.metric].chance(size) <= FALSE_CALL
+        for change in ongoing
+        if isinstance(change, Change)
     )

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from statistics import median
 
-from analysis.detect.changes import distance
-from data.model.findings import Finding, LaneKey
+from analysis.model.scale import distance
+from data.model.findings import Change, Finding, LaneKey
 from data.model.history import CommitOrder
 from data.model.words import Kind
 
@@ -40,7 +40,7 @@ def group(
     """`siblings` names the group of sibling lanes that each lane is in."""
     pools = defaultdict(list)
     for finding in sorted(findings, key=_place):
-        if finding.kind == Kind.FAILURE and finding.evidence.labels:
+        if finding.kind == Kind.FAILURE and finding.labels:
             way = "signature"
         else:
             way = "commit" if _commit_span(finding, order) else "time"
@@ -50,10 +50,9 @@ def group(
         if way == "signature":
             groups.append(pool)
         elif way == "commit":
-            steps = _by_commit([one for one in pool if not one.evidence.drift], order)
-            drifts = [one for one in pool if one.evidence.drift]
+            steps = _by_commit([finding for finding in pool if not _is_drift(finding)], order)
             steps = _join_latecomers(steps, siblings)
-            groups += steps + _by_commit(_join_last_straws(drifts, steps), order)
+            groups += steps + _by_commit(_drifts_apart(pool, steps), order)
         else:
             spans = list(map(_time_span, pool))
             groups += _cover(pool, spans, spans)
@@ -72,7 +71,8 @@ def _by_commit(pool: list[Finding], order: CommitOrder) -> list[list[Finding]]:
 
 def _commit_span(finding: Finding, order: CommitOrder, *, widest: bool = False) -> Span | None:
     """None where the commit did not change, or there is no good one to start from."""
-    commits = (widest and finding.evidence.widest) or (finding.good_commit, finding.bad_commit)
+    wider = widest and isinstance(finding, Change) and finding.widest
+    commits = wider or (finding.good_commit, finding.bad_commit)
     good, bad = (order.ranks.get((finding.branch, commit or "")) for commit in commits)
     return Span(good, bad) if good is not None and bad is not None and good < bad else None
 
@@ -93,13 +93,13 @@ def _cover(pool: list[Finding], likely: list[Span], widest: list[Span]) -> list[
     for index, (finding, span) in enumerate(zip(pool, widest, strict=True)):
         within = places[bisect_right(places, span.start) : bisect_right(places, span.end)]
         for place in within:
-            for clue in finding.evidence.labels or [NO_CLUE]:
+            for clue in finding.labels or [NO_CLUE]:
                 covered[place, clue].append(index)
     # Without logs a finding cannot show a clue from them, so it may join those that do.
     for (place, clue), indexes in covered.items():
-        if any(pool[index].evidence.events for index in indexes) and clue != NO_CLUE:
+        if any(pool[index].explanation.events for index in indexes) and clue != NO_CLUE:
             unlit = covered.get((place, NO_CLUE), ())
-            indexes += [index for index in unlit if not pool[index].evidence.has_logs]
+            indexes += [index for index in unlit if not pool[index].explanation.has_logs]
 
     left = set(range(len(pool)))
 
@@ -149,14 +149,18 @@ def _join_latecomers(
     return kept
 
 
-def _join_last_straws(drifts: list[Finding], events: list[list[Finding]]) -> list[Finding]:
-    """A drift of small steps whose last is at an event belongs to it. Returns the other drifts."""
-    hosts = {one.bad_commit: members for members in sorted(events, key=len) for one in members}
-    left: list[Finding] = []
-    for drift in drifts:
-        host = hosts.get(drift.bad_commit)
-        (host if host and _is_like([drift], host) else left).append(drift)
-    return left
+def _drifts_apart(pool: list[Finding], events: list[list[Finding]]) -> list[Finding]:
+    """Add each drift that ends at an event to that event, and return the other drifts."""
+    at = {own.bad_commit: members for members in sorted(events, key=len) for own in members}
+    apart: list[Finding] = []
+    for drift in filter(_is_drift, pool):
+        event = at.get(drift.bad_commit)
+        (event if event and _is_like([drift], event) else apart).append(drift)
+    return apart
+
+
+def _is_drift(finding: Finding) -> bool:
+    return isinstance(finding, Change) and finding.drift
 
 
 def _cases(findings: Sequence[Finding]) -> int:
@@ -166,13 +170,15 @@ def _cases(findings: Sequence[Finding]) -> int:
 def _is_like(late: Sequence[Finding], host: Sequence[Finding]) -> bool:
     """Other series, no clue of their own, and no far larger move."""
     series = {(one.lane, one.metric) for one in host}
-    labels = {label for one in host for label in one.evidence.labels}
+    labels = {label for one in host for label in one.labels}
     if any((one.lane, one.metric) in series for one in late):
         return False
-    if any(one.evidence.labels and labels.isdisjoint(one.evidence.labels) for one in late):
+    if any(one.labels and labels.isdisjoint(one.labels) for one in late):
         return False
     return _size(late) <= TIMES_LARGER * _size(host)
 
 
 def _size(findings: Sequence[Finding]) -> float:
-    return median(distance(one.evidence.before or 0, one.evidence.after or 0) for one in findings)
+    return median(
+        distance(own.before, own.after) if isinstance(own, Change) else 0 for own in findings
+    )

@@ -2,13 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 from msgspec.structs import asdict, replace
 
-from analysis.incidents.summary_reasons import explanation
-from analysis.incidents.today import have_stopped, priority, speakers
+from analysis.incidents.priority import current_members, have_stopped, priority
+from analysis.incidents.reasons import reasons
 from data.model.clues import Clue
-from data.model.findings import Frame, Incident, IncidentRow, LaneKey, Member
+from data.model.findings import (
+    Change,
+    Failure,
+    Finding,
+    Frame,
+    Incident,
+    IncidentRow,
+    LaneKey,
+    Member,
+    Silence,
+    is_infra,
+)
 from data.model.metrics import metric_named
 from data.model.records import SAME_NIGHT
 from data.model.words import Kind, State, Status, Triage
@@ -23,29 +35,30 @@ VERBS = {
 
 
 def describe(members: Sequence[Member], frame: Frame, *, needs_attention: bool) -> IncidentRow:
-    current = speakers(members)
-    lead = current[0]
-    if lead.kind == Kind.MISSING and lead.ongoing:
+    current = current_members(members)
+    lead, told = current[0].finding, [member.finding for member in current]
+    findings = [member.finding for member in members]
+    if isinstance(lead, Silence) and lead.ongoing:
         # A silence that has ended is known only if the runs were loaded while it lasted.
-        members = [member for member in members if member.ongoing]
-    state = min((member.state for member in members), key=list(State).index)
-    decisive, reasons = (Clue(), []) if state == State.WITHDRAWN else explanation(current, frame)
-    is_blameless = decisive.clears_commits or lead.evidence.status == Status.INFRA
-    last = max(members, key=lambda member: member.recovered_time or member.since)
+        findings = [finding for finding in findings if finding.ongoing]
+    state = min((finding.state for finding in findings), key=list(State).index)
+    decisive, why = (Clue(), []) if state == State.WITHDRAWN else reasons(told, frame)
+    is_blameless = decisive.clears_commits or is_infra(lead)
+    last = max(findings, key=lambda finding: finding.recovered_time or finding.since)
     has_stopped = have_stopped(current)
 
     place = f"on {day(lead.since)}" if is_blameless else _place(frame)
-    sentences = [_headline(current, place), *reasons]
+    sentences = [_headline(told, place, current[0].last_run), *why]
     if state == State.WITHDRAWN:
         sentences.append("Withdrawn: the runs that count now do not bear it out.")
     elif state != State.RECOVERED:
-        sentences += [*_spread(current), *_progress(lead, members)]
+        sentences += [*_spread(told), *_progress(current[0], told, findings)]
     elif is_blameless:
         sentences.append(f"Recovered on {day(last.recovered_time or last.until)}.")
     else:
         sentences.append(f"Recovered at {short(last.recovered_commit)}.")
     return IncidentRow(
-        incident_id=lead.incident_id or 0,
+        incident_id=lead.filing.incident_id or 0,
         kind=lead.kind,
         state=state,
         cause=decisive.cause,
@@ -54,35 +67,37 @@ def describe(members: Sequence[Member], frame: Frame, *, needs_attention: bool) 
         last_good_commit=None if is_blameless else frame.good,
         first_bad_commit=None if is_blameless else frame.bad,
         recovered_commit=last.recovered_commit if state == State.RECOVERED else None,
-        case_count=_cases(members),
+        case_count=_cases(findings),
         worst_change_pct=lead.size_pct,
-        since=min(member.since for member in current),
-        noticed=min(member.noticed or member.since for member in current),
+        since=min(
+            own.since for own in told if own is lead or own.since > (lead.good_time or datetime.min)
+        ),
+        noticed=min(finding.filing.noticed or finding.since for finding in told),
         recovered_time=last.recovered_time if state == State.RECOVERED else None,
         needs_attention=needs_attention,
         priority=priority(current, needs_attention=needs_attention),
-        lead_key=lead.keys[0],
+        lead_key=lead.key,
         frame=frame,
         has_stopped=has_stopped,
-        stopped_with=lead.stopped_with if has_stopped else None,
+        stopped_with=current[0].stopped_with if has_stopped else None,
     )
 
 
 def retell(incident: Incident, members: Sequence[Member]) -> Incident:
     """The incident as it is for some of its cases, such as one team's."""
     row = describe(members, incident.frame, needs_attention=incident.needs_attention)
-    current = speakers(members)
+    current = current_members(members)
     return replace(
         incident,
         **asdict(row),
-        lead=current[0],
+        lead=current[0].finding,
         triage=min((member.triage for member in current), key=list(Triage).index),
         is_open=incident.is_open and current[0].is_open,
     )
 
 
-def _cases(members: Sequence[Member]) -> int:
-    return len({member.lane for member in members})
+def _cases(findings: Sequence[Finding]) -> int:
+    return len({finding.lane for finding in findings})
 
 
 def _place(frame: Frame) -> str:
@@ -94,63 +109,57 @@ def _place(frame: Frame) -> str:
     return f"at {bad} or the commit before it" if frame.commits == 2 else f"at {bad}"
 
 
-def _headline(current: Sequence[Member], place: str) -> str:
-    lead, cases = current[0], _cases(current)
-    if lead.kind == Kind.MISSING:
-        gpus = sorted({member.gpu for member in current})
-        who = str(lead.lane) if cases == 1 else f"{cases:,} cases on {some(gpus)}"
-        last_run = max(member.good_time or member.since for member in current)
-        who += "" if lead.branch == "main" else f" of branch {lead.branch}"
-        return f"{who} stopped running after {day(last_run)}, while other cases went on."
-    if lead.kind == Kind.FAILURE:
-        verb = VERBS[lead.evidence.status or Status.FAILED]
-        is_new = not any(member.good_commit for member in current)
-        remark = ", with no good run before" if is_new else ""
-        first = _cases([member for member in current if not _joined_later(member, lead)])
-        return f"{count(first, 'case')} {verb} {place}{remark}."
-    others = ""
-    if cases > 1:
-        is_largest = all(_size(one) <= _size(lead) for one in current if one.metric == lead.metric)
-        others = f", {'the largest change among' if is_largest else 'in one of'} {cases:,} cases"
-    slope = " No single commit stands out." if lead.evidence.drift else ""
-    return f"{_change(lead, place, others)}.{slope}"
+def _headline(told: Sequence[Finding], place: str, last_run: datetime | None) -> str:
+    lead, cases = told[0], _cases(told)
+    if isinstance(lead, Change):
+        others = ""
+        if cases > 1:
+            sizes = [abs(own.size_pct or 0) for own in told if own.metric == lead.metric]
+            which = "the largest change among" if sizes[0] == max(sizes) else "in one of"
+            others = f", {which} {cases:,} cases"
+        return _change(lead, place, others, last_run or lead.until)
+    if isinstance(lead, Failure):
+        remark = "" if any(own.good_commit for own in told) else ", with no good run before"
+        first = _cases([finding for finding in told if not _joined_later(finding, lead)])
+        return f"{count(first, 'case')} {VERBS[lead.status]} {place}{remark}."
+    gpus = sorted({finding.gpu for finding in told})
+    who = str(lead.lane) if cases == 1 else f"{cases:,} cases on {some(gpus)}"
+    who += "" if lead.branch == "main" else f" of branch {lead.branch}"
+    stopped = max(finding.good_time or finding.since for finding in told)
+    return f"{who} stopped running after {day(stopped)}, while other cases went on."
 
 
-def _size(member: Member) -> float:
-    return abs(member.size_pct or 0)
-
-
-def _change(lead: Member, place: str, others: str) -> str:
-    evidence, label = lead.evidence, metric_named(lead.metric).label
-    before, after, level = evidence.before or 0.0, evidence.after or 0.0, lead.level or 0.0
+def _change(lead: Change, place: str, others: str, last_run: datetime) -> str:
+    label = metric_named(lead.metric).label
     size = "" if lead.size_pct is None else f" {percent(lead.size_pct)}"
-    levels = f"{number(before)} to {number(level)} {evidence.unit}".strip()
-    verb, way = ("fell", "down") if after < before else ("rose", "up")
-    if evidence.drift:
-        verb = f"drifted {way}"
-    if level == after:
-        return f"{label} {verb}{size} ({levels}) {place}{others}"
+    levels = f"{number(lead.before)} to {number(lead.level)} {lead.unit}".strip()
+    verb, way = ("fell", "down") if lead.after < lead.before else ("rose", "up")
+    if lead.inherited:
+        branch, commit = lead.inherited
+        return (
+            f"{label} was{size} {way} ({levels}) from this branch's first run{others}. "
+            f"The branch began while {branch} had that loss, which came at {short(commit)}."
+        )
+    verb, slope = (f"drifted {way}", " No single commit stands out.") if lead.drift else (verb, "")
+    if lead.level == lead.after:
+        return f"{label} {verb}{size} ({levels}) {place}{others}.{slope}"
     # A level is the median of several runs, so it is not the last one's value.
-    when = f"in the runs up to {day(lead.last_run or lead.until)}"
-    today = f"{label} was still{size} {way} {when} ({levels})"
-    return f"{today}{others}. It {verb} to {number(after)} {place}"
+    today = f"{label} was still{size} {way} in the runs up to {day(last_run)} ({levels})"
+    return f"{today}{others}. It {verb} to {number(lead.after)} {place}.{slope}"
 
 
-def _joined_later(member: Member, lead: Member) -> bool:
+def _joined_later(finding: Finding, lead: Finding) -> bool:
     """Whether a case was still well on the night on which the lead first failed."""
-    was_well = member.good_time is not None and member.good_time > lead.since - SAME_NIGHT
-    return was_well and member.since > lead.since + SAME_NIGHT
+    was_well = finding.good_time is not None and finding.good_time > lead.since - SAME_NIGHT
+    return was_well and finding.since > lead.since + SAME_NIGHT
 
 
-def _spread(current: Sequence[Member]) -> Iterator[str]:
+def _spread(told: Sequence[Finding]) -> Iterator[str]:
     """Where a failure reached the cases that were still well when it began."""
-    lead = current[0]
-    later = [
-        member for member in current if lead.kind == Kind.FAILURE and _joined_later(member, lead)
-    ]
+    later = [own for own in told if isinstance(own, Failure) and _joined_later(own, told[0])]
     by_commit: dict[str | None, set[LaneKey]] = defaultdict(set)
-    for member in sorted(later, key=lambda member: member.since):
-        by_commit[member.bad_commit].add(member.lane)
+    for failure in sorted(later, key=lambda failure: failure.since):
+        by_commit[failure.bad_commit].add(failure.lane)
     places = [
         f"{min(lanes) if len(lanes) == 1 else count(len(lanes), 'case')} at {short(commit)}"
         for commit, lanes in by_commit.items()
@@ -159,14 +168,23 @@ def _spread(current: Sequence[Member]) -> Iterator[str]:
         yield f"It spread to {some(places)}."
 
 
-def _progress(lead: Member, members: Sequence[Member]) -> Iterator[str]:
-    today, last_run = lead.evidence.today, lead.last_run or lead.until
-    if lead.kind == Kind.REGRESSION and today is not None and today != lead.level:
-        yield f"A later change had taken it to {number(today)} by {day(last_run)}."
-    if lead.has_stopped and lead.kind in (Kind.REGRESSION, Kind.FAILURE):
-        yield f"The case stopped running after {day(last_run)}, so this may be out of date."
-    ongoing = [member for member in members if member.ongoing]
-    if recovered := _cases(members) - _cases(ongoing):
+def _progress(member: Member, told: Sequence[Finding], every: Sequence[Finding]) -> Iterator[str]:
+    """What has become of the case that leads, and of the others."""
+    lead = member.finding
+    last_run = day(member.last_run or lead.until)
+    if isinstance(lead, Change) and lead.kind == Kind.REGRESSION:
+        if gain := lead.shared_gain:
+            yield (
+                f"It came back to {number(lead.regained or 0)} at {short(gain.commit)}, but the "
+                f"cases that it had spared gained {percent(gain.spared_pct)} there too, so that "
+                "was no fix."
+            )
+        elif lead.today is not None and lead.today != lead.level:
+            yield f"A later change had taken it to {number(lead.today)} by {last_run}."
+    if member.has_stopped and lead.kind in (Kind.REGRESSION, Kind.FAILURE):
+        yield f"The case stopped running after {last_run}, so this may be out of date."
+    ongoing = [finding for finding in every if finding.ongoing]
+    if recovered := _cases(every) - _cases(ongoing):
         yield f"{count(recovered, 'other case')} recovered."
-    if lead.is_open and (closed := _cases(ongoing) - _cases(speakers(members))):
+    if member.is_open and (closed := _cases(ongoing) - _cases(told)):
         yield f"Triage has closed {count(closed, 'other case')}."

@@ -6,11 +6,11 @@ from analysis.suspects import hints
 from analysis.suspects.hints import Hint
 from data.model.clues import Acceptance, AnyClue, Coincidence, Commonality, Difference
 from data.model.commits import names_in
-from data.model.findings import Evidence
+from data.model.findings import Explanation
 from data.model.records import INCIDENTAL_KEY
 
 
-def from_evidence(shared: Sequence[AnyClue], cases: Sequence[Evidence]) -> Iterator[Hint]:
+def from_evidence(shared: Sequence[AnyClue], cases: Sequence[Explanation]) -> Iterator[Hint]:
     """`shared` are the clues that only the whole incident shows. Each fact counts once."""
     clues = [*shared, *(clue for one in cases for clue in one.clues)]
     for clue in clues:

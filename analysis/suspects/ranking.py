@@ -55,6 +55,8 @@ class Candidate:
     diff: Diff | None = None
     # With the hash of the commit that reverted it.
     undone: tuple[Undone, str] | None = None
+    # Whether the incident's other cases, which ran more of the range, place their change here.
+    is_narrowed_to: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +89,8 @@ def _weigh(candidate: Candidate, evidence: list[_Factor], spared: Collection[str
     if candidate.undone:
         (odds, sentence), by = candidate.undone[0].value, short(candidate.undone[1])
         evidence = [*evidence, _Factor(odds, sentence.format(by), is_specific=odds > 1)]
+    if candidate.is_narrowed_to:
+        evidence = [*evidence, _Factor(4, "Other cases that ran more commits moved here.")]
     kind = _by_kind(candidate, spared)
     factors = sorted([*evidence, kind], key=lambda one: -one.odds)
     notable = [one for one in factors if one.odds >= NOTABLE and one is not kind]

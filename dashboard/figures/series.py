@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from analysis.findings.trend import Mark, Trend
+from analysis.fleet.trend import Mark, Trend
 from dashboard.figures import (
     ALERT,
     GREY,
@@ -20,7 +20,7 @@ from dashboard.figures import (
     plain,
     stacked,
 )
-from data.model.findings import Finding
+from data.model.findings import Change, Finding
 from data.model.words import Kind, State, Status
 from data.text import number, short, signed
 
@@ -169,12 +169,9 @@ def incident(
         area = {"x0": span[0], "x1": span[1], "y0": 0, "y1": 1, "yref": "paper", "layer": "below"}
         paint = {"fillcolor": faint(ALERT, 0.2), "line": {"width": 0}}
         shapes.append(area | paint | {"type": "rect", "name": name, "showlegend": True})
-    evidence = finding.evidence
-    levels = {"before": evidence.before, "after": evidence.after}
-    if finding.level != evidence.after:
-        levels["latest"] = finding.level
-    for name, level in levels.items():
-        if level is not None:
+    if isinstance(finding, Change):
+        latest = {"latest": finding.level} if finding.level != finding.after else {}
+        for name, level in {"before": finding.before, "after": finding.after, **latest}.items():
             edge = {"x": 1, "xref": "paper", "xanchor": "left", "y": level, "showarrow": False}
             labels.append(edge | {"text": f"{name} {number(level)}"})
     margin = {"l": 0, "r": 84 if labels else 8, "t": 28, "b": 0}

@@ -5,9 +5,8 @@ from itertools import combinations, groupby
 
 import streamlit as st
 
-from analysis.gate.results import CANNOT_TELL, FAIL, PASS, Comparison
-from analysis.gate.rollup import Geomeans, Rollup
 from dashboard import cards, commits, link, markup, narrowing, session, widgets
+from data.model.comparison import CANNOT_TELL, FAIL, PASS, Comparison, Geomeans, Rollup
 from data.model.metrics import metric_named
 from data.model.records import now
 from data.store import fleet, history, incidents
@@ -118,7 +117,7 @@ for name, rows in tables(result, everything=True).items():
         show_rollup(result)
     elif name == "Incidents between the two":
         widgets.heading(name)
-        every = {one.incident_id: one for one in incidents.list_incidents(db)}
+        every = {one.incident_id: one for one in incidents.all_incidents(db)}
         between = [every[one.incident_id] for one in result.incidents]
         markup.show("incidents.html", "cards", [cards.card(one, now()) for one in between])
     elif name in diffs:

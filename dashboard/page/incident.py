@@ -4,7 +4,7 @@ from datetime import datetime
 
 import streamlit as st
 
-from analysis.findings.trend import Trend
+from analysis.fleet.trend import Trend
 from dashboard import cards, deciding, link, markup, narrowing, runs, session, widgets
 from dashboard.figures import requests, series
 from data.model.findings import Incident
@@ -38,7 +38,8 @@ def shaded(incident: Incident, trend: Trend) -> tuple[datetime, datetime] | None
 
 def timed_pair(detail: Detail) -> tuple[Timings, Timings] | None:
     """The last good and first bad run with per-request data, of the first case that has both."""
-    sides = [(one.evidence.good_runs[::-1], one.evidence.bad_runs) for one in detail.members]
+    found = [member.finding.explanation for member in detail.members]
+    sides = [(own.good_runs[::-1], own.bad_runs) for own in found]
     stored = load_timings(db, [run_id for good, bad in sides for run_id in good + bad])
     for side in sides:
         good, bad = ([stored[run_id] for run_id in runs if run_id in stored] for runs in side)
@@ -105,7 +106,9 @@ def show_decisions(detail: Detail) -> None:
         st.text("You have narrowed to none of its cases.")
     elif who := session.signed_in("triage"):
         deciding.triage_form(detail, sorted({member.lane for member in shown}), who)
-        absent = {member.lane for member in shown if member.kind == Kind.MISSING and member.ongoing}
+        absent = {
+            own.lane for own in shown if own.finding.kind == Kind.MISSING and own.finding.ongoing
+        }
         if absent:
             with st.expander("Gone for good? Retire"):
                 deciding.retire_form(sorted(absent), who, "All that are missing")
@@ -118,7 +121,7 @@ def show_decisions(detail: Detail) -> None:
 
 db, settings, scope = session.database(), session.settings(), narrowing.bar()
 newest = max((lane.last_run for lane in scope.every_lane), default=now())
-listed = scope.narrow(db, incidents.list_incidents(db))
+listed = scope.narrow(db, incidents.all_incidents(db))
 if not listed and "id" not in st.query_params:
     st.info("There have been no incidents.")
     st.stop()

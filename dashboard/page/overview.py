@@ -72,7 +72,7 @@ as_of = now()
 newest = max((lane.last_run for lane in scope.every_lane), default=as_of)
 health = browse.health(db)
 lanes = [lane for lane in scope.lanes if health[lane.key] != "retired"]
-listed = scope.narrow(db, incidents.list_incidents(db))
+listed = scope.narrow(db, incidents.all_incidents(db))
 lately = {one.incident_id for one in incidents.current_incidents(db, newest - LATELY)}
 breaches = limits.breaches(db, settings, lanes)
 fleet = glance.load(db, settings, lanes, newest, as_of) if lanes else None

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import streamlit as st
 
-from analysis.findings.trend import Mark
+from analysis.fleet.trend import Mark
 from dashboard import deciding, link, narrowing, runs, session, widgets
 from dashboard.figures import series
 from data.model.metrics import headline, metric_named

@@ -35,7 +35,7 @@ class RootError(Clue, frozen=True):
         return self.signature
 
 
-class Silence(Clue, frozen=True):
+class NoError(Clue, frozen=True, tag="Silence"):
     """The run ended, and nothing says why."""
 
     has_logs: bool
@@ -233,7 +233,7 @@ class Successor(Clue, frozen=True):
 
 AnyClue = (
     RootError
-    | Silence
+    | NoError
     | LostRequests
     | MachineFault
     | OverCapacity

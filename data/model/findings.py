@@ -1,7 +1,7 @@
 """What `analysis` hands to the store, and what people are shown."""
 
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -30,23 +30,9 @@ class ConfigChange(Struct, frozen=True):
     after: str | None
 
 
-class Evidence(Struct, omit_defaults=True):
-    before: float | None = None
-    after: float | None = None
-    today: float | None = None
-    unit: str = ""
-    noise: float = 0.0
-    points_before: int = 0
-    points_after: int = 0
-    p_value: float | None = None
-    drift: bool = False
-    # The widest commit range that the noise allows, where it is more than the likeliest one.
-    widest: tuple[str, str] | None = None
-    # Position of the metric among those that open incidents.
-    precedence: int = 0
-    status: Status | None = None
-    # Whether it is one noisy metric that moved while its siblings and the others stayed flat.
-    lone: bool = False
+class Explanation(Struct, frozen=True, omit_defaults=True):
+    """What the runs on both sides of a finding show."""
+
     # The runs just before it and the first that show it, oldest first.
     good_runs: list[int] = field(default_factory=list)
     bad_runs: list[int] = field(default_factory=list)
@@ -61,83 +47,170 @@ class Evidence(Struct, omit_defaults=True):
     named: dict[str, str] = field(default_factory=dict)
 
     @property
-    def labels(self) -> list[str]:
-        """What findings with one cause have in common. For a failure, that is its root error."""
-        telling = (clue for clue in self.clues if not self.status or isinstance(clue, RootError))
-        return [label for clue in telling if (label := clue.label)]
-
-    @property
     def kernels(self) -> KernelDiff | None:
         return next((clue.diff for clue in self.clues if isinstance(clue, Kernels)), None)
 
-    def without_quotes(self) -> "Evidence":
-        """Its figures, and nothing that was read from a log, a config or a profile."""
-        return replace(self, clues=[], events=[], last_lines=None, config=[], named={})
+    def without_quotes(self) -> "Explanation":
+        """Its runs, and nothing that was read from a log, a config or a profile."""
+        return Explanation(self.good_runs, self.bad_runs, self.has_logs)
 
 
-class Finding(Struct, kw_only=True):
-    """What one incident means for one lane: a change worth attention, a failure or a silence."""
+class Filing(Struct, frozen=True):
+    """What a finding keeps when it is worked out anew."""
 
-    case_name: str
-    gpu: str
-    branch: str
-    kind: Kind
-    state: State
-    metric: str = ""
-    signature: str = ""
-    good_commit: str | None = None
-    bad_commit: str | None = None
-    recovered_commit: str | None = None
-    good_time: datetime | None = None
-    # The first and the last run that show it. They identify it while its commits may shift.
-    since: datetime
-    until: datetime
-    recovered_time: datetime | None = None
-    # When it could first have been news: later than `since` for a step that took nights to see.
-    noticed: datetime | None = None
-    change_pct: float | None = None
-    evidence: Evidence = field(default_factory=Evidence)
-    # Its own key first, then those of findings it absorbed. Triage hangs on them.
-    keys: list[str] = field(default_factory=list)
+    # Its own key first, then those of findings that it absorbed. Triage hangs on them.
+    keys: tuple[str, ...] = ()
     incident_id: int | None = None
     # The incident that it was first filed under, which may since have been merged into that one.
     first_incident_id: int | None = None
     # The id of the case that it was first found in, whose name it follows.
     case_id: int | None = None
+    # When it could first have been news: later than `since` for a step that took nights to see.
+    noticed: datetime | None = None
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """What an incident means for one lane. It is a `Change`, a `Failure` or a `Silence`."""
+
+    case_name: str
+    gpu: str
+    branch: str
+    kind: Kind
+    state: State = State.CONFIRMED
+    # What tells it from the lane's others of its kind: a change's metric, a failure's signature.
+    metric: str = ""
+    signature: str = ""
+    good_commit: str | None = None
+    bad_commit: str | None = None
+    good_time: datetime | None = None
+    # The first and the last run that show it. They identify it while its commits may shift.
+    since: datetime
+    until: datetime
+    recovered_commit: str | None = None
+    recovered_time: datetime | None = None
+    explanation: Explanation = field(default_factory=Explanation)
+    filing: Filing = Filing()
 
     @property
     def lane(self) -> LaneKey:
         return LaneKey(self.case_name, self.gpu, self.branch)
 
     @property
+    def key(self) -> str:
+        return self.filing.keys[0]
+
+    @property
     def ongoing(self) -> bool:
         return self.state in (State.SUSPECTED, State.CONFIRMED)
 
     @property
-    def level(self) -> float | None:
+    def size_pct(self) -> float | None:
+        """The one size that every place shows. Only a change has one."""
+        return None
+
+    @property
+    def labels(self) -> list[str]:
+        """What findings with one cause have in common."""
+        return [label for clue in self.explanation.clues if (label := clue.label)]
+
+    def recovered(self, commit: str | None, time: datetime) -> Self:
+        return replace(self, state=State.RECOVERED, recovered_commit=commit, recovered_time=time)
+
+    def explained(self, **parts: Any) -> Self:
+        return replace(self, explanation=replace(self.explanation, **parts))
+
+    def filed(self, **parts: Any) -> Self:
+        return replace(self, filing=replace(self.filing, **parts))
+
+
+class SharedGain(Struct, frozen=True):
+    """A gain that took a case back to its old level, and that the spared cases made too."""
+
+    commit: str
+    time: datetime
+    spared_pct: float
+
+
+class Change(Finding, frozen=True, kw_only=True):
+    """A step or a drift of one metric that is worth attention."""
+
+    before: float
+    after: float
+    # The level of the newest points, where a later step has made that another.
+    today: float | None = None
+    unit: str = ""
+    noise: float = 0.0
+    points_before: int = 0
+    points_after: int = 0
+    p_value: float | None = None
+    drift: bool = False
+    # The widest commit range that the noise allows, where it is more than the likeliest one.
+    widest: tuple[str, str] | None = None
+    # Position of the metric among those that open incidents.
+    precedence: int = 0
+    # Whether it is one noisy metric that moved while its siblings and the others stayed flat.
+    lone: bool = False
+    # The level at which it recovered, and why that was no fix.
+    regained: float | None = None
+    shared_gain: SharedGain | None = None
+    # For a branch that began at the bad level of another's loss: that branch, and its bad commit.
+    inherited: tuple[str, str] | None = None
+
+    @property
+    def change_pct(self) -> float | None:
+        return change_pct(self.before, self.after)
+
+    @property
+    def level(self) -> float:
         """Where it leaves its series: at the level it moved to, less what has come back since.
 
         A further move the same way is another finding's.
         """
-        before, after, today = self.evidence.before, self.evidence.after, self.evidence.today
-        if not self.ongoing or before is None or after is None or today is None:
-            return after
-        return sorted((before, after, today))[1]
+        if not self.ongoing or self.today is None or self.shared_gain:
+            return self.after
+        return sorted((self.before, self.after, self.today))[1]
 
     @property
     def size_pct(self) -> float | None:
-        """The one size that every place shows."""
-        if self.level is None or self.level == self.evidence.after:
-            return self.change_pct
-        return change_pct(self.evidence.before or 0.0, self.level)
+        return change_pct(self.before, self.level)
 
-    def recover(self, commit: str, time: datetime) -> None:
-        self.state, self.recovered_commit, self.recovered_time = State.RECOVERED, commit, time
+    def progress(self, value: float) -> float:
+        """Where a value lies, from 0 at the level before to 1 at the level after."""
+        return (value - self.before) / (self.after - self.before)
 
 
-class Member(Finding, kw_only=True):
-    """A finding with what holds for it today."""
+class Failure(Finding, frozen=True, kw_only=True):
+    """Nights on which a case gave no usable result, or lost requests."""
 
+    kind: Kind = Kind.FAILURE
+    status: Status = Status.FAILED
+    failed_runs: int = field(default=1, name="points_after")
+
+    @property
+    def labels(self) -> list[str]:
+        """Its root error."""
+        return [clue.label for clue in self.explanation.clues if isinstance(clue, RootError)]
+
+
+class Silence(Finding, frozen=True, kw_only=True):
+    """A case that stopped while others went on: due at `since`, and overdue at `until`."""
+
+    kind: Kind = Kind.MISSING
+
+
+def precedence(finding: Finding) -> int:
+    """The position of its metric among those that open incidents, or 0 if it has none."""
+    return finding.precedence if isinstance(finding, Change) else 0
+
+
+def is_infra(finding: Finding) -> bool:
+    return isinstance(finding, Failure) and finding.status == Status.INFRA
+
+
+class Member(Struct, frozen=True):
+    """A finding of an incident, with what holds for it today."""
+
+    finding: Finding
     triage: Triage
     # When its lane last ran, whether it has stopped, and the `missing` incident that says so.
     last_run: datetime | None = None
@@ -147,8 +220,12 @@ class Member(Finding, kw_only=True):
     retire_time: datetime | None = None
 
     @property
+    def lane(self) -> LaneKey:
+        return self.finding.lane
+
+    @property
     def is_open(self) -> bool:
-        return self.ongoing and self.triage in (Triage.NEW, Triage.ACKNOWLEDGED)
+        return self.finding.ongoing and self.triage in (Triage.NEW, Triage.ACKNOWLEDGED)
 
 
 class LaneRow(Struct, kw_only=True):
@@ -166,6 +243,8 @@ class LaneRow(Struct, kw_only=True):
     doubt: str | None = None
     # Whether a try failed on its newest night, and was forgiven.
     was_retried: bool = False
+    first_commit: str | None = None
+    first_run: datetime | None = None
 
     @property
     def key(self) -> LaneKey:

@@ -9,7 +9,7 @@ from msgspec import Struct
 # The categories that the diff reasons about. ingest/profiles/categories.toml has them all.
 ATTENTION, GEMM, MOE, COMMUNICATION, OTHER = "attention", "GEMM", "MoE", "communication", "other"
 # Why a run that has a profile may be excluded.
-PROFILED = "profiled, and its commit has a run that was not"
+PROFILED = "profiled, which slows a run; the case has plain runs"
 
 
 class Kernel(Struct, frozen=True, gc=False):

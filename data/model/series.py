@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from data.model.findings import Finding
+from data.model.findings import Change, LaneKey
 from data.model.words import Kind, State
 
 
@@ -26,7 +26,8 @@ class ChangeRow(Struct, kw_only=True):
     points_before: int
     points_after: int
     p_value: float
-    finding: Finding | None = None
+    # The one that it opens, supports or ends.
+    finding: Change | None = None
 
 
 class SeriesRow(Struct, kw_only=True):
@@ -42,3 +43,9 @@ class SeriesRow(Struct, kw_only=True):
     smallest_jump: float | None
     # How far each past blip went in the worse direction, on the log scale.
     blips: list[float]
+    # Known only where it opens incidents.
+    first_level: float | None
+
+    @property
+    def lane(self) -> LaneKey:
+        return LaneKey(self.case_name, self.gpu, self.branch)

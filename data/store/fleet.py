@@ -7,11 +7,11 @@ from datetime import datetime
 import msgspec
 import pandas as pd
 
-from data.model.findings import LaneKey, Member
+from data.model.findings import LaneKey
 from data.model.fleet import Point, Ran
 from data.model.records import STATUSES
 from data.model.sides import Place
-from data.store import Database, incidents, records, select_lanes
+from data.store import Database, records, select_lanes
 
 RECENT = 500
 
@@ -50,14 +50,6 @@ def nightly_runs(
         FROM ran LEFT JOIN stored.measurement USING (run_id, metric)""",
         [since],
     ).df()
-
-
-def silences_and_open_regressions(db: Database) -> list[Member]:
-    return incidents.members(
-        db,
-        """kind = 'missing' AND state <> 'withdrawn' OR kind = 'regression'
-            AND state IN ('suspected', 'confirmed') AND triage IN ('new', 'acknowledged')""",
-    )
 
 
 def _select_places(db: Database, places: Collection[Place]) -> None:

@@ -3,25 +3,62 @@
 import uuid
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from data.errors import UserError
-from data.model.findings import Finding, Frame, Incident, IncidentRow, LaneRow, Member
-from data.model.words import State, Status
-from data.store import Database, insert, records, value
+from data.model.findings import (
+    Change,
+    Failure,
+    Finding,
+    Incident,
+    IncidentRow,
+    LaneRow,
+    Member,
+    Silence,
+)
+from data.model.words import Kind, State, Status, Triage
+from data.store import Database, column, insert, records, value
+from data.store.sql import among
 
-F = TypeVar("F", bound=Finding)
+_RECORDS: dict[Kind, type[Finding]] = {Kind.FAILURE: Failure, Kind.MISSING: Silence}
+_COMMON = frozenset(Finding.__struct_fields__)
 
 
-def _finding(row: dict[str, Any], kind: type[F]) -> F:
-    return msgspec.convert(row | {"evidence": msgspec.json.decode(row["evidence"])}, kind)
+def _finding(row: dict[str, Any]) -> Finding:
+    """A finding from its row. What only some kinds have is in the JSON of the column `evidence`."""
+    evidence = msgspec.json.decode(row["evidence"])
+    fields = row | evidence | {"explanation": evidence, "filing": row}
+    return msgspec.convert(fields, _RECORDS.get(row["kind"], Change))
+
+
+def _finding_row(finding: Finding) -> dict[str, Any]:
+    explanation, fields = finding.explanation, asdict(finding)
+    if finding.state == State.WITHDRAWN:
+        # It outlives its runs, so it must not quote what `forget` has removed.
+        explanation = explanation.without_quotes()
+    own = zip(finding.__struct_fields__, finding.__struct_encode_fields__, strict=True)
+    evidence = {stored: fields.pop(name) for name, stored in own if name not in _COMMON}
+    evidence |= msgspec.to_builtins(explanation)
+    del fields["explanation"], fields["filing"]
+    return (fields | asdict(finding.filing)) | {
+        "evidence": msgspec.json.encode(evidence).decode(),
+        "change_pct": finding.change_pct if isinstance(finding, Change) else None,
+        "size_pct": finding.size_pct,
+    }
 
 
 def load_findings(db: Database) -> list[Finding]:
-    return [_finding(row, Finding) for row in records(db, "FROM stored.finding")]
+    return list(map(_finding, records(db, "FROM stored.finding")))
+
+
+def closed_keys(db: Database) -> set[str]:
+    """The keys of the findings that people have marked as expected or as noise."""
+    return set(
+        column(db, "SELECT keys[1] FROM stored.member WHERE triage IN ('expected', 'noise')")
+    )
 
 
 def load_lane_rows(db: Database) -> list[LaneRow]:
@@ -40,7 +77,7 @@ def merged_ids(db: Database) -> dict[int, int]:
 
 def save_findings(db: Database, findings: Sequence[Finding], merged: Mapping[int, int]) -> None:
     first_new = next_incident_id(db)
-    ids = {finding.incident_id or 0 for finding in findings}
+    ids = {finding.filing.incident_id or 0 for finding in findings}
     new_ids = sorted(one for one in ids if one >= first_new)
     insert(
         db,
@@ -58,23 +95,17 @@ def save_findings(db: Database, findings: Sequence[Finding], merged: Mapping[int
             AND signature NOT IN (SELECT signature FROM stored.event)""")
 
 
-def _finding_row(finding: Finding) -> dict[str, Any]:
-    """A withdrawn finding outlives its runs, so it must not quote what `forget` has removed."""
-    evidence = finding.evidence
-    if finding.state == State.WITHDRAWN:
-        evidence = evidence.without_quotes()
-    return asdict(finding) | {
-        "evidence": msgspec.json.encode(evidence).decode(),
-        "size_pct": finding.size_pct,
-    }
-
-
 def as_members(db: Database, groups: Sequence[Sequence[Finding]]) -> list[list[Member]]:
     """Findings that were just saved, each with what holds for it today."""
-    query = "SELECT keys[1] AS key, triage, last_run, has_stopped, stopped_with FROM stored.member"
-    today = {row.pop("key"): row for row in records(db, query)}
-    rows = [[asdict(one) | today[one.keys[0]] for one in group] for group in groups]
-    return msgspec.convert(rows, list[list[Member]])
+    query = """SELECT keys[1] AS key, triage, last_run, has_stopped, stopped_with, retire_time
+        FROM stored.member"""
+    today = {row.pop("key"): row for row in records(db, query)} if groups else {}
+    return [[_member(today[finding.key], finding) for finding in group] for group in groups]
+
+
+def _member(row: dict[str, Any], finding: Finding) -> Member:
+    today = (row[name] for name in ("last_run", "has_stopped", "stopped_with", "retire_time"))
+    return Member(finding, Triage(row["triage"]), *today)
 
 
 def save_descriptions(db: Database, incidents: Sequence[IncidentRow]) -> None:
@@ -83,7 +114,7 @@ def save_descriptions(db: Database, incidents: Sequence[IncidentRow]) -> None:
     insert(db, "stored.incident", rows)
 
 
-def list_incidents(db: Database, where: str = "true", *parameters: object) -> list[Incident]:
+def _incidents(db: Database, where: str, *parameters: object) -> list[Incident]:
     """Incidents, in the order a person should look at them. `where` sees the view as `v`."""
     rows = records(
         db,
@@ -98,19 +129,25 @@ def list_incidents(db: Database, where: str = "true", *parameters: object) -> li
             v.priority DESC, v.since DESC, i.incident_id""",
         *parameters,
     )
-    for row in rows:
-        row["lead"] = _finding(row["lead"], Finding)
-        row["frame"] = msgspec.json.decode(row["frame"], type=Frame)
-    return msgspec.convert(rows, list[Incident])
+    return list(map(_incident, rows))
+
+
+def _incident(row: dict[str, Any]) -> Incident:
+    fields = row | {"frame": msgspec.json.decode(row["frame"])}
+    return replace(msgspec.convert(fields, Incident), lead=_finding(row["lead"]))
 
 
 def open_incidents(db: Database) -> list[Incident]:
-    return list_incidents(db, "is_open")
+    return _incidents(db, "is_open")
+
+
+def all_incidents(db: Database) -> list[Incident]:
+    return _incidents(db, "true")
 
 
 def current_incidents(db: Database, since: datetime) -> list[Incident]:
     """Those that are open, and those that recovered or improved since a time."""
-    return list_incidents(
+    return _incidents(
         db,
         """is_open OR triage IN ('new', 'acknowledged') AND (i.recovered_time >= $1
             OR i.kind = 'improvement' AND i.state = 'confirmed' AND i.noticed >= $1)""",
@@ -118,9 +155,18 @@ def current_incidents(db: Database, since: datetime) -> list[Incident]:
     )
 
 
+def incidents_with_a_range(db: Database) -> list[Incident]:
+    return _incidents(db, "i.state <> 'withdrawn' AND i.last_good_commit <> i.first_bad_commit")
+
+
+def left_open_with(db: Database, silence: Incident) -> list[Incident]:
+    """The incidents that were open for a `missing` incident's cases when those stopped."""
+    return _incidents(db, "is_open AND i.stopped_with = ?", silence.incident_id)
+
+
 def get_incident(db: Database, name: str | int) -> Incident:
     """The incident with this id, or the one it was merged into."""
-    found = list_incidents(
+    found = _incidents(
         db,
         """i.incident_id = (SELECT coalesce(merged_into, incident_id) FROM stored.incident_id
             WHERE incident_id = try_cast(? AS BIGINT))""",
@@ -131,7 +177,7 @@ def get_incident(db: Database, name: str | int) -> Incident:
     return found[0]
 
 
-def members(db: Database, where: str, *parameters: object) -> list[Member]:
+def _members(db: Database, where: str, *parameters: object) -> list[Member]:
     rows = records(
         db,
         f"""FROM stored.member WHERE {where}
@@ -139,17 +185,27 @@ def members(db: Database, where: str, *parameters: object) -> list[Member]:
             case_name, gpu, metric, since""",
         *parameters,
     )
-    return [_finding(row, Member) for row in rows]
+    return [_member(row, _finding(row)) for row in rows]
 
 
 def members_of(db: Database, incident: Incident) -> list[Member]:
     """A case that was withdrawn is no longer a member, unless all were."""
-    found = members(db, "incident_id = ?", incident.incident_id)
-    return [member for member in found if member.state != State.WITHDRAWN] or found
+    found = _members(db, "incident_id = ?", incident.incident_id)
+    return [member for member in found if member.finding.state != State.WITHDRAWN] or found
+
+
+def members_of_all(db: Database, listed: Sequence[Incident]) -> list[Member]:
+    return _members(db, f"incident_id IN {among(incident.incident_id for incident in listed)}")
+
+
+def silences_and_open_regressions(db: Database) -> list[Finding]:
+    where = """kind = 'missing' AND state <> 'withdrawn' OR kind = 'regression'
+        AND state IN ('suspected', 'confirmed') AND triage IN ('new', 'acknowledged')"""
+    return [member.finding for member in _members(db, where)]
 
 
 def open_failures(db: Database) -> list[Member]:
-    return members(db, "kind = 'failure' AND state = 'confirmed' AND triage <> 'noise'")
+    return _members(db, "kind = 'failure' AND state = 'confirmed' AND triage <> 'noise'")
 
 
 def supporting_changes(db: Database, finding: Finding) -> dict[str, float]:
@@ -157,4 +213,4 @@ def supporting_changes(db: Database, finding: Finding) -> dict[str, float]:
     query = """SELECT metric, arg_max(change_pct, abs(change_pct)) FROM stored.change
         WHERE finding_key = $1 AND metric <> $2 AND direction = $3 AND change_pct IS NOT NULL
         GROUP BY metric ORDER BY metric"""
-    return dict(db.execute(query, [finding.keys[0], finding.metric, finding.kind]).fetchall())
+    return dict(db.execute(query, [finding.key, finding.metric, finding.kind]).fetchall())

@@ -5,18 +5,23 @@ from datetime import datetime
 from typing import Any
 
 from data.model.findings import LaneKey
+from data.model.profiles import PROFILED
 from data.store import Database, amount, cases, column, insert, records, revision
 from data.store.sql import arrow, bound, table_like
+
+# A commit whose only runs were set aside for their profiles is still a suspect, so it has a place.
+_PLACED = f"""(FROM stored.any_run ANTI JOIN stored.off_branch USING (branch, commit_sha)
+    WHERE pr IS NULL AND coalesce(excluded = '{PROFILED}', true))"""
 
 
 def commits_that_ran(db: Database) -> list[dict[str, Any]]:
     """One row for each commit of each branch, with all that can place it."""
     return records(
         db,
-        """SELECT branch, commit_sha AS commit, position, commit_time,
+        f"""SELECT branch, commit_sha AS commit, position, commit_time,
             min(coalesce(doubted_time, run_time)) AS first_run, bool_or(time_stated) AS time_stated,
             count(doubted_time) > 0 AS time_doubted
-        FROM stored.branch_run LEFT JOIN stored.git_commit ON sha = commit_sha
+        FROM {_PLACED} LEFT JOIN stored.git_commit ON sha = commit_sha
         GROUP BY ALL ORDER BY ALL""",
     )
 
@@ -46,10 +51,10 @@ def save_order(db: Database, commits: Sequence[tuple[str, str]]) -> set[str]:
                 USING (branch, commit_sha)
             QUALIFY old.rank < lag(old.rank) OVER (PARTITION BY branch ORDER BY new.rank)""",
         )
-        db.execute("""
+        db.execute(f"""
             DELETE FROM stored.commit_order;
             INSERT INTO stored.commit_order SELECT branch, commit_sha, rank, min(run_time)
-            FROM ordered JOIN stored.branch_run USING (branch, commit_sha) GROUP BY ALL
+            FROM ordered JOIN {_PLACED} USING (branch, commit_sha) GROUP BY ALL
                 ORDER BY rank""")
     return set(shuffled)
 

@@ -1,12 +1,13 @@
 """Save the series and changes that detection found, and read them back."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
+import msgspec
 from msgspec.structs import asdict
 
-from data.model.findings import LaneKey, LaneRow
+from data.model.findings import Finding, LaneKey, LaneRow
 from data.model.series import ChangeRow, SeriesRow
-from data.store import Database, insert, select_lanes
+from data.store import Database, insert, records, select_lanes
 
 
 def fleet_blips(db: Database) -> list[tuple[str, int, int, list[float]]]:
@@ -41,9 +42,18 @@ def save_lanes(
     insert(db, "stored.series", rows)
 
 
-def save_changes(db: Database, changes: Iterable[ChangeRow]) -> None:
+def save_changes(
+    db: Database, changes: Iterable[ChangeRow], key_of: Callable[[Finding], str]
+) -> None:
     rows = list(map(asdict, changes))
     for row in rows:
         finding = row.pop("finding")
-        row["finding_key"] = finding.keys[0] if finding else None
+        row["finding_key"] = finding and key_of(finding)
     insert(db, "stored.change", rows)
+
+
+def on_several_branches(db: Database) -> list[SeriesRow]:
+    """The series that open incidents, of the cases that run on more than one branch."""
+    query = """FROM stored.series WHERE opens_incidents
+        QUALIFY count(*) OVER (PARTITION BY case_name, gpu, metric) > 1 ORDER BY ALL"""
+    return msgspec.convert(records(db, query), list[SeriesRow])

@@ -49,7 +49,7 @@ def triage(db: Database, incident_id: str | int, decision: Decision) -> int:
     marked = [
         member
         for member in members
-        if not named.isdisjoint(product((member.case_name, None), (member.gpu, None)))
+        if not named.isdisjoint(product((member.lane.case_name, None), (member.lane.gpu, None)))
     ]
     if not marked:
         cases = some(sorted({str(member.lane) for member in members}))
@@ -68,7 +68,7 @@ def triage(db: Database, incident_id: str | int, decision: Decision) -> int:
             *(now(), decision.who, decision.state, bug_url, note),
             decision.assignee and redact(decision.assignee.strip()),
             decision.cases is None,
-            [member.keys[0] for member in marked],
+            [member.finding.key for member in marked],
         ],
     )
     return len({member.lane for member in marked})

@@ -39,7 +39,7 @@ def check(_settings: Settings, path: Path, configs: tuple[Path, ...], mode: str 
     failures = []
     if path.exists():
         with store.reading(path) as db:
-            failures = incidents.open_failures(db)
+            failures = [member.finding for member in incidents.open_failures(db)]
     exit_code = 0
     for file in configs:
         try:

@@ -62,7 +62,9 @@ def demo(no_serve: bool, port: int | None, db: Path | None) -> None:
     print_status(path)
     terminal.heading("Over by now")
     with store.reading(path) as database:
-        for incident in incidents.list_incidents(database, "v.state = 'recovered'"):
+        for incident in filter(
+            lambda found: found.recovered_commit, incidents.all_incidents(database)
+        ):
             terminal.say()
             terminal.incident(incident, now())
     terminal.say()

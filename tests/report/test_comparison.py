@@ -6,9 +6,8 @@ import pytest
 from junitparser import Error, Failure, JUnitXml, Skipped
 from markdown_it import MarkdownIt
 
-from analysis.gate.results import Comparison, Difference
-from analysis.gate.verdicts import Outcome, Verdict
 from data import store
+from data.model.comparison import Comparison, Difference, Outcome, Verdict
 from data.model.settings import Settings
 from report.comparison import compare_commits, compare_gpus, markdown, tables
 from tests.project import HOSTILE, at, noisy, sha

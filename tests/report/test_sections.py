@@ -12,6 +12,7 @@ from data.store.reports import Memory, Told
 from report.doubts import Doubts
 from report.freshness import Freshness
 from report.news import Section, Situation, news_for
+from tests.analysis.incidents.made import finding
 
 TODAY = datetime(2026, 6, 1)
 
@@ -22,7 +23,7 @@ def ago(days):
 
 def incident(state="confirmed", kind="regression", began=0, ended=None, noticed=None, **facts):
     lead = {"metric": "output_token_throughput", "until": TODAY}
-    evidence = {"status": None, "precedence": 0, "points_after": 9}
+    lead |= {"status": None, "precedence": 0, "points_after": 9}
     rest = {
         "needs_attention": True,
         "worst_change_pct": -10,
@@ -31,9 +32,8 @@ def incident(state="confirmed", kind="regression", began=0, ended=None, noticed=
         "has_stopped": False,
         "incident_id": 1,
     }
-    lead, evidence, rest = (
-        {key: facts.get(key, usual) for key, usual in part.items()}
-        for part in (lead, evidence, rest)
+    lead, rest = (
+        {key: facts.get(key, usual) for key, usual in part.items()} for part in (lead, rest)
     )
     return SimpleNamespace(
         kind=Kind(kind),
@@ -42,7 +42,7 @@ def incident(state="confirmed", kind="regression", began=0, ended=None, noticed=
         since=ago(began),
         noticed=ago(began if noticed is None else noticed),
         recovered_time=None if ended is None else ago(ended),
-        lead=SimpleNamespace(evidence=SimpleNamespace(**evidence), **lead),
+        lead=finding("a", 0, kind=Kind(kind), evidence=lead),
         **rest,
     )
 

@@ -1,16 +1,18 @@
 """Each rule of the search, on a few observations."""
 
-import math
 from datetime import datetime
 
-from analysis.bisect import search
-from analysis.bisect.bisection import Observation, Verdict, decide, search_noise, weigh, weigh_odds
-from data.model.clues import LostRequests
-from data.model.findings import Evidence, Finding
-from data.model.history import RunDetails
-from data.model.words import Kind, State, Status
+import numpy as np
 
-BAD, GOOD = weigh_odds(math.inf), weigh_odds(-math.inf)
+from analysis.bisect import search
+from analysis.bisect.bisection import Observation, Verdict, decide
+from analysis.model.shift import MOST_EVIDENCE, evidence
+from data.model.clues import LostRequests
+from data.model.history import RunDetails
+from data.model.words import Kind, Status
+from tests.analysis.incidents.made import record
+
+BAD, GOOD = MOST_EVIDENCE, -MOST_EVIDENCE
 NIGHTS = [Observation(0, GOOD, False, False), Observation(32, BAD, True, False)]
 SHAS = [str(position) for position in range(33)]
 TIME = datetime(2026, 1, 1)
@@ -18,14 +20,14 @@ TIME = datetime(2026, 1, 1)
 
 def outcome(*runs, favourite=None, untestable=(), may_be_blip=False):
     weights = [1000 if position == favourite else 1 for position in range(1, 33)]
-    seen = [Observation(position, evidence, True, True) for position, evidence in runs]
+    seen = [Observation(position, odds, True, True) for position, odds in runs]
     return decide(weights, NIGHTS + seen, untestable, may_be_blip=may_be_blip)
 
 
 def finding(case, kind=Kind.REGRESSION, **fields):
-    known = Evidence(before=1000, after=700, noise=0.01, points_before=9, points_after=9)
-    facts = {"gpu": "B200", "branch": "main", "state": State.CONFIRMED, "evidence": known} | fields
-    return Finding(case_name=case, kind=kind, metric="rate", since=TIME, until=TIME, **facts)
+    known = {"before": 1000, "after": 700, "noise": 0.01, "points_before": 9, "points_after": 9}
+    facts = {"case_name": case, "gpu": "B200", "branch": "main", "kind": kind, "metric": "rate"}
+    return record(known | facts | {"since": TIME, "until": TIME} | fields)
 
 
 def run(rate=1000, completed=None):
@@ -56,8 +58,8 @@ def test_the_ranking_shortens_a_search_but_cannot_end_it_on_weak_runs():
 
     assert outcome(*clear[:3], favourite=5).probability > outcome(*clear[:3]).probability
     assert outcome(*clear, favourite=5).verdict == Verdict.COMMIT
-    for evidence in (4, 6):
-        assert outcome((4, -evidence), (5, evidence), favourite=5).verdict == Verdict.RUN
+    for odds in (4, 6):
+        assert outcome((4, -odds), (5, odds), favourite=5).verdict == Verdict.RUN
 
 
 def test_a_commit_ranked_last_is_still_found():
@@ -67,7 +69,7 @@ def test_a_commit_ranked_last_is_still_found():
 
 
 def test_one_wild_run_is_outvoted():
-    wild = weigh(1, 1000, 700, 0.01)
+    wild = evidence(np.log([1]), np.log(1000), np.log(700), 0.01).item()
 
     assert outcome((3, wild), *[(19, GOOD), (20, BAD)] * 3).position == 20
 
@@ -89,12 +91,8 @@ def test_it_is_stuck_between_commits_that_cannot_be_tested():
     assert (found.verdict, found.suspects) == (Verdict.STUCK, [19, 20])
 
 
-def test_levels_from_few_points_make_a_run_less_telling():
-    assert search_noise(0.01, 1, 1) > 1.3 * search_noise(0.01, 30, 30)
-
-
 def test_a_long_clear_case_beats_a_short_one_that_needs_many_runs():
-    clear, noisy = finding("clear"), finding("noisy", evidence=Evidence(1000, 970, noise=0.01))
+    clear, noisy = finding("clear"), finding("noisy", after=970)
 
     assert search.clearest([noisy, clear], {clear.lane: 200, noisy.lane: 100}) is clear
     assert search.clearest([noisy, clear], {clear.lane: 900, noisy.lane: 100}) is noisy
@@ -105,12 +103,12 @@ def test_other_cases_count_as_one_run_of_a_commit_and_not_once_they_recovered():
     runs = {one.lane: [(0, run()), (5, run(700))] for one in others}
     runs[others[-1].lane].append((10, run()))
 
-    assert search.witnessed(others, runs, [], SHAS) == [Observation(5, BAD, True, False)]
+    assert search.shown_by_others(others, runs, [], SHAS) == [Observation(5, BAD, True, False)]
 
 
 def test_lost_requests_are_searched_by_their_count_where_no_run_fails():
-    lost = Evidence(clues=[LostRequests(60, 100, is_stated=False)])
+    lost = [LostRequests(60, 100, is_stated=False)]
     runs = [(1, run(completed=100)), (2, run(completed=64))]
-    seen, _ = search.observe(finding("a", Kind.FAILURE, evidence=lost), TIME, runs, [])
+    seen, _ = search.observe(finding("a", Kind.FAILURE, clues=lost), TIME, runs, [])
 
     assert [one.evidence for one in seen] == [GOOD, BAD]

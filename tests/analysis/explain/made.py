@@ -5,13 +5,13 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from analysis.explain import changes
+from analysis.explain.contrast import Contrast
 from analysis.explain.past import PastRun
-from analysis.explain.sides import Sides
-from data.model.findings import Evidence, Finding, LaneKey, Member
+from data.model.findings import LaneKey, Member
 from data.model.history import NEVER, CommitOrder, Lane, RunDetails
 from data.model.records import STATUSES, Event
 from data.model.words import Kind, State, Status, Triage
-from data.text import change_pct
+from tests.analysis.incidents.made import record
 
 RATE = "output_token_throughput"
 LANE = LaneKey("r1", "B200", "main")
@@ -83,26 +83,36 @@ def member(case="r1", before=1000.0, after=800.0, good=9, bad=10, fields=None, *
         "since": night(bad),
         "until": night(bad + 2),
         "last_run": night(bad + 2),
-        "change_pct": change_pct(before, after),
         "triage": Triage.NEW,
-        "keys": [case],
+        "keys": (case,),
         "incident_id": 1,
-        "evidence": Evidence(before=before, after=after, **known | evidence),
+        "before": before,
+        "after": after,
     }
-    return Member(**stated | (fields or {}))
+    stated |= known | evidence | (fields or {})
+    today = {name: stated[name] for name in Member.__struct_fields__ & stated.keys()}
+    return Member(record(stated), **today)
 
 
-def explained(good, bad, finding: Finding | None = None, noises=None, timed=()):
-    """The evidence that these runs give for a fall from 1,000 to 800 tokens/s."""
-    sides = Sides(finding or member(), good, bad)
-    return changes.explained(sides, lane([1000] * 10 + [800] * 3), ORDER, noises or {}, timed)
+def change(*arguments, **options):
+    return member(*arguments, **options).finding
+
+
+def _explained(good, bad, finding=None, noises=None, timed=()):
+    contrast = Contrast(finding or change(), good, bad)
+    series = lane([1000] * 10 + [800] * 3)
+    return changes.explain_change(contrast, series, ORDER, noises or {}, timed)
+
+
+def explained(*arguments, **options):
+    """What these runs show of a fall from 1,000 to 800 tokens/s."""
+    return _explained(*arguments, **options).explanation
 
 
 def in_hindsight(values, key, settings, finding=None):
     """The clues of a change at run 10, in a series whose runs have these values of one key."""
-    finding = finding or member()
     runs = [run(number, {key: setting}) for number, setting in enumerate(settings)]
-    sides = Sides(finding, runs[4:10], runs[10:13])
-    finding.evidence = explained(sides.good, sides.bad, finding)
-    past = [PastRun(one.run_id, value, one.config) for one, value in zip(runs, values, strict=True)]
-    return changes.in_hindsight(sides, past).clues
+    good, bad = runs[4:10], runs[10:13]
+    past = [PastRun(own.run_id, value, own.config) for own, value in zip(runs, values, strict=True)]
+    contrast = Contrast(_explained(good, bad, finding), good, bad)
+    return changes.in_hindsight(contrast, past).explanation.clues

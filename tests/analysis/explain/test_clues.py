@@ -10,10 +10,10 @@ from analysis.explain.precedence import PRECEDENCE, deciding
 from analysis.explain.reruns import reruns
 from analysis.explain.words import sentences
 from data.model import clues as kinds
-from data.model.findings import Evidence
+from data.model.findings import Explanation
 from data.model.requests import PAUSE
 from data.model.words import Cause, Kind
-from tests.analysis.explain.made import ORDER, RATE, event, explained, lane, member, run
+from tests.analysis.explain.made import ORDER, RATE, change, event, explained, lane, run
 
 
 def told(before=(), after=(), **options):
@@ -46,7 +46,7 @@ def test_the_table_decides_whatever_the_order_in_which_clues_were_found():
 
 def test_evidence_that_format_1_stored_still_loads():
     stored = '{"before": 992, "reasons": ["A stall."], "clues": ["jit_stall"], "moved": {"a": 1}}'
-    assert msgspec.json.decode(stored, type=Evidence) == Evidence(before=992)
+    assert msgspec.json.decode(stored, type=Explanation) == Explanation()
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_only_a_clear_fall_in_cache_hits_explains_a_regression(now, cause):
 )
 def test_a_fall_in_acceptance_explains_a_like_fall_in_throughput(now, noise, metric, is_told):
     good, bad = ([run(acceptance_length=length)] for length in (3.0, now))
-    finding = member(fields={"metric": metric, "bad_commit": "c9"})
+    finding = change(fields={"metric": metric, "bad_commit": "c9"})
 
     clues = explained(good, bad, finding, {"acceptance_length": noise}).clues
 
@@ -140,7 +140,7 @@ def test_the_tail_is_told_from_typical_requests(median, noise, words):
 
 
 def test_an_improvement_is_not_put_down_to_a_stall():
-    gain = member(after=1200, fields={"kind": Kind.IMPROVEMENT})
+    gain = change(after=1200, fields={"kind": Kind.IMPROVEMENT})
     assert told(after=[jit(20)], finding=gain) == ("unknown", "")
 
 
@@ -157,6 +157,6 @@ def test_an_older_commit_run_again_tells_code_from_environment(commit, value, no
     runs = [(number, number, 1000 if number < 10 else 800) for number in range(13)]
     commits, nights, values = zip(*sorted([*runs, (commit, 14, value)]), strict=True)
 
-    found = reruns(member(noise=noise, points_before=6), lane(values, commits, nights), ORDER)
+    found = reruns(change(noise=noise, points_before=6), lane(values, commits, nights), ORDER)
 
     assert [clue.cause for clue in found] == causes

@@ -7,7 +7,7 @@ from analysis.explain.precedence import deciding
 from analysis.explain.words import sentences
 from data.model.clues import SlowHost
 from data.model.words import Kind
-from tests.analysis.explain.made import explained, in_hindsight, lane, member, run
+from tests.analysis.explain.made import change, explained, in_hindsight, lane, run
 
 SGLANG = {"chosen.engine": "sglang", "server.tp_size": "8"}
 VLLM = {"chosen.engine": "vllm", "server.tensor_parallel_size": "8"}
@@ -107,7 +107,7 @@ def test_a_size_that_wobbles_every_night_is_still_seen_to_halve():
 
 def test_more_room_for_the_cache_explains_an_improvement():
     sizes = ({"chosen.kv_cache_tokens": size} for size in ("100000", "150000"))
-    gain = member(after=1200, fields={"kind": Kind.IMPROVEMENT})
+    gain = change(after=1200, fields={"kind": Kind.IMPROVEMENT})
     assert deciding(differing(*sizes, finding=gain).clues).cause == "code"
 
 
@@ -140,7 +140,7 @@ def test_a_key_that_keeps_changing_is_left_out_and_a_port_must_have_held(key, go
 
 
 def test_a_drift_is_put_down_to_no_key():
-    assert differing({"tp": "8"}, {"tp": "4"}, finding=member(drift=True)).clues == []
+    assert differing({"tp": "8"}, {"tp": "4"}, finding=change(drift=True)).clues == []
 
 
 @pytest.mark.parametrize(
@@ -160,7 +160,7 @@ def test_a_value_that_has_flipped_to_no_effect_is_no_cause(settings, values, is_
 
 
 def test_only_the_hundred_runs_on_each_side_are_looked_at():
-    near = runs_around(member(good=149, bad=150), lane([1000] * 400))
+    near = runs_around(change(good=149, bad=150), lane([1000] * 400))
     assert list(near) == list(range(50, 250))
 
 
@@ -190,4 +190,4 @@ def test_slow_runs_that_share_a_host_are_put_down_to_it(hosts, slow, blamed):
 
 def test_a_host_is_not_blamed_where_noise_blurs_which_runs_are_slow():
     values = [1000] * 10 + [800, 1000, 800]
-    assert in_hindsight(values, "hostname", "abcabcabcazaz", member(noise=0.08)) == []
+    assert in_hindsight(values, "hostname", "abcabcabcazaz", change(noise=0.08)) == []

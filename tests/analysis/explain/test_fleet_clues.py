@@ -12,7 +12,7 @@ from analysis.explain.words import sentences
 from data.model.clues import Coincidence, Machine
 from data.model.witnesses import Life, Witness
 from data.model.workload import Workload, workload_in_name
-from tests.analysis.explain.made import LANE, ORDER, RATE, member, night, run
+from tests.analysis.explain.made import LANE, ORDER, RATE, change, night, run
 
 ROCM = Machine("ROCm", "7.1", "7.2", ("result.ROCm",))
 
@@ -99,7 +99,7 @@ def test_a_case_that_moved_half_as_far_is_neither_hit_nor_spared():
     levels = {"r1": 800, "flat": 990, "half": 900, "faster": 1300, "other-metric": None}
     witnesses = [witness(name, after) for name, after in levels.items()]
 
-    sides = hit_and_spared([member()], member(), witnesses)
+    sides = hit_and_spared([change()], change(), witnesses)
 
     assert [[one.lane.case_name for one in side] for side in sides] == [["r1"], ["flat", "faster"]]
 
@@ -122,17 +122,17 @@ def test_a_difference_must_separate_the_cases_hit_from_the_spared(hit, spared, e
     configs = {"y": (old, new), "n": (old, old), "?": ({}, {})}
     sides = ([witness("other", 1000, *configs[one]) for one in side] for side in (hit, spared))
 
-    found = list(coincidences(member(clues=[ROCM]), *sides))
+    found = list(coincidences(change(clues=[ROCM]), *sides))
 
     assert found == ([Coincidence("ROCm", *expected)] if expected else [])
 
 
 def test_other_cases_are_looked_for_on_the_nights_around_a_change():
-    before, after = windows(member(), ORDER)
+    before, after = windows(change(), ORDER)
     assert (before.last_rank, before.start, before.end) == (9, night(6), night(9.5))
     assert (after.first_rank, after.start, after.end) == (10, night(9.5), night(12.5))
 
-    before, after = windows(member(fields={"bad_commit": "c9", "since": night(9.25)}), ORDER)
+    before, after = windows(change(fields={"bad_commit": "c9", "since": night(9.25)}), ORDER)
     assert night(9) < before.end < after.start < night(9.25)
 
 
@@ -173,7 +173,7 @@ def test_each_new_name_goes_to_the_stopped_case_that_is_most_like_it():
 
 
 def test_a_successor_begins_about_when_the_case_stops_and_goes_on():
-    silence = member(good=20, bad=21, fields={"until": night(21) + timedelta(hours=12)})
+    silence = change(good=20, bad=21, fields={"until": night(21) + timedelta(hours=12)})
     spans = {"old hand": (0, 40), "overlaps": (18, 40), "next": (21, 40), "much later": (30, 40)}
     lives = [
         Life(lane_of(name), night(start), night(last), 0, 0)

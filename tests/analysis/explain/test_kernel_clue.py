@@ -34,7 +34,7 @@ def run(commit, day=None, branch="main", pr=None):
 
 
 def sides(one, runs, others=()):
-    return [[run.run_id for run in side] for side in nearest(one, [one, *others], runs, ORDER)]
+    return [[run.run_id for run in side] for side in nearest(one, [one, *others], runs, {}, ORDER)]
 
 
 def test_the_nearest_profiles_come_first_and_none_from_inside_the_range():

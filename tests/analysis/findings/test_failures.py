@@ -3,9 +3,8 @@
 import pytest
 
 from analysis.explain.precedence import deciding
-from analysis.findings.failures import find_failures
+from analysis.findings.failures import find_failures, find_shortfalls
 from analysis.findings.outcomes import shortfalls
-from analysis.findings.shortfall import find_shortfalls
 from data.model.words import Status
 from tests.analysis.explain.made import ORDER, event, lane, run
 
@@ -18,7 +17,7 @@ def failures(*runs):
     details = {n: run(n, events=events, status=status) for n, (status, *events) in enumerate(runs)}
     found = find_failures(lane([1] * len(runs), statuses=[one[0] for one in runs]), details)
     return [
-        (one.signature, one.state, one.bad_commit, deciding(one.evidence.clues).cause)
+        (one.signature, one.state, one.bad_commit, deciding(one.explanation.clues).cause)
         for one in found
     ]
 
@@ -73,5 +72,5 @@ def test_a_shortfall_lasts_until_the_usual_count_is_back():
     over, ongoing = find_shortfalls(lane([1] * 6, completed=counts), ORDER)
 
     assert (over.good_commit, over.bad_commit, over.recovered_commit) == ("c1", "c2", "c4")
-    [clue] = ongoing.evidence.clues
+    [clue] = ongoing.explanation.clues
     assert (ongoing.ongoing, clue.completed, clue.expected) == (True, 700, 1000)

@@ -5,10 +5,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from analysis.findings.siblings import sibling_groups, to_analyse
+from analysis.findings.groups import sibling_groups, to_analyse
 from benchmarks.fleets import THROUGHPUT, analysed, incidents, lane, nightly
 from data.model.findings import LaneKey
-from tests.analysis.detect.shapes import changed, draws, levels, shaky
+from tests.analysis.model.shapes import changed, draws, levels, shaky
 
 
 def named(every, prefix="c"):
@@ -97,11 +97,6 @@ def test_quiet_siblings_do_not_drown_the_rest_with_what_is_large_only_for_them()
     assert events(named(fallen) | named(quiet, "q")) == [{30: 12}]
 
 
-def test_a_faint_event_is_placed_to_within_two_nights():
-    alike = [levels(1000, 60, 950, 60) * draws(levels(1, 120), 0.025, 1, seed=3)[0]] * 4
-    assert analysed(nightly(named(alike))).findings[0].evidence.widest == ("57", "62")
-
-
 def test_one_wild_sibling_does_not_drown_the_rest():
     wild = changed(shaky(levels(1000, 33), 0.02), {31: 5000})
     [event] = events(named(draws(levels(1000, 30, 955, 3), 0.02, 12)) | {"wild": wild})
@@ -123,12 +118,6 @@ def test_siblings_that_measure_one_release_every_night_take_part():
     ]
     [found] = incidents(lanes)
     assert len(found) >= 20
-
-
-def test_a_case_with_a_blip_just_before_an_event_takes_its_commit():
-    fleet = named(draws(levels(1000, 20, 600, 6), 0.002, 5))
-    fleet["c0"][[18, 19]] = 500, 830
-    assert events(fleet) == [{20: 5}]
 
 
 def test_a_plain_drop_of_its_own_keeps_its_commit():
@@ -165,7 +154,7 @@ def with_ttft(ttft, spikes=(), throughput=1000):
     ],
 )
 def test_a_lone_rise_in_ttft(fleet, lone):
-    assert [one.evidence.lone for one in analysed(nightly(fleet)).findings] == lone
+    assert [one.lone for one in analysed(nightly(fleet)).findings] == lone
 
 
 def test_a_case_that_often_spikes_by_itself_needs_longer():

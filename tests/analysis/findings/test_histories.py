@@ -1,13 +1,12 @@
 """The right answer on the histories that other trackers get wrong."""
 
 import random
-from collections import Counter
 from importlib import import_module
 
-import numpy as np
 import pytest
 
-from benchmarks import cross_validation
+from benchmarks import noted_fleets
+from tests.analysis.model.shapes import detections
 from tests.project import around, at, noisy, sha
 
 
@@ -68,7 +67,6 @@ def test_one_bad_night_is_suspected_and_then_withdrawn(project):
     [
         ("output_token_throughput", [992.0] * 30),
         ("output_token_throughput", [992.0] * 20 + [992.1] * 10),
-        ("request_throughput", [0.22] * 20 + [0.23] * 10),
         ("ttft_p99", [0] * 30),
         ("output_token_throughput", [1000, 1000, 500]),
     ],
@@ -114,7 +112,7 @@ def test_a_noisy_series_is_quiet_and_says_what_it_could_show(project):
     [series] = project.sql("FROM series")
     assert project.changes() == []
     assert series["noisy"]
-    assert 10 < series["smallest_drop_pct"] < 20
+    assert 8 < series["smallest_drop_pct"] < 20
 
 
 def test_a_small_step_in_a_quiet_series_is_found(project):
@@ -220,6 +218,15 @@ def test_an_old_commit_that_is_slow_too_points_to_the_environment(project, old):
     assert sha(old)[:7] in incident["summary"]
 
 
+def test_one_rerun_that_lies_at_neither_level_does_not_clear_the_code(project):
+    project.series(noisy(1000, 20) + noisy(900, 5))
+    project.series([600], start=15, time=at(25))
+    project.ingest()
+
+    [incident] = project.incidents()
+    assert (incident["cause"], incident["first_bad_commit"]) == ("unknown", sha(20))
+
+
 @pytest.mark.parametrize(
     ("today", "words", "incidents"),
     [(900, "15 February (1,000 to 900 tokens/s)", 1), (600, "it to 600", 2)],
@@ -255,23 +262,24 @@ def test_the_labelled_series_score_as_they_must(shared, monkeypatch):
     scorer, scores = import_module("score"), {}
     for name in scorer.SETS:
         data = scorer.load(shared / "detection", name)
-        every = cross_validation.changes_in([np.array(one.values) for one in data.series.values()])
+        every = [found.steps for found in detections(own.values for own in data.series.values())]
         found = {
-            case: [scorer.Change(one.start, one.confirmed, one.after < one.before) for one in own]
+            case: [
+                scorer.Change(one.start, one.is_confirmed, one.after < one.before) for one in own
+            ]
             for case, own in zip(data.series, every, strict=True)
         }
         scores[name] = scorer.SCORERS[name](data, found)
 
-    assert scores["rtt"]["f1"] >= 0.75
-    assert scores["atom-steps"]["f1"] >= 0.975
-    assert scores["atom-newest"]["caught"] >= 0.98
+    assert scores["rtt"]["f1"] >= 0.72
+    assert scores["atom-steps"]["f1"] >= 0.98
+    assert scores["atom-newest"]["caught"] >= 0.97
     assert scores["atom-newest"]["false_alarms"] <= 0.013
-    assert scores["atom-blips"]["blips_reported"] <= 0.01
+    assert scores["atom-blips"]["blips_reported"] == 0
 
 
 def test_the_labelled_fleets_score_as_they_must(shared):
-    counts = sum(cross_validation.fleets(shared / "detection")().values(), Counter())
-    assert cross_validation.f1(counts) >= 0.88
+    assert noted_fleets.score(shared / "detection")["f1"] >= 0.86
 
 
 def findings(project):

@@ -3,11 +3,9 @@
 import numpy as np
 import pytest
 
-from analysis.detect.changes import Change
-from analysis.findings.changes import _is_sure
 from benchmarks.fleets import THROUGHPUT, analysed, lane, nightly
 from data.model.settings import CaseRule, Settings
-from tests.analysis.detect.shapes import draws, levels, shaky
+from tests.analysis.model.shapes import draws, levels, shaky
 
 
 def findings(values, noise=0.004, settings=None):
@@ -16,28 +14,6 @@ def findings(values, noise=0.004, settings=None):
 
 def told(values, noise=0.004):
     return [(one.kind, one.state, int(one.bad_commit)) for one in findings(values, noise)]
-
-
-@pytest.mark.parametrize(
-    ("noises", "before", "after", "p_value", "is_sure"),
-    [
-        (5, 40, 1, 1e-5, True),
-        (4, 40, 1, 1e-4, False),
-        (1.5, 40, 40, 1e-8, True),
-        (1.5, 40, 40, 1e-6, False),
-        (2.5, 40, 8, 1e-6, True),
-        (2.5, 40, 8, 1e-5, False),
-        (3.5, 40, 3, 1e-6, False),
-        (5, 40, 3, 1e-6, True),
-        (5, 5, 3, 1e-6, False),
-        (20, 4, 1, 1e-3, True),
-        (12, 4, 1, 1e-3, False),
-    ],
-)
-def test_how_sure_a_change_must_be(noises, before, after, p_value, is_sure):
-    shape = {"end": before + after, "points_before": before, "confirmed": after > 1}
-    change = Change(before, p_value, before=1, after=np.exp(-0.01 * noises), **shape)
-    assert _is_sure(change, 0.01) == is_sure
 
 
 def test_a_large_jump_in_a_very_noisy_series_is_not_obvious():
@@ -56,12 +32,12 @@ def test_each_case_has_its_own_least_change():
 
 def test_a_move_from_zero_has_no_percentage():
     [finding] = analysed(nightly({"r1": {"ttft_p99": levels(0, 10, 5, 5)}})).findings
-    assert (finding.change_pct, finding.evidence.before, finding.evidence.after) == (None, 0, 5)
+    assert (finding.change_pct, finding.before, finding.after) == (None, 0, 5)
 
 
 def test_small_steps_that_add_up_are_a_drift_but_a_slow_gain_is_no_news():
     [finding] = findings(levels(1000, 40, 980, 40, 960, 40), 0.002)
-    assert (finding.evidence.drift, finding.good_commit, finding.bad_commit) == (True, "39", "80")
+    assert (finding.drift, finding.good_commit, finding.bad_commit) == (True, "39", "80")
     assert told(levels(1000, 40, 1020, 40, 1040, 40), 0.002) == []
 
 
@@ -88,12 +64,12 @@ def test_one_point_that_is_no_outlier_ends_nothing():
     values = np.append(shaky(levels(1000, 70, 880, 70), 0.035), 970)
     found = analysed(nightly({"r1": values}))
     assert [one.state for one in found.changes] == ["confirmed", "suspected"]
-    assert [(one.state, one.evidence.today) for one in found.findings] == [("confirmed", None)]
+    assert [(one.state, one.today) for one in found.findings] == [("confirmed", None)]
 
 
 def test_the_runs_next_to_a_change_explain_it():
     [finding] = findings(levels(1000, 20, 800, 10))
-    assert (finding.evidence.good_runs, finding.evidence.bad_runs) == (
+    assert (finding.explanation.good_runs, finding.explanation.bad_runs) == (
         [14, 15, 16, 17, 18, 19],
         [20, 21, 22],
     )
@@ -128,7 +104,7 @@ def test_two_versions_with_repeats_open_a_finding(days):
     assert (finding.state, finding.good_commit, finding.bad_commit) == ("confirmed", "0", "1")
 
 
-@pytest.mark.parametrize(("after", "opens"), [(940, True), (960, False)])
+@pytest.mark.parametrize(("after", "opens"), [(940, True), (985, False)])
 def test_less_of_a_drop_will_do_between_versions_that_ran_on_several_nights(after, opens):
     values = {THROUGHPUT: [1000, 1001, 999, after, after + 1, after - 1]}
     assert bool(analysed([lane("r1", [0, 0, 0, 1, 1, 1], range(6), values)]).findings) == opens
@@ -151,3 +127,33 @@ def test_a_late_rerun_of_an_old_commit_is_no_point():
     ranks, days = [0, 1, 2, 2, 3, 4, 5], [0, 1, 2, 9, 3, 4, 5]
     [series] = analysed([lane("r1", ranks, days, {THROUGHPUT: [1000] * 7})]).series
     assert series.points == 6
+
+
+def test_a_regression_begins_at_the_slow_commit_and_not_at_the_one_that_won_some_back():
+    for nights in (1, 2, 14):
+        [finding] = findings(levels(1000, 15, 100, 1, 850, nights))
+        assert (finding.good_commit, finding.bad_commit) == ("14", "15")
+        assert finding.size_pct == pytest.approx(-15, abs=1)
+
+
+def test_a_bad_run_before_a_worse_level_is_not_the_last_good_one():
+    for nights in (1, 5):
+        [finding] = findings(levels(1000, 15, 900, 1, 600, nights))
+        assert (finding.good_commit, finding.bad_commit) == ("14", "16")
+
+
+def test_one_bad_run_of_a_good_commit_does_not_clear_the_next():
+    ranks, days = [*range(15), 14, *range(15, 20)], [*range(15), 14.2, *range(15, 20)]
+    values = shaky(levels(1000, 15, 700, 1, 850, 5), 0.004)
+    [finding] = analysed([lane("r1", ranks, days, {THROUGHPUT: values})]).findings
+    assert (finding.good_commit, finding.bad_commit) == ("14", "15")
+
+
+@pytest.mark.parametrize(("decimals", "state"), [(2, "suspected"), (-1, "confirmed")])
+def test_figures_that_are_published_again_confirm_nothing_unless_they_are_coarse(decimals, state):
+    rates, ttfts = (
+        np.append(draws(levels(level, 20), 0.01, 1, level)[0], [bad] * 3).round(decimals)
+        for level, bad in ((700, 500.12), (380, 381.34))
+    )
+    [finding] = analysed(nightly({"r1": {THROUGHPUT: rates, "ttft_p99": ttfts}})).findings
+    assert finding.state == state

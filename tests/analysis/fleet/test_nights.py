@@ -9,10 +9,11 @@ import pytest
 from analysis.fleet.heat import heat
 from analysis.fleet.index import chained, model_indexes
 from analysis.fleet.nights import NO_RUN, by_night
-from data.model.findings import Evidence, Finding, LaneKey, LaneRow
+from data.model.findings import LaneKey, LaneRow
 from data.model.metrics import metric_named
 from data.model.records import STATUSES
 from data.model.words import Kind, State, Status
+from tests.analysis.incidents.made import record
 
 START = datetime(2026, 3, 1, 2)
 LATER = START + timedelta(days=400)
@@ -52,7 +53,7 @@ def heat_of(nights, findings=(), noise=0.0, until=LATER, due=None):
 def finding(case, kind, night, **fields):
     since = START + timedelta(days=night)
     fields |= {"kind": kind, "state": State.CONFIRMED, "since": since, "until": since}
-    return Finding(**key(case)._asdict(), **fields)
+    return record(key(case)._asdict() | fields)
 
 
 @pytest.mark.parametrize("others_at", [0, 2, 12, 22])
@@ -140,9 +141,7 @@ def test_a_shade_says_how_much_worse_or_better_beyond_the_noise():
 
 def test_an_open_regression_does_not_become_the_level():
     nights = nights_of({"a": [100] * 3 + [80] * 20})
-    open_one = finding(
-        "a", Kind.REGRESSION, 3, metric=THROUGHPUT.name, evidence=Evidence(before=100)
-    )
+    open_one = finding("a", Kind.REGRESSION, 3, metric=THROUGHPUT.name, before=100, after=80)
 
     assert heat_of(nights).changes_pct[0, -1] == 0
     assert heat_of(nights, [open_one]).changes_pct[0, -1] == -20

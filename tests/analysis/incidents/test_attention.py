@@ -2,7 +2,7 @@
 
 import pytest
 
-from analysis.incidents.attention import budget, needs_attention
+from analysis.incidents.attention import FleetBlips, needs_attention
 from data.model.words import Kind, State
 from tests.analysis.incidents.made import finding
 
@@ -34,4 +34,4 @@ def suspected(cases, after, **fields):
     ],
 )
 def test_what_calls_for_attention(ongoing, blips, expected):
-    assert needs_attention(ongoing, budget([(METRIC, 500, 50_000, blips)])) == expected
+    assert needs_attention(ongoing, FleetBlips.of([(METRIC, 500, 50_000, blips)])) == expected

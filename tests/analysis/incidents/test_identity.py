@@ -1,22 +1,23 @@
 """Keys and ids pass from the findings of one analysis to those of the next."""
 
-from copy import deepcopy
-
 import pytest
+from msgspec.structs import replace
 
-from analysis.incidents.identity import give_keys, inherit, number_groups
+from analysis.incidents.identity import inherit, number_groups, with_keys
 from data.model.words import Kind, State
 from tests.analysis.incidents.made import finding, time_of
 
 WITHDRAWN = {"state": State.WITHDRAWN}
 
 
-def continues(*findings):
-    old, fresh = deepcopy(findings)
-    give_keys([old])
-    old.incident_id = 7
-    left, claims = inherit([fresh], [old], None)
-    assert (claims == [(7, fresh)]) == (fresh.keys == old.keys) == (not left)
+def keyed(*findings):
+    return with_keys(findings, [])
+
+
+def continues(old, fresh):
+    [old] = keyed(old.filed(incident_id=7))
+    [heir], left, claims = inherit([fresh], [old], None)
+    assert (claims == [(7, old.key)]) == (heir.filing.keys == (old.key,)) == (not left)
     return not left
 
 
@@ -47,7 +48,7 @@ def crash(signature):
         ),
         pytest.param(
             finding("a", 10, state=State.SUSPECTED),
-            finding("a", 11, state=State.SUSPECTED),
+            finding("a", 11, good=9, state=State.SUSPECTED, since=time_of(10)),
             id="a second bad night of another size",
         ),
     ],
@@ -72,49 +73,46 @@ def test_it_is_another_finding(old, fresh):
 
 
 def test_a_finding_that_exclusions_cut_down_to_one_night_comes_back():
-    first = finding("a", 10, until=14)
-    give_keys([first])
-    remnant, again = finding("a", 14, keys=first.keys, **WITHDRAWN), finding("a", 10, until=14)
-    inherit([again], [remnant], None)
-    assert again.keys == first.keys
+    [first] = keyed(finding("a", 10, until=14))
+    remnant = finding("a", 14, keys=(first.key,), **WITHDRAWN)
+    assert inherit([finding("a", 10, until=14)], [remnant], None).heirs[0].key == first.key
 
 
-def test_a_drift_absorbs_the_steps_that_it_replaces_and_a_step_does_not():
-    for drift, keys in ((True, 2), (False, 1)):
-        old = [finding("a", 10, until=19), finding("a", 20, until=30)]
-        give_keys(old)
-        fresh = finding("a", 9, until=31, evidence={"drift": drift})
-        inherit([fresh], old, None)
-        assert len(fresh.keys) == keys
+@pytest.mark.parametrize(("drift", "keys"), [(True, 2), (False, 1)])
+def test_a_drift_absorbs_the_steps_that_it_replaces_and_a_step_does_not(drift, keys):
+    old = keyed(finding("a", 10, until=19), finding("a", 20, until=30))
+    [heir] = inherit([finding("a", 9, until=31, drift=drift)], old, None).heirs
+    assert len(heir.filing.keys) == keys
 
 
 def test_a_case_that_takes_a_renamed_ones_old_name_gets_a_key_of_its_own():
-    renamed, newcomer = finding("a", 10), finding("a", 10)
-    give_keys([renamed])
-    renamed.case_name = "b"
-    give_keys([renamed, newcomer])
-    assert newcomer.keys != renamed.keys
+    renamed = replace(keyed(finding("a", 10))[0], case_name="b")
+    assert with_keys([finding("a", 10)], [renamed])[0].key != renamed.key
 
 
 def test_what_comes_after_the_first_import_is_noticed_on_arrival_and_stays_so():
-    imported, uploaded, again = finding("a", 10), finding("b", 10), finding("b", 10)
-    inherit([imported], [], None)
-    inherit([uploaded], [], time_of(17))
-    give_keys([uploaded])
-    inherit([again], [uploaded], time_of(18))
-    assert [one.noticed for one in (imported, uploaded, again)] == [*map(time_of, (10, 17, 17))]
+    [imported] = inherit([finding("a", 10)], [], None).heirs
+    [uploaded] = inherit([finding("b", 10)], [], time_of(17)).heirs
+    [again] = inherit([finding("b", 10)], keyed(uploaded), time_of(18)).heirs
+    noticed = [found.filing.noticed for found in (imported, uploaded, again)]
+    assert noticed == [*map(time_of, (10, 17, 17))]
+
+
+def ids(groups):
+    return {found.key: found.filing.incident_id for group in groups for found in group}
 
 
 def test_in_a_split_the_id_stays_with_most_and_in_a_merge_the_older_stays():
-    a, b, c, d = (finding(case, 10) for case in "abcd")
-    merged = number_groups([[a], [b, c, d]], [(3, a), (3, b), (3, c), (5, d)], {}, next_id=9)
-    assert ([one.incident_id for one in (a, b, c, d)], merged) == ([9, 3, 3, 3], {5: 3})
+    a, b, c, d = (finding(case, 10, keys=(case,)) for case in "abcd")
+    claims = [(3, "a"), (3, "b"), (3, "c"), (5, "d")]
+    groups, merged = number_groups([[a], [b, c, d]], claims, {}, next_id=9)
+    assert (ids(groups), merged) == ({"a": 9, "b": 3, "c": 3, "d": 3}, {5: 3})
 
 
 def test_a_merge_that_comes_apart_leaves_each_side_its_own_id():
-    a, b, c = (finding(case, 10) for case in "abc")
-    number_groups([[a], [b, c]], [], {}, next_id=1)
-    merged = number_groups([[a, b, c]], [(1, a), (2, b), (2, c)], {}, next_id=3)
+    a, b, c = (finding(case, 10, keys=(case,)) for case in "abc")
+    ([a], [b, c]), _ = number_groups([[a], [b, c]], [], {}, next_id=1)
+    [[a, b, c]], merged = number_groups([[a, b, c]], [(1, "a"), (2, "b"), (2, "c")], {}, next_id=3)
     assert merged == {2: 1}
-    assert number_groups([[b, c], [a]], [(1, a), (1, b), (1, c)], merged, next_id=3) == {}
-    assert [one.incident_id for one in (a, b, c)] == [1, 2, 2]
+    groups, merged = number_groups([[b, c], [a]], [(1, key) for key in "abc"], merged, next_id=3)
+    assert (ids(groups), merged) == ({"a": 1, "b": 2, "c": 2}, {})

@@ -4,8 +4,9 @@ import re
 
 import pytest
 
+from analysis.incidents.commit_range import commit_range
+from analysis.incidents.priority import current_members
 from analysis.incidents.summary import describe
-from analysis.incidents.summary_range import commit_range
 from data.model.clues import (
     Aspect,
     Coincidence,
@@ -25,7 +26,9 @@ TTFT = {"metric": "ttft_p99"}
 
 
 def incident(*members, needs_attention=True):
-    return describe(members, commit_range(members, ORDER), needs_attention=needs_attention)
+    """Its cases are of one family."""
+    lead, family = current_members(members)[0].finding, [own.finding for own in members]
+    return describe(members, commit_range(lead, family, [], ORDER), needs_attention=needs_attention)
 
 
 def ends(row):
@@ -67,7 +70,7 @@ def test_the_largest_loss_leads_with_its_own_range_also_if_its_case_has_stopped(
     worst = member("worst", after=500, fields=fields)
     row = incident(worst, member("b"), member("c", after=900))
     assert (row.lead_key, row.worst_change_pct, row.has_stopped) == ("worst", -50, False)
-    assert row.first_bad_commit == worst.bad_commit
+    assert row.first_bad_commit == worst.finding.bad_commit
 
 
 def test_a_regression_whose_cases_have_stopped_says_so_and_sinks():
@@ -96,7 +99,7 @@ def test_the_morning_list_goes_by_what_is_lost():
     assert priorities == sorted(set(priorities), reverse=True)
 
 
-def test_every_case_hit_narrows_the_range_even_one_that_has_recovered():
+def test_every_case_of_the_family_narrows_the_range_even_one_that_has_recovered():
     recovered = member("b", good=8, bad=14, fields={"state": State.RECOVERED})
     assert ends(incident(member(good=5, bad=12), recovered)) == ("c8", "c12")
 

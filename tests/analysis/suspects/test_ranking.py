@@ -12,7 +12,7 @@ from analysis.suspects.reverts import Reverts
 from analysis.suspects.words import Texts, term
 from data.model.clues import Aspect, Coincidence, Commonality, Machine
 from data.model.commits import Diff
-from data.model.findings import ConfigChange, Evidence
+from data.model.findings import ConfigChange, Explanation
 from data.model.profiles import KernelChange, Shift
 from data.model.records import Commit, Event
 from data.model.words import Cause
@@ -262,7 +262,7 @@ def test_what_tells_next_to_nothing_is_no_reason(found, bystander):
 
 def test_a_changed_key_is_a_hint_if_it_is_blamed_or_is_an_option():
     changes = [ConfigChange(key, "1", "2") for key in ("rocm", "host", "job_id", "side_pool")]
-    case = Evidence(config=changes, clues=[Machine("rocm", "1", "2", ("rocm",))])
+    case = Explanation(config=changes, clues=[Machine("rocm", "1", "2", ("rocm",))])
 
     def keys(*shared):
         return {hint.why.split()[0] for hint in from_evidence(shared, [case])}

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.suspects import MISLEADING, TELLING, puzzles, searches
 from data.store import reading, suspects
-from tests.project import around, at, sha
+from tests.project import around, at, noisy, sha
 from tests.repositories import add_commits, chores
 from tests.samples import READY
 
@@ -94,22 +94,22 @@ def test_a_traceback_points_at_the_commit_that_changed_its_frame(project, betwee
     assert "tables.py" in top(project).reason and "grow_table" in top(project).reason
 
 
-def test_a_run_of_any_case_inside_the_range_narrows_it(project, between):
-    for case in ("one", "other"):
+def test_a_run_of_any_case_of_the_family_inside_the_range_narrows_it(project, between):
+    for case in ("r1_con1", "r1_con2"):
         project.series(FALL, case)
     project.ingest()
     assert top(project) is None
 
-    project.series([1000], "one", commit=between[ARGS], time=at(20))
-    project.series([700], "other", commit=between[SCHEDULER], time=at(20))
+    project.series([1000], "r1_con1", commit=between[ARGS], time=at(20))
+    project.series([700], "r1_con2", commit=between[SCHEDULER], time=at(20))
     project.ingest()
     assert ranking(project, between) == [SCHEDULER, TABLES]
     assert (
         f"at {between[TABLES]}"
-        in project.run("bisect", 1, "--repo", "engine", "--case", "one").stdout
+        in project.run("bisect", 1, "--repo", "engine", "--case", "r1_con1").stdout
     )
 
-    project.series([700], "other", commit=between[TABLES], time=at(21))
+    project.series([700], "r1_con2", commit=between[TABLES], time=at(21))
     project.ingest()
     assert (top(project).sha, top(project).reason) == (
         between[TABLES],
@@ -166,3 +166,18 @@ def test_the_ranking_saves_runs_and_a_misleading_one_does_not_make_the_search_wr
     assert sum(one.place <= 3 for one in telling) >= 0.75 * len(telling)
     assert ranked.right == 1 and ranked.mean_runs <= unranked.mean_runs - 1
     assert misled.right >= 0.99
+
+
+def test_other_cases_make_a_commit_likelier_and_only_the_family_rules_commits_out(project):
+    history = project.repository(20)
+    gap = [*noisy(1000, 12), *[None] * 4, *noisy(700, 4)]
+    project.series(gap, "large_con1")
+    project.series(noisy(500, 14) + noisy(450, 6), "small_con1")
+    project.ingest()
+    suspects = "SELECT commit_sha FROM suspects ORDER BY rank"
+    ranked = project.column(suspects)
+    assert (ranked[0], set(ranked)) == (history[14], set(history[12:17]))
+
+    project.series(noisy(900, 14) + noisy(800, 6), "large_con2")
+    project.ingest()
+    assert project.column(suspects) == [history[14]]

@@ -30,6 +30,19 @@ def summary(project):
     return incident["summary"]
 
 
+def test_profiled_nights_that_a_plain_one_follows_stay_suspects_and_name_the_kernel(project):
+    for night, rate in enumerate([*range(1000, 1008), 760, 761]):
+        folder = project.night(night, throughput=rate)
+        if night in (7, 8):
+            (folder / "kernels.csv").write_text(
+                kernel_summary(STEP | (SLOWER if rate < 999 else {}))
+            )
+    project.ingest()
+
+    assert NAMED in summary(project)
+    assert set(project.column("SELECT commit_sha FROM suspects")) == set(map(sha, (7, 8, 9)))
+
+
 def test_two_profiles_with_no_result_name_the_kernel_and_add_no_run(project):
     history(project)
     project.ingest()

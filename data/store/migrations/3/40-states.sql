@@ -2,6 +2,11 @@
 ALTER TABLE stored.lane ADD COLUMN doubt VARCHAR;
 ALTER TABLE stored.lane ADD COLUMN was_retried BOOLEAN DEFAULT false;
 
+-- Derived: where a lane and its series began.
+ALTER TABLE stored.lane ADD COLUMN first_commit VARCHAR;
+ALTER TABLE stored.lane ADD COLUMN first_run TIMESTAMP;
+ALTER TABLE stored.series ADD COLUMN first_level DOUBLE;
+
 -- Whether the finding was only suspected when it was marked.
 ALTER TABLE stored.triage ADD COLUMN was_suspected BOOLEAN;
 UPDATE stored.triage t SET was_suspected = t.until <= f.since

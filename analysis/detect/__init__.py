@@ -1,1 +1,0 @@
-"""Arrays in, changes out."""

@@ -1,0 +1,164 @@
+"""From the runs of a lane to the points of its series."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from analysis.model.noise import MIN_POINTS
+from data.model.history import NEVER, Floats, Integers, Lane, Times
+
+# Runs of one commit that are further apart than this are reruns, not repeats.
+BACK_TO_BACK = np.timedelta64(90, "m")
+
+Mask = NDArray[np.bool_]
+
+
+class Repeats(NamedTuple):
+    """Every run of one commit, which make so many points from `start` on."""
+
+    start: int
+    points: int
+    runs: Floats
+
+
+class Series(Struct, frozen=True, gc=False):
+    values: Floats
+    # How many runs each point stands for.
+    repeats: Floats
+    # The first few commits, where several of them ran more than once.
+    versions: Sequence[Repeats] = ()
+
+
+class Points(Series, frozen=True, kw_only=True, gc=False):
+    """A series with the commit, time and last run of each point."""
+
+    ranks: Integers
+    times: Times
+    run_ids: Integers
+    # A number that never falls, and is the same for the points of siblings that ran together.
+    dates: Integers
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+class _Layout:
+    """Which runs make which points. The metrics that the same runs measured share one."""
+
+    def __init__(self, lane: Lane, usable: Mask, is_late: Mask | None = None) -> None:
+        """A run that `is_late` makes no point, but counts among the repeats of its commit."""
+        self._lane, self._usable = lane, usable
+        usable = usable if is_late is None else usable & ~is_late
+        # A slice copies nothing.
+        self._runs = slice(None) if usable.all() else usable
+        self._ranks, self._times = lane.ranks[self._runs], lane.times[self._runs]
+        opens = np.diff(self._ranks, prepend=-1) != 0
+        self._is_plain = bool(opens.all())
+        self._starts: slice | Integers = slice(None)
+        self._sizes, self._run_ids = np.ones(len(opens), dtype=np.int64), lane.run_ids[self._runs]
+        self._dates = self._ranks.astype(np.int64) << 32
+        if not self._is_plain:
+            self._dates[~opens] += self._times[~opens].astype("datetime64[D]").astype(int).clip(0)
+            opens[1:] |= (np.diff(lane.knobs[self._runs]) != 0) | (
+                np.diff(self._times) > BACK_TO_BACK
+            )
+            self._starts, self._point_of_run = np.flatnonzero(opens), opens.cumsum()
+            self._sizes = np.diff(self._starts, append=len(opens))
+            self._run_ids = self._run_ids[self._starts + self._sizes - 1]
+        self._repeats = self._sizes.astype(float)
+
+    def points(self, values: Floats) -> Points:
+        every, values = values, values[self._runs]
+        if not isinstance(starts := self._starts, slice):
+            ordered = values[np.lexsort((values, self._point_of_run))]
+            values = (
+                ordered[starts + (self._sizes - 1) // 2] + ordered[starts + self._sizes // 2]
+            ) / 2
+        return Points(
+            values,
+            self._repeats,
+            [Repeats(start, points, every[own]) for start, points, own in self._versions],
+            ranks=self._ranks[starts],
+            times=self._times[starts],
+            run_ids=self._run_ids,
+            dates=self._dates[starts],
+        )
+
+    @cached_property
+    def _versions(self) -> list[tuple[int, int, Mask]]:
+        if self._is_plain and len(self._ranks) == np.count_nonzero(self._usable):
+            return []
+        ranks = self._ranks[self._starts]
+        edges = np.flatnonzero(np.diff(ranks, prepend=-1, append=-1))[: MIN_POINTS + 1].tolist()
+        found = [
+            (start, end - start, self._usable & (self._lane.ranks == ranks[start]))
+            for start, end in pairwise(edges)
+        ]
+        return found if sum(runs.sum() > 1 for _, _, runs in found) > 1 else []
+
+
+def points_of(lane: Lane, metric: str) -> Points:
+    """The median of each commit's back-to-back good runs under one config."""
+    values = lane.values[metric]
+    return _Layout(lane, lane.is_ok & ~np.isnan(values)).points(values)
+
+
+def series_of(lane: Lane) -> Iterator[tuple[str, Points]]:
+    """Each metric that has points, without late reruns and results that were published again."""
+    counted, is_late = lane.is_ok & ~republished(lane), late_reruns(lane.ranks, lane.times)
+    layouts: dict[bytes, _Layout] = {}
+    for name, values in lane.values.items():
+        lacking = np.isnan(values)
+        if (pattern := lacking.tobytes()) not in layouts:
+            layouts[pattern] = _Layout(lane, counted & ~lacking, is_late)
+        if points := layouts[pattern].points(values):
+            yield name, points
+
+
+def republished(lane: Lane) -> Mask:
+    """Which runs repeat all the figures of an earlier commit, and so are no new measurement.
+
+    That takes two metrics whose values otherwise come once each. Coarse ones often repeat.
+    """
+    is_copy = np.zeros(len(lane.ranks), dtype=bool)
+    if len(lane.values) < 2:
+        return is_copy
+    # Most lanes have no copies, and the sum of a run's bits shows that quickly.
+    digests = np.sum([values.view(np.uint64) for values in lane.values.values()], axis=0)
+    if np.diff(np.sort(digests[lane.is_ok])).all():
+        return is_copy
+    _, firsts, originals = np.unique(digests, return_index=True, return_inverse=True)
+    varying = np.zeros(len(digests), dtype=int)
+    for values in lane.values.values():
+        counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+        if (counts == 1).sum() > max(MIN_POINTS, len(counts) / 2):
+            varying += ~np.isnan(values)
+    return np.asarray(lane.is_ok & (varying >= 2) & (lane.ranks > lane.ranks[firsts[originals]]))
+
+
+def overtaken(ranks: Integers, times: Times) -> Mask:
+    """Which runs came after a run of a later commit: backfills, bisection and reruns."""
+    if (times[1:] >= times[:-1]).all():
+        return np.zeros(len(times), dtype=bool)
+    earliest_from = np.append(np.minimum.accumulate(times[::-1])[::-1], NEVER)
+    return np.asarray(times > earliest_from[np.searchsorted(ranks, ranks, side="right")])
+
+
+def late_reruns(ranks: Integers, times: Times) -> Mask:
+    """Which runs measure again, after the branch moved on, a commit that ran in its day.
+
+    They say how the machines are now, not how the commit was, so they only serve explanations.
+    """
+    late = overtaken(ranks, times)
+    return late & ~late[np.searchsorted(ranks, ranks)] if late.any() else late
+
+
+def without_reruns(lane: Lane) -> Lane:
+    """The lane less its late reruns, which say nothing on how the case does today."""
+    late = late_reruns(lane.ranks, lane.times)
+    return lane[~late] if late.any() else lane
