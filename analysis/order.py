@@ -50,19 +50,21 @@ def _by_git_and_time(ran: Sequence[Ran]) -> list[Ran]:
     """A commit that git does not know follows the latest one that had run by its time."""
     follows: dict[str, int] = {}
     latest = 0
-    for _, group in groupby(sorted(ran, key=lambda one: one.first_run), lambda one: one.first_run):
+    for _, group in groupby(
+        sorted(ran, key=lambda recent: recent.first_run), lambda one: one.first_run
+    ):
         together = list(group)
         latest = max(latest, *(one.position or 0 for one in together))
         follows |= {one.commit: one.position or latest for one in together}
     return sorted(
         ran,
-        key=lambda one: (
-            follows[one.commit],
-            one.position is None,
-            one.commit_time or one.first_run,
-            one.first_run,
-            version(one.commit) or (),
-            one.commit,
+        key=lambda recent: (
+            follows[recent.commit],
+            recent.position is None,
+            recent.commit_time or recent.first_run,
+            recent.first_run,
+            version(recent.commit) or (),
+            recent.commit,
         ),
     )
 
@@ -73,7 +75,7 @@ def _releases(ran: Sequence[Ran], tables: Sequence[Sequence[str]]) -> Iterator[l
     for one in ran:
         if found := version(one.commit):
             schemes[found.scheme].append((found, one.first_run, one.commit))
-    doubted = {one.commit for one in ran if one.time_doubted}
+    doubted = {recent.commit for recent in ran if recent.time_doubted}
     for members in schemes.values():
         labels = [label for _, _, label in sorted(members)]
         in_doubt = doubted.intersection(labels)

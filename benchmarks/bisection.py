@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.bisect.bisection import Observation, Verdict, decide
+from analysis.bisect.bisection import Conclusion, Observation, decide
 from analysis.model.shift import evidence
 
 # Untested commits, and the bad one that follows them.
@@ -33,10 +33,10 @@ class Rates:
     @classmethod
     def of(cls, trials: Sequence[Trial]) -> "Rates":
         return cls(
-            round(float(np.mean([one.is_right for one in trials])), 4),
-            round(float(np.mean([one.is_wrong for one in trials])), 4),
-            round(float(np.mean([one.runs for one in trials])), 1),
-            max(one.runs for one in trials),
+            round(float(np.mean([trial.is_right for trial in trials])), 4),
+            round(float(np.mean([trial.is_wrong for trial in trials])), 4),
+            round(float(np.mean([trial.runs for trial in trials])), 1),
+            max(trial.runs for trial in trials),
         )
 
 
@@ -66,15 +66,15 @@ def search(machine: Machine, weights: Sequence[float], broken: Collection[int] =
     skipped: set[int] = set()
     for runs in range(MAX_RUNS + 1):
         outcome = decide(weights, seen, skipped, may_be_blip=False)
-        if outcome.verdict != Verdict.RUN or runs == MAX_RUNS:
+        if outcome.verdict != Conclusion.RUN or runs == MAX_RUNS:
             break
         if outcome.position in broken:
             skipped.add(outcome.position)
         else:
             odds = machine.evidence(machine.measure(outcome.position))
             seen.append(Observation(outcome.position, odds, True, True))
-    is_right = outcome.verdict == Verdict.COMMIT and outcome.position == machine.culprit
-    is_undecided = outcome.verdict in (Verdict.RUN, Verdict.STUCK)
+    is_right = outcome.verdict == Conclusion.COMMIT and outcome.position == machine.culprit
+    is_undecided = outcome.verdict in (Conclusion.RUN, Conclusion.STUCK)
     return Trial(is_right, not (is_right or is_undecided), runs)
 
 

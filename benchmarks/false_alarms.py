@@ -14,9 +14,9 @@ import pandas as pd
 from analysis.incidents import attention, identity
 from analysis.incidents.grouping import group
 from benchmarks.fleets import THROUGHPUT, analysed, commit_order, incidents, nightly
+from data.model.enums import State
 from data.model.findings import Finding
 from data.model.history import Lane
-from data.model.words import State
 
 HISTORY = 30
 PATIENCE = 30
@@ -41,12 +41,14 @@ def replay(fleet: np.ndarray) -> str:
         next_id += len(groups)
         blips = [blip for series in found.series for blip in series.blips]
         limits = attention.FleetBlips.of([(THROUGHPUT, count, count * night, blips)])
-        states = [min((one.state for one in members), key=list(State).index) for members in groups]
+        states = [
+            min((member.state for member in members), key=list(State).index) for members in groups
+        ]
         suspicious_nights += State.SUSPECTED in states
         for members, state in zip(groups, states, strict=True):
             if state == State.CONFIRMED:
                 confirmed.add(members[0].filing.incident_id)
-            if attention.needs_attention([one for one in members if one.ongoing], limits):
+            if attention.needs_attention([member for member in members if member.ongoing], limits):
                 calls.add(members[0].filing.incident_id)
     weekly = len(calls) / (nights / 7) * 500 / count
     return (
@@ -61,7 +63,7 @@ def nights_to_open(cases: int, drop: float, noise: float, seed: int) -> int:
     fleet[:, HISTORY:] *= 1 - drop
     for night in range(1, PATIENCE + 1):
         found = incidents(lanes_of(fleet[:, : HISTORY + night]))
-        if any(one.state == State.CONFIRMED for members in found for one in members):
+        if any(member.state == State.CONFIRMED for members in found for member in members):
             return night
     return PATIENCE + 1
 

@@ -13,7 +13,7 @@ import msgspec
 from benchmarks.common import PERFSANITY, run
 from ingest.logs import rules as log_rules
 from perfsanity.demo import formats
-from perfsanity.demo.formats import Case
+from perfsanity.demo.formats import DemoCase
 
 _LOADS = (
     "import duckdb, json, pandas, pathlib\n"
@@ -33,7 +33,7 @@ def many_results(folder: Path) -> None:
         (tonight := folder / f"results/{night}").mkdir(parents=True)
         (tonight / "run-info.json").write_text(json.dumps({"commit": f"v{night}", "gpu": "B200"}))
         for load in range(1, 101):
-            case = Case("", "model", "", load, 1000, 0)
+            case = DemoCase("", "model", "", load, 1000, 0)
             result = formats.result(case, draw.gauss(1000, 10), 1, 1, 1)
             (tonight / f"{load}.json").write_text(json.dumps(result))
     floor = run(sys.executable, "-c", _LOADS, cwd=folder).seconds

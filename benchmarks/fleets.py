@@ -54,7 +54,7 @@ def nightly(fleet: Fleet) -> list[Lane]:
 
 
 def analysed(siblings: Sequence[Lane], settings: Settings | None = None) -> Analysed:
-    metrics = {name: metric_named(name) for one in siblings for name in one.values}
+    metrics = {name: metric_named(name) for sibling in siblings for name in sibling.values}
     return analyse([siblings], _order(siblings), metrics, settings or Settings())
 
 

@@ -52,7 +52,7 @@ def replay(table: pd.DataFrame) -> Iterator[tuple[str, str]]:
 def _says(nights: Matrix, cases: list[str]) -> str:
     by_metric = dict(zip(METRICS, nights, strict=True))
     verdicts = judge_last_night(by_metric, cases, list(map(without_load, cases)))
-    outcomes = {one.verdict for one in verdicts}
+    outcomes = {verdict.verdict for verdict in verdicts}
     if Outcome.REGRESSION in outcomes:
         return "fail"
     return "cannot tell" if Outcome.UNSETTLED in outcomes else "pass"

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.fleets import THROUGHPUT, incidents, lane
-from data.model.words import Kind
+from data.model.enums import Kind
 
 
 def matched(labels: Sequence[int], reported: Sequence[int], margin: int) -> int:

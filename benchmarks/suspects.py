@@ -16,11 +16,11 @@ import numpy as np
 
 from analysis.suspects import hints
 from analysis.suspects.hints import Hint
-from analysis.suspects.naming import stands_out
 from analysis.suspects.ranking import Candidate, Ranked, rank
+from analysis.suspects.top_suspect import stands_out
 from benchmarks.bisection import NOISE, Machine, Rates, search
 from data.model.findings import ConfigChange
-from data.model.profiles import KernelChange, Shift
+from data.model.profiles import KernelChange, KernelShift
 from ingest.git import Repository
 from ingest.git_diffs import read_diffs
 from tests.repositories import add_commits
@@ -89,7 +89,10 @@ def cases_hit(_draw: random.Random, change: Change) -> Evidence | None:
     if not word:
         return None
     cases = [f"{model}_{kind}" for model in MODELS for kind in ("plain", *FEATURES.values())]
-    hit, spared = [one for one in cases if word in one], [one for one in cases if word not in one]
+    hit, spared = (
+        [case for case in cases if word in case],
+        [case for case in cases if word not in case],
+    )
     return list(hints.from_cases(hit, spared)), hints.spared_words(hit, spared)
 
 
@@ -115,7 +118,7 @@ def _engine_change(draw: random.Random) -> Change:
 
 def kernel_name(_draw: random.Random, change: Change) -> Evidence | None:
     label = f"{Path(change.main).stem}_v2_kernel"
-    slower = KernelChange(label, label, "other", Shift.SLOWER, 1, 1, 1, 2, 1, True)
+    slower = KernelChange(label, label, "other", KernelShift.SLOWER, 1, 1, 1, 2, 1, True)
     found = hints.from_kernel(slower)
     return (list(found), frozenset()) if change.main.startswith("csrc") else None
 
@@ -144,11 +147,11 @@ class Puzzle:
 
     @property
     def place(self) -> int:
-        return [one.sha for one in self.ranked].index(self.shas[self.culprit - 1]) + 1
+        return [suspect.sha for suspect in self.ranked].index(self.shas[self.culprit - 1]) + 1
 
     @property
     def weights(self) -> list[float]:
-        weights = {one.sha: one.weight for one in self.ranked}
+        weights = {suspect.sha: suspect.weight for suspect in self.ranked}
         return [weights[sha] for sha in self.shas]
 
 
@@ -157,7 +160,7 @@ def puzzles(each: int, commits: int, seed: int) -> dict[str, list[Puzzle]]:
     changes = [make_change(draw) for _ in range(commits)]
     with tempfile.TemporaryDirectory() as parent:
         folder = Path(parent) / "engine"
-        shas = add_commits(folder, [(one.subject, one.files) for one in changes])
+        shas = add_commits(folder, [(change.subject, change.files) for change in changes])
         diffs = read_diffs(Repository(folder), dict(zip(shas[1:], shas, strict=False)))
     candidates = [
         Candidate(sha, one.subject, diffs.get(sha)) for sha, one in zip(shas, changes, strict=True)

@@ -5,9 +5,9 @@ from contextlib import nullcontext
 
 import streamlit as st
 
-from dashboard import markup, narrowing, runs, session
+from dashboard import filters, markup, runs, session
 from data.errors import UserError
-from data.store import browse
+from data.store import lookups
 
 TITLES = ("Overview", "Incident", "Trends", "Curves", "Compare", "SQL")
 
@@ -42,12 +42,12 @@ if st.user.get("is_logged_in"):
 
 try:
     with session.opened() if session.path().exists() else nullcontext() as db:
-        if db is None or not browse.has_runs(db):
+        if db is None or not lookups.has_runs(db):
             welcome()
             st.stop()
-        if browse.is_demo(db):
+        if lookups.is_demo(db):
             markup.show("parts.html", "demo_notice")
-        narrowing.carry_over(page.title)
+        filters.carry_over(page.title)
         runs.panel()
         page.run()
 except UserError as error:

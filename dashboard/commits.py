@@ -2,25 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 
-from dashboard import link
-from data.model.fleet import Ran
+from dashboard import url_state
+from data.model.fleet import RecentCommit
 
 
 def choose(
     label: str,
     key: str,
-    commits: Sequence[Ran],
+    commits: Sequence[RecentCommit],
     default: str,
     others: Mapping[str, str] | None = None,
 ) -> str:
     """`others` are further choices, each with its wording, which are offered first."""
-    names = {**(others or {}), **{one.commit_sha: str(one) for one in commits}}
-    return link.choice(
+    names = {**(others or {}), **{commit.commit_sha: str(commit) for commit in commits}}
+    return url_state.choice(
         label,
         key,
         list(names),
         default,
-        then=lambda: link.forget("run"),
+        then=lambda: url_state.forget("run"),
         format_func=lambda name: names.get(name, name),
         accept_new_options=True,
     )

@@ -13,7 +13,7 @@ import jinja2
 import streamlit as st
 from markupsafe import Markup, escape
 
-from dashboard import narrowing
+from dashboard import filters
 from data import text
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -43,7 +43,7 @@ def address(page: str, **query: object) -> str:
     """A link to one of our pages, narrowed as this one is."""
     stated = {key: item for key, item in query.items() if item is not None}
     prefix = st.get_option("server.baseUrlPath")
-    return f"{prefix}/{page}?{urlencode(narrowing.in_link() | stated, doseq=True)}"
+    return f"{prefix}/{page}?{urlencode(filters.in_link() | stated, doseq=True)}"
 
 
 def embedded(image: bytes | str, kind: str) -> str:

@@ -1,17 +1,18 @@
 """Charts whose points are runs, and the panel that opens for one."""
 
+from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
-from dashboard import link, markup, saving, session, widgets
+from dashboard import markup, save_button, session, url_state, widgets
 from dashboard.figures import exact
 from data.errors import UserError
 from data.model.history import RunDetails
 from data.model.metrics import metric_named
-from data.store import browse, exclusions, history
+from data.store import history, lookups
 from data.store.selection import Selection
-from perfsanity.updating import Update
+from perfsanity.jobs import decide
 from report.detail import commit_url
 
 
@@ -37,12 +38,12 @@ def panel() -> None:
     is_number = wanted.isascii() and wanted.isdigit() and len(wanted) < 18
     run = history.run_details(db, [int(wanted)]).get(int(wanted)) if is_number else None
     if run is None:
-        session.problem(str(link.unknown("run", [wanted])))
+        session.problem(str(url_state.unknown("run", [wanted])))
         return
     # A dialog is drawn again on its own, when the database is closed, so it is given all it needs.
     commit, excluded = (
-        browse.commit_details(db, run.commit_sha),
-        browse.why_excluded(db, run.run_id),
+        lookups.commit_details(db, run.commit_sha),
+        lookups.why_excluded(db, run.run_id),
     )
     url = commit_url(session.settings(), run.commit_sha, commit.get("url"))
     drawer = st.dialog(
@@ -52,7 +53,7 @@ def panel() -> None:
 
 
 def _close() -> None:
-    link.forget("run")
+    url_state.forget("run")
     st.session_state["panels_closed"] = st.session_state.get("panels_closed", 0) + 1
 
 
@@ -78,11 +79,11 @@ def _exclusion(run: RunDetails, excluded: str | None) -> None:
     with st.form("exclusion", border=False):
         reason = None if excluded else st.text_input("Reason").strip()
 
-        def store(update: Update) -> str:
+        def store(path: Path) -> str:
             if reason == "":
                 raise UserError("give a reason, for those who wonder later")
-            exclusions.exclude(update.db, Selection(run=run.run_id), reason, who)
+            decide.exclude(path, Selection(run=run.run_id), reason, who)
             return "It counts again." if excluded else "The run is excluded."
 
         label = "Count this run again" if excluded else "Exclude this run"
-        saving.button(label, f"run {run.run_id}", reason, store)
+        save_button.button(label, f"run {run.run_id}", reason, store)

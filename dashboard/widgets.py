@@ -62,7 +62,9 @@ def _figures(cells: Sequence[str]) -> tuple[list[float | None], str] | None:
 def kernels(title: str, caption: str, diff: KernelDiff) -> None:
     heading(title, caption)
     if rows := kernel_rows(diff):
-        longest = max(max(one.us_before, one.us_after) for one in diff.changes[: len(rows)])
+        longest = max(
+            max(change.us_before, change.us_after) for change in diff.changes[: len(rows)]
+        )
         markup.show("incidents.html", "kernels", diff, rows, longest or 1)
 
 

@@ -58,7 +58,12 @@ def _parse_yaml(text: str) -> dict[str, Any]:
         where = f"line {mark.line + 1}: " if mark else ""
         problem = getattr(error, "problem", None) or "it is not text"
         raise UserError(f"{where}not valid YAML ({problem}); correct it") from error
-    return {key: item for one in documents if isinstance(one, dict) for key, item in one.items()}
+    return {
+        key: item
+        for document in documents
+        if isinstance(document, dict)
+        for key, item in document.items()
+    }
 
 
 def flatten(tree: Mapping[str, Any]) -> Config:

@@ -118,7 +118,9 @@ def read(layout: Layout, documents: Sequence[Any], path: Path) -> list[Result]:
         lists = (look_up(document, layout.each) for document in documents)
         documents = [one for found in lists if isinstance(found, list) for one in found]
     fitting = [
-        one for one in documents if all(look_up(one, key) is not None for key in layout.needs)
+        document
+        for document in documents
+        if all(look_up(document, key) is not None for key in layout.needs)
     ]
     return [result for one in fitting if (result := _Record(layout, one, path).result())]
 

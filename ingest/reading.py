@@ -57,7 +57,7 @@ def read_results(path: Path, guide: Guide) -> list[Result]:
     """The results in a file, if it holds any. A damaged result is an error."""
     with blaming(path):
         source = Source.open(path, guide.style)
-        own = [one for one in guide.layouts if path.match(one.files or "")]
+        own = [layout for layout in guide.layouts if path.match(layout.files or "")]
         if source.suffix in (*_JSON_ENDINGS, *_TABLE_ENDINGS) and not source.head.strip():
             raise UserError("is empty; did the benchmark finish?")
         if source.suffix in YAML_ENDINGS:
@@ -93,7 +93,8 @@ def _from_objects(
     # Where one object holds several results, its facts are those of them all.
     holders = objects if len(objects) == len(results) else objects[:1] * len(results)
     stated = (
-        make_facts({name: look_up(one, key) for name, key in guide.fact_keys}) for one in holders
+        make_facts({name: look_up(finding, key) for name, key in guide.fact_keys})
+        for finding in holders
     )
     return [
         replace(one, facts=facts.over(one.facts))
@@ -103,7 +104,7 @@ def _from_objects(
 
 def _yaml_objects(path: Path) -> list[dict[str, Any]]:
     documents = parse_yaml(read_text(path, MAX_YAML_RESULT))
-    listed = (one if isinstance(one, list) else [one] for one in documents)
+    listed = (document if isinstance(document, list) else [document] for document in documents)
     return [one for document in listed for one in document if isinstance(one, dict)]
 
 

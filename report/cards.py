@@ -1,14 +1,13 @@
 """What a report says of each incident and each breach of a limit, in whichever form it is sent."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from data.model.enums import Kind, State
 from data.model.findings import Incident
 from data.model.settings import Settings
 from data.model.suspects import Suspect
-from data.model.words import Kind, State
-from data.store import Database, suspects
 from data.text import clip, some
 from report.detail import commit_url, facts, incident_url, label, sign, where
 from report.limits import Breach
@@ -56,13 +55,15 @@ class Part:
         return f"{len(rest):,} more left out to keep this message short{named}."
 
 
-def parts(db: Database, settings: Settings, news: News) -> list[Part]:
-    """A breach is no incident, and is listed after the news for as long as it lasts."""
-    tops = suspects.top_suspects(db)
+def parts(news: News, tops: Mapping[int, Suspect], settings: Settings) -> list[Part]:
+    """The parts of a report. Broken limits are no incidents, and follow the news."""
     new, *others = (
         Part(
             section,
-            [_incident_card(one, tops.get(one.incident_id), settings, news) for one in listed],
+            [
+                _incident_card(incident, tops.get(incident.incident_id), settings, news)
+                for incident in listed
+            ],
         )
         for section, listed in news.sections.items()
     )

@@ -3,7 +3,7 @@
 from itertools import groupby, islice
 from typing import Self
 
-from analysis.explain.kernel_words import tell
+from analysis.explain.kernel_sentences import tell
 from data.model.comparison import (
     BrokenLimit,
     CaseFailure,
@@ -83,15 +83,15 @@ def tables(result: Comparison, *, everything: bool = False) -> dict[str, list[Ro
         "Limits": list(map(_limit_row, result.limits)),
         "Not fixed": [{"Case": name} for name in result.not_fixed],
         metrics_title: [_verdict_row(one, result.of_gpus) for one in shown],
-        **{_kernels_title(one): kernel_rows(one.diff) for one in result.kernels},
+        **{_kernels_title(kernel): kernel_rows(kernel.diff) for kernel in result.kernels},
         "Incidents between the two": [
             {
-                "Incident": Link(str(one.incident_id), one.url),
-                "Kind": one.kind,
-                "State": one.state,
-                "Summary": one.summary,
+                "Incident": Link(str(incident.incident_id), incident.url),
+                "Kind": incident.kind,
+                "State": incident.state,
+                "Summary": incident.summary,
             }
-            for one in result.incidents
+            for incident in result.incidents
         ],
         "Unverified": [
             {"Case": case.case_name, "GPU": case.gpu, "Why": _advisory(case.reason, case.advisory)}
@@ -110,8 +110,8 @@ def tables(result: Comparison, *, everything: bool = False) -> dict[str, list[Ro
             for one in result.config
         ],
         "New events": [
-            {"Kind": one.what, "Event": one.head or "", "Cases": some(one.cases, 2)}
-            for one in result.new_events
+            {"Kind": event.what, "Event": event.head or "", "Cases": some(event.cases, 2)}
+            for event in result.new_events
         ],
     }
     return {heading: rows for heading, rows in found.items() if rows}
@@ -120,8 +120,8 @@ def tables(result: Comparison, *, everything: bool = False) -> dict[str, list[Ro
 def captions(result: Comparison) -> dict[str, str]:
     """The sentences that go above a table, by its title."""
     return {
-        _kernels_title(one): f"{tell(one.diff)} {kernel_caption(one.diff)}"
-        for one in result.kernels
+        _kernels_title(kernel): f"{tell(kernel.diff)} {kernel_caption(kernel.diff)}"
+        for kernel in result.kernels
     }
 
 

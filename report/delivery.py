@@ -19,7 +19,7 @@ from urllib.error import HTTPError
 
 from data.errors import UserError
 from data.model.settings import FILE, Email
-from report.readers import Webhook
+from report.recipients import Webhook
 
 PASSWORD = "PERFSANITY_SMTP_PASSWORD"
 TIMEOUT = 30

@@ -2,24 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
 from urllib.parse import quote
 
-from msgspec import structs
-
-from analysis.explain import words
+from analysis.explain import sentences
 from data.model.clues import Successor
-from data.model.findings import Change, Failure, Incident, Member, precedence
+from data.model.enums import Cause, Status, Triage
+from data.model.findings import Change, Failure, Incident, Member
 from data.model.metrics import metric_named
 from data.model.profiles import KernelDiff
 from data.model.records import Event
 from data.model.settings import Settings
 from data.model.suspects import Suspect
-from data.model.words import Cause, Kind, Status, Triage
-from data.store import Database, incidents, suspects, triage
 from data.text import age, clip, day, number, short, signed
 
 MAX_EVENTS = 6
@@ -58,7 +55,9 @@ class Detail:
     @property
     def events(self) -> list[Event]:
         found: dict[tuple[str, str], Event] = {}
-        for event in (one for member in self.members for one in member.finding.explanation.events):
+        for event in (
+            event for member in self.members for event in member.finding.explanation.events
+        ):
             found.setdefault((event.kind, event.signature), event)
         return list(found.values())[:MAX_EVENTS]
 
@@ -66,7 +65,7 @@ class Detail:
     def config(self) -> list[tuple[str, str, str]]:
         """The diff of the case that the summary tells of."""
         changes = self.incident.lead.explanation.config
-        return [(one.key, _setting(one.before), _setting(one.after)) for one in changes]
+        return [(change.key, _setting(change.before), _setting(change.after)) for change in changes]
 
     @property
     def suspect_range(self) -> str:
@@ -97,7 +96,9 @@ class Detail:
     def aliases(self) -> str:
         """The settings that would join each stopped case to the like one that began then."""
         clues = self.incident.frame.clues
-        lines = dict.fromkeys(words.alias(clue) for clue in clues if isinstance(clue, Successor))
+        lines = dict.fromkeys(
+            sentences.alias(clue) for clue in clues if isinstance(clue, Successor)
+        )
         return "\n".join(["[aliases.cases]", *lines]) if lines else ""
 
     @property
@@ -149,46 +150,6 @@ def _state(member: Member) -> str:
     if member.finding.ongoing and member.has_stopped and member.last_run:
         return f"stopped after {day(member.last_run)}"
     return member.finding.state
-
-
-def load_detail(db: Database, settings: Settings, name: str | int) -> Detail:
-    incident = incidents.get_incident(db, name)
-    incident_id, lead = incident.incident_id, incident.lead
-    members = sorted(
-        incidents.members_of(db, incident),
-        key=lambda one: (one.lane != lead.lane, not one.is_open, one.lane, precedence(one.finding)),
-    )
-    ranked = [
-        replace(one, url=commit_url(settings, one.sha, one.url))
-        for one in suspects.suspects_of(db, incident_id)
-    ]
-    listed = {member.finding.metric for member in members if member.lane == lead.lane}
-    companions = incidents.supporting_changes(db, lead)
-    return Detail(
-        incident,
-        members,
-        ranked,
-        suspects.knows_every_suspect(db, incident_id),
-        triage.history(db, incident_id),
-        {metric: pct for metric, pct in companions.items() if metric not in listed},
-        incidents.left_open_with(db, incident),
-        _profile_hint(db, incident, members),
-    )
-
-
-def _profile_hint(db: Database, incident: Incident, members: Sequence[Member]) -> str | None:
-    # These bring numpy, which `status` does without.
-    from data.store.history import run_details
-    from report.profiles import profile_hint
-
-    is_unexplained = incident.kind == Kind.REGRESSION and incident.cause == Cause.UNKNOWN
-    if not (incident.is_open and is_unexplained) or any(
-        one.finding.explanation.kernels for one in members
-    ):
-        return None
-    run = next(iter(run_details(db, incident.lead.explanation.bad_runs[:1]).values()), None)
-    ends = {"good_commit": incident.last_good_commit, "bad_commit": incident.first_bad_commit}
-    return profile_hint(structs.replace(incident.lead, **ends), run) if run else None
 
 
 class Heading(StrEnum):

@@ -58,12 +58,12 @@ def _lines(result: Comparison) -> dict[str, list[str]]:
     for limit in result.limits:
         label = metric_named(limit.metric).label
         lines[name_of(limit.place)].append(f"{label} {limit_words(limit)}")
-    for one in result.verdicts:
-        figures = number(one.head)
-        if one.base is not None:
-            figures = f"{number(one.base)} to {figures} {signed(one.change_pct)}".strip()
-        label = metric_named(one.metric).label
-        lines[name_of(one.place)].append(f"{label} {figures}, {verdict_words(one)}")
+    for verdict in result.verdicts:
+        figures = number(verdict.head)
+        if verdict.base is not None:
+            figures = f"{number(verdict.base)} to {figures} {signed(verdict.change_pct)}".strip()
+        label = metric_named(verdict.metric).label
+        lines[name_of(verdict.place)].append(f"{label} {figures}, {verdict_words(verdict)}")
     return lines
 
 

@@ -1,14 +1,10 @@
 """The cases whose newest result is worse than a hard limit that `[[cases]]` sets."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from data.model.findings import LaneKey, LaneRow
+from data.model.findings import LaneKey
 from data.model.metrics import Metric
-from data.model.settings import Settings
-from data.store import Database
-from data.store.teams import LAST_MONTH
 from data.text import day, number, short
 
 
@@ -39,33 +35,3 @@ class Breach:
             f"{self.metric.label} was {measured} at {short(self.commit)} on {day(self.time)}, "
             f"{side} the limit of {limit}.{streak}"
         )
-
-
-def breaches(db: Database, settings: Settings, lanes: Sequence[LaneRow]) -> list[Breach]:
-    """The newest breaches first."""
-    if not any(rule.limits for rule in settings.cases):
-        return []
-    # These bring numpy, which `status` otherwise does without.
-    from analysis.findings.outcomes import beyond_limit
-    from analysis.model.points import points_of
-    from data.store import history
-
-    limits = {lane.key: settings.policy(lane.case_name, lane.gpu).limits for lane in lanes}
-    limited = [key for key, own in limits.items() if own]
-    names = {name for own in limits.values() for name in own}
-    metrics, order = history.metrics(db, settings), history.commit_order(db)
-    found = []
-    for lane in history.load_lanes(db, limited, LAST_MONTH, only=names) if limited else ():
-        for name in limits[lane.key].keys() & lane.values.keys():
-            metric, limit, points = metrics[name], limits[lane.key][name], points_of(lane, name)
-            if metric.higher_is_better is None:
-                continue
-            if streak := beyond_limit(points, limit, higher_is_better=metric.higher_is_better):
-                value, commit = float(points.values[-1]), order.shas[points.ranks[-1]]
-                time = points.times[-1].item()
-                found.append(
-                    Breach(
-                        lane.key, metric, limit, value, commit, time, streak, streak == len(points)
-                    )
-                )
-    return sorted(found, key=lambda one: (one.streak, one.lane, one.metric.name))

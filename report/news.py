@@ -1,22 +1,20 @@
-"""Sort incidents into the sections of one reader's report, and give its verdict."""
+"""Sort incidents into the sections of one recipient's report, and give its verdict."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
+from data.model.enums import Kind, State, Status
 from data.model.findings import Change, Failure, Incident, precedence
 from data.model.metrics import recognise
-from data.model.settings import Settings
-from data.model.words import Kind, State, Status, Triage
-from data.store import Database, browse, incidents
-from data.store.reports import Memory, Told
+from data.model.reports import Memory, Told
 from data.text import count, one_line, some
-from report import limits, teams
+from report import limits
 from report.detail import morning
-from report.doubts import Doubts, doubts
-from report.freshness import Freshness, freshness
-from report.readers import Scope
+from report.freshness import Freshness
+from report.recipients import Scope
+from report.unverified import UnverifiedCases
 
 # What was noticed this long before the first report came with the imported history.
 RECENT = timedelta(days=3)
@@ -60,36 +58,8 @@ class Situation:
     # The incidents that triage has closed while they last.
     closed: list[int]
     breaches: list[limits.Breach]
-    doubts: Doubts
+    doubts: UnverifiedCases
     is_demo: bool
-
-
-def survey(db: Database, settings: Settings, scope: Scope, as_of: datetime) -> Situation:
-    lanes = browse.active_lanes(db)
-    covers_until = min(as_of, max((lane.last_run for lane in lanes), default=as_of))
-    listed = incidents.all_incidents(db)
-    if scope:
-        lanes = [lane for team in scope for lane in teams.lanes_of(db, settings, team)]
-        listed = teams.narrow(db, listed, lanes)
-    failures, keys = defaultdict(set), {lane.key for lane in lanes}
-    for member in incidents.open_failures(db):
-        if member.is_open and member.lane in keys:
-            failures[member.finding.filing.incident_id or 0].add(member.finding.key)
-    return Situation(
-        scope,
-        freshness(lanes, as_of),
-        covers_until,
-        [one for one in listed if one.triage in (Triage.NEW, Triage.ACKNOWLEDGED)],
-        dict(failures),
-        [
-            one.incident_id
-            for one in listed
-            if one.lead.ongoing and one.triage in (Triage.EXPECTED, Triage.NOISE)
-        ],
-        limits.breaches(db, settings, lanes),
-        doubts(db, settings, lanes),
-        browse.is_demo(db),
-    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +98,8 @@ class News:
             incident.incident_id for section in self.sections.values() for incident in section
         }
         return sum(
-            one.is_open and one.incident_id not in listed for one in self.situation.incidents
+            incident.is_open and incident.incident_id not in listed
+            for incident in self.situation.incidents
         )
 
     @property
@@ -137,7 +108,9 @@ class News:
         fresh, sections = self.situation.freshness, self.sections
         alarms = [fresh.verdict] if fresh.is_quiet else []
         alarms += _new_regressions(sections[Section.NEW]) + _newly_broken(sections[Section.NEW])
-        alarms += _counts({"beyond a limit": len({one.lane for one in self.situation.breaches})})
+        alarms += _counts(
+            {"beyond a limit": len({breach.lane for breach in self.situation.breaches})}
+        )
         lasting = _counts({"late": len(fresh.late), "still open": len(sections[Section.OPEN])})
         good = _counts(
             {
@@ -167,11 +140,12 @@ def _new_regressions(new: list[Incident]) -> list[str]:
         return []
     # A tail latency doubles more easily than a throughput halves, so the leading metric decides.
     worst = min(
-        regressions, key=lambda one: (precedence(one.lead), -abs(one.worst_change_pct or 0))
+        regressions,
+        key=lambda incident: (precedence(incident.lead), -abs(incident.worst_change_pct or 0)),
     )
     size = f", worst {worst.worst_change_pct:+.0f} %" if worst.worst_change_pct else ""
     metric = recognise(worst.lead.metric)
-    if size and metric and any(one.lead.metric != metric.name for one in regressions):
+    if size and metric and any(incident.lead.metric != metric.name for incident in regressions):
         size += f" ({metric.label})"
     return [count(len(regressions), "new regression") + size]
 
@@ -193,7 +167,7 @@ def news_for(situation: Situation, memory: Memory) -> News:
     imported_until = (memory.reporting_since or situation.covers_until) - RECENT
     heard_until = (memory.covered_until or situation.covers_until) - RECENT
     sections: dict[Section, list[Incident]] = {section: [] for section in Section}
-    still_open = [one for one in situation.incidents if one.is_open]
+    still_open = [incident for incident in situation.incidents if incident.is_open]
     # Its keys are the open incidents that stand alone; the rest are listed under one of those.
     left_open = {
         incident.incident_id: folded
@@ -222,7 +196,7 @@ def _is_new(incident: Incident, told: Told | None, imported_until: datetime) -> 
 
 
 def _has_spread(incident: Incident, situation: Situation, memory: Memory) -> bool:
-    """Whether a failure has reached a case, or come back to one, since the reader heard of it."""
+    """Whether a failure has reached a case, or come back to one, since the recipient heard of it."""
     known = memory.failures.get(incident.incident_id)
     return known is not None and not situation.failures.get(incident.incident_id, set()) <= known
 

@@ -12,13 +12,11 @@ from urllib.parse import urlencode
 
 from data.errors import UserError
 from data.model.settings import Settings
-from data.store import Database
 from report import chart
-from report.cards import Part, parts
-from report.news import News, Section
-from report.readers import Reader, addresses
+from report.cards import Part
+from report.news import News
+from report.recipients import Recipient, addresses
 from report.render import render
-from report.trends import load_trends, subject_of
 
 # Gmail clips a message whose HTML is over about 100 KB. Encoding adds up to a third.
 MAX_HTML = 70_000
@@ -29,17 +27,10 @@ MOST_IN_A_SECTION = 25
 @dataclass(frozen=True, slots=True)
 class Report:
     news: News
-    readers: Sequence[Reader]
+    recipients: Sequence[Recipient]
     settings: Settings
     parts: list[Part]
     charts: dict[int, bytes]
-
-    @classmethod
-    def make(
-        cls, db: Database, settings: Settings, news: News, readers: Sequence[Reader]
-    ) -> "Report":
-        told = parts(db, settings, news)
-        return cls(news, readers, settings, told, _charts(db, settings, news, told))
 
     @property
     def _dashboard_url(self) -> str | None:
@@ -64,7 +55,7 @@ class Report:
         # The pictures travel beside the text, so they do not count.
         blanks = dict.fromkeys(self.charts, "")
         sizes = range(MOST_IN_A_SECTION, 0, -1)
-        most = next((one for one in sizes if len(fill(one, blanks).encode()) <= most_bytes), 0)
+        most = next((size for size in sizes if len(fill(size, blanks).encode()) <= most_bytes), 0)
         return fill(most, {key: image(key) for key in self.charts})
 
     def text(self) -> str:
@@ -91,7 +82,11 @@ class Report:
         message["Auto-Submitted"] = "auto-generated"
         if self.settings.email:
             message["From"] = addresses(self.settings.email.sender)
-        if to := [one.target for one in self.readers if isinstance(one.target, Address)]:
+        if to := [
+            recipient.target
+            for recipient in self.recipients
+            if isinstance(recipient.target, Address)
+        ]:
             message["To"] = to
         # Short enough for its header not to be folded, which breaks the link in some clients.
         cids = {
@@ -122,17 +117,3 @@ class Report:
         except OSError as error:
             reason = error.strerror
             raise UserError(f"{path}: cannot write ({reason}); name another file") from error
-
-
-def _charts(db: Database, settings: Settings, news: News, told: Sequence[Part]) -> dict[int, bytes]:
-    sections = (Section.NEW, Section.OPEN, Section.RECOVERED)
-    in_full = {card.incident_id for part in told for card in part.cards if not card.is_brief}
-    listed = (incident for section in sections for incident in news.sections[section])
-    drawn = [incident for incident in listed if incident.incident_id in in_full]
-    trends = load_trends(db, settings, [subject_of(incident.lead) for incident in drawn])
-    return {
-        incident.incident_id: png
-        for incident in drawn
-        if (trend := trends.get(subject_of(incident.lead)))
-        and (png := chart.draw(trend, incident.lead, news.situation.covers_until))
-    }

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from data.model.findings import Finding
 from data.model.history import RunDetails
-from data.model.profiles import KernelChange, KernelDiff, Shift
+from data.model.profiles import KernelChange, KernelDiff, KernelShift
 from data.text import number, short, signed
 
 _VLLM_PROFILER = '{"profiler": "torch", "torch_profiler_dir": "DIR"}'
@@ -59,11 +59,11 @@ def kernel_caption(diff: KernelDiff) -> str:
 
 
 def _change(change: KernelChange) -> str:
-    if change.shift == Shift.UNSTEADY:
+    if change.shift == KernelShift.UNSTEADY:
         return "varies from run to run"
-    if change.shift == Shift.REPLACED:
+    if change.shift == KernelShift.REPLACED:
         return f"replaced {change.replaces}"
-    if change.shift in (Shift.SLOWER, Shift.FASTER) and change.time_ratio:
+    if change.shift in (KernelShift.SLOWER, KernelShift.FASTER) and change.time_ratio:
         return f"{change.shift}, {signed(100 * change.time_ratio - 100)} a call"
     return change.shift
 

@@ -25,7 +25,10 @@ def test_the_demo_tells_its_stories_and_leaves_real_data_alone(project, monkeypa
         (992, 615.3),
         (615.3, 990.2),
     ]
-    assert [(one["kind"], one["cause"], one["is_open"]) for one in project.incidents("true")] == [
+    assert [
+        (incident["kind"], incident["cause"], incident["is_open"])
+        for incident in project.incidents("true")
+    ] == [
         ("failure", "code", False),
         ("improvement", "unknown", False),
         ("failure", "infrastructure", False),

@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from data.model.settings import load_settings
-from data.store.browse import example_queries
+from data.store.lookups import example_queries
 from perfsanity.cli import main
 from tests.project import around
 from tests.samples import FORMATS, READY, disaggregated, jit_miss, serving

@@ -33,7 +33,7 @@ class Observation:
     since_search: bool
 
 
-class Verdict(StrEnum):
+class Conclusion(StrEnum):
     # Make another run, at the outcome's position.
     RUN = auto()
     # The outcome's position is the first bad commit.
@@ -47,12 +47,14 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
-    verdict: Verdict
+class SearchState:
+    verdict: Conclusion
     probability: float
     position: int = 0
     # The positions that could still be the first bad one.
     suspects: Sequence[int] = ()
+    # How many runs and untestable commits of the searched case it rests on.
+    runs: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,26 +72,26 @@ def decide(
     untestable: Collection[int],
     *,
     may_be_blip: bool,
-) -> Outcome:
+) -> SearchState:
     """Position 0 is the last good commit. `weights` rank the others, up to the first bad one."""
     ranking = np.array(weights) / sum(weights)
     # The ranking is a guess. It may choose where to run, but a verdict has to rest on the runs.
     verdict = _beliefs(_hedged(ranking, TRUST_TO_CONCLUDE), observations, may_be_blip)
     first_bad, best = verdict.first_bad, int(verdict.first_bad.argmax())
     if verdict.environment >= CERTAINTY:
-        return Outcome(Verdict.ENVIRONMENT, verdict.environment)
+        return SearchState(Conclusion.ENVIRONMENT, verdict.environment)
     if verdict.blip >= CERTAINTY:
-        return Outcome(Verdict.BLIP, verdict.blip)
+        return SearchState(Conclusion.BLIP, verdict.blip)
     if first_bad[best] >= CERTAINTY:
-        return Outcome(Verdict.COMMIT, float(first_bad[best]), best, [best])
+        return SearchState(Conclusion.COMMIT, float(first_bad[best]), best, [best])
     likeliest = np.argsort(-first_bad)
     enough = int(np.searchsorted(first_bad[likeliest].cumsum(), CERTAINTY * first_bad.sum())) + 1
     suspects = sorted(likeliest[:enough].tolist())
     guess = _beliefs(_hedged(ranking, TRUST_TO_CHOOSE), observations, may_be_blip)
     for beliefs in (guess, verdict):
         if (position := _most_telling(beliefs, untestable)) is not None:
-            return Outcome(Verdict.RUN, float(first_bad[best]), position, suspects)
-    return Outcome(Verdict.STUCK, float(first_bad[suspects].sum()), best, suspects)
+            return SearchState(Conclusion.RUN, float(first_bad[best]), position, suspects)
+    return SearchState(Conclusion.STUCK, float(first_bad[suspects].sum()), best, suspects)
 
 
 def _hedged(ranking: Floats, trust: float) -> Floats:

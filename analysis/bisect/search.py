@@ -14,16 +14,16 @@ from analysis.model.points import overtaken
 from analysis.model.scale import distance, log_scale
 from analysis.model.shift import MOST_EVIDENCE, evidence
 from data.model.clues import LostRequests
+from data.model.enums import Status
 from data.model.findings import Change, Finding, LaneKey, precedence
 from data.model.history import CommitOrder, Lane, RunDetails
-from data.model.words import Status
 
 # A change of this many noises is settled by one run.
 CLEAR = 6
 
 
 @dataclass(frozen=True, slots=True)
-class Range:
+class SearchRange:
     good: str
     bad: str
     # When the bad commit first ran. Later runs are the search's own.
@@ -44,7 +44,7 @@ def clearest(findings: Sequence[Finding], durations: Mapping[LaneKey, float]) ->
     return min(findings, key=cost)
 
 
-def nightly_range(finding: Finding, lane: Lane, order: CommitOrder) -> Range:
+def nightly_range(finding: Finding, lane: Lane, order: CommitOrder) -> SearchRange:
     """The range as the nightly runs alone give it, which a search's own runs do not move."""
     widest = isinstance(finding, Change) and finding.widest
     ends = widest or (finding.good_commit, finding.bad_commit)
@@ -56,7 +56,7 @@ def nightly_range(finding: Finding, lane: Lane, order: CommitOrder) -> Range:
         good, bad = lane.ranks[earlier[-1]], lane.ranks[later[0]]
     shown_at = max([finding.since, *lane.times[later[:1]].tolist()])
     good_run_ids = lane.run_ids[earlier[-GOOD_RUNS:]].tolist()
-    return Range(order.shas[good], order.shas[bad], shown_at, good_run_ids)
+    return SearchRange(order.shas[good], order.shas[bad], shown_at, good_run_ids)
 
 
 def observe(
@@ -81,7 +81,9 @@ def other_cases(
     searched: Finding, members: Sequence[Finding], outliers: Collection[str]
 ) -> list[Finding]:
     """One finding for each other case that shares the incident's range."""
-    sharing = [one for one in members if one.lane != searched.lane and one.key not in outliers]
+    sharing = [
+        member for member in members if member.lane != searched.lane and member.key not in outliers
+    ]
     leading_last = sorted(sharing, key=lambda one: -precedence(one))
     return list({one.lane: one for one in leading_last}.values())
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from analysis.explain.contrast import Contrast
 from analysis.model.scale import distance
 from data.model.clues import Acceptance
+from data.model.enums import Cause
 from data.model.findings import Change
-from data.model.words import Cause
 
 METRICS = ("acceptance_length", "acceptance_rate")
 MIN_NOISES = 3

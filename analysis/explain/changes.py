@@ -7,10 +7,10 @@ from analysis.explain.config_diff import config_diff
 from analysis.explain.contrast import Contrast
 from analysis.explain.differences import differences
 from analysis.explain.events import more_events
-from analysis.explain.flips import has_flipped_idly
+from analysis.explain.harmless_settings import has_flipped_idly
 from analysis.explain.hosts import host_key, slow_host
 from analysis.explain.latencies import latencies
-from analysis.explain.past import PastRun
+from analysis.explain.nearby_runs import PastRun
 from analysis.explain.prefix_cache import prefix_cache
 from analysis.explain.reruns import reruns, same_commit
 from analysis.explain.stalls import kind_of, stalls

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from data.model.clues import OverCapacity
+from data.model.enums import Cause
 from data.model.findings import Finding
 from data.model.records import Config
-from data.model.words import Cause
 
 QUEUE_TARGET = "TLLM_BENCHMARK_REQ_QUEUES_SIZE"
 GEN = "worker_config.gen."

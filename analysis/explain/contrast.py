@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from statistics import median
 from typing import Generic, Self, TypeVar
 
+from data.model.enums import Kind
 from data.model.findings import Finding
 from data.model.history import RunDetails
-from data.model.words import Kind
 
 Runs = Sequence[RunDetails]
 F_co = TypeVar("F_co", bound=Finding, covariant=True)

@@ -8,10 +8,10 @@ from functools import lru_cache
 from analysis.explain.config_diff import origin, size
 from analysis.explain.contrast import Contrast
 from data.model.clues import EngineChoice, Machine, Setting
+from data.model.enums import Cause
 from data.model.findings import ConfigChange, Finding
 from data.model.gpus import gpu_type
 from data.model.records import Config
-from data.model.words import Cause
 from data.secrets import is_mark
 
 _ENGINE_VERSION = re.compile(r"(?:^|\.)engine_version$")

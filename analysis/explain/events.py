@@ -5,10 +5,10 @@ from functools import partial
 
 from analysis.explain.contrast import Contrast
 from data.model.clues import MoreEvents
+from data.model.enums import Cause
 from data.model.findings import Finding
 from data.model.history import RunDetails
 from data.model.records import FAILED_TRY, Event
-from data.model.words import Cause
 
 MIN_GROWTH = 3
 

@@ -8,10 +8,10 @@ from analysis.explain.config_diff import config_diff
 from analysis.explain.contrast import Contrast, Runs
 from analysis.explain.differences import differences, knob_name
 from data.model.clues import AnyClue, LostRequests, MachineFault, NamedSetting, NoError, RootError
+from data.model.enums import Cause, Status
 from data.model.findings import Failure, Finding
 from data.model.history import RunDetails
 from data.model.records import INCIDENTAL_KEY, TIME_LIMIT, Config, Event
-from data.model.words import Cause, Status
 
 
 def explain_failure(failure: Failure, good: Runs, run: RunDetails, root: Event | None) -> Failure:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from analysis.explain.config_diff import config_diff
 from data.model.comparison import HeadDifference, name_of
+from data.model.enums import Status
 from data.model.history import RunDetails
 from data.model.sides import Sides
-from data.model.words import Status
 
 Runs = Sequence[RunDetails]
 _Cases = dict[tuple[str, str | None, str | None], list[str]]

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from analysis.explain.past import PastRun
+from analysis.explain.nearby_runs import PastRun
 from analysis.model.scale import distance
 from data.model.clues import SlowHost
+from data.model.enums import Cause
 from data.model.findings import Change
 from data.model.records import Config
-from data.model.words import Cause
 
 HOST_KEY = re.compile(
     r"(?i)(?:^|[._])(?:host(?:_?name)?|node(?:_?list|_?name)?|machine|runner(?:_name)?)$"

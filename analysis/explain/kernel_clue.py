@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from analysis.explain.kernels import WITNESSES
+from data.model.enums import Cause
 from data.model.findings import Change, Finding
 from data.model.history import CommitOrder
 from data.model.profiles import KernelDiff, ProfiledRun, Reading
-from data.model.words import Cause
 
 # Kernels that added less than this part of what the run lost are told of, and not blamed.
 MIN_PART = 1 / 3
@@ -31,7 +31,9 @@ def nearest(
     good, bad = rank(finding.good_commit), rank(finding.bad_commit)
     if good is None or bad is None:
         return [], []
-    moves = [rank(commit) for one in others for commit in (one.bad_commit, one.recovered_commit)]
+    moves = [
+        rank(commit) for other in others for commit in (other.bad_commit, other.recovered_commit)
+    ]
     borders = [place for place in [*moves, rank(finding.recovered_commit)] if place is not None]
     first = max((place for place in borders if place <= good and place < bad), default=0)
     end = min((place for place in borders if place > bad), default=len(order.shas))

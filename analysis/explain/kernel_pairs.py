@@ -6,7 +6,7 @@ from bisect import bisect_left
 from dataclasses import dataclass, replace
 from itertools import accumulate, product
 
-from data.model.profiles import COMMUNICATION, OTHER, Kernel, Profile, Shift
+from data.model.profiles import COMMUNICATION, OTHER, Kernel, KernelShift, Profile
 
 # A kernel that takes another's place is called within this factor as often, or is of its category.
 LIKE_CALLS = 1.25
@@ -15,7 +15,7 @@ MOST_REPLACED = 60
 
 
 @dataclass(frozen=True, slots=True)
-class Pair:
+class KernelPair:
     """A kernel in both profiles, or in one. The figures after are scaled to those before."""
 
     name: str
@@ -39,21 +39,21 @@ class Pair:
         return (self.us_after / self.calls_after) / (self.us_before / self.calls_before)
 
     @property
-    def shift(self) -> Shift:
+    def shift(self) -> KernelShift:
         """The way in which it moved most, given that it did."""
         if self.replaces:
-            return Shift.REPLACED
+            return KernelShift.REPLACED
         if not self.is_shared:
-            return Shift.NEW if self.us_after else Shift.GONE
+            return KernelShift.NEW if self.us_after else KernelShift.GONE
         by_calls = self.calls_after / self.calls_before
         if self.added_us > 0:
-            return Shift.MORE_CALLS if by_calls > self.time_ratio else Shift.SLOWER
-        return Shift.FEWER_CALLS if by_calls < self.time_ratio else Shift.FASTER
+            return KernelShift.MORE_CALLS if by_calls > self.time_ratio else KernelShift.SLOWER
+        return KernelShift.FEWER_CALLS if by_calls < self.time_ratio else KernelShift.FASTER
 
 
 @dataclass(frozen=True, slots=True)
 class Pairing:
-    pairs: dict[str, Pair]
+    pairs: dict[str, KernelPair]
     us_before: float
     added_us: float
     # The share of calls that went to kernels that both have, in the profile where it is less.
@@ -78,7 +78,7 @@ def pair_up(good: Profile, bad: Profile) -> Pairing:
         is_edge = old.calls and new.calls and abs(new.calls - scale * old.calls) < max(scale, 1)
         length = new.calls / old.calls if is_edge else scale
         times = _own_us(old), _own_us(new) / length
-        pairs[name] = Pair(name, kernel.category, old.calls, new.calls / length, *times)
+        pairs[name] = KernelPair(name, kernel.category, old.calls, new.calls / length, *times)
     idle_before, idle_after = ((one.idle_ns - one.lull_ns) / 1000 for one in (good, bad))
     return Pairing(
         pairs=_with_replacements(pairs),
@@ -117,13 +117,13 @@ def _rank_wait_us(profile: Profile) -> float:
     return sum(kernel.total_ns / 1000 - _own_us(kernel) for kernel in profile.kernels)
 
 
-def _with_replacements(pairs: dict[str, Pair]) -> dict[str, Pair]:
+def _with_replacements(pairs: dict[str, KernelPair]) -> dict[str, KernelPair]:
     """Join each kernel that is gone with the new one most like it, if any is."""
     gone = [pair for pair in pairs.values() if not pair.calls_after][:MOST_REPLACED]
     new = [pair for pair in pairs.values() if not pair.calls_before][:MOST_REPLACED]
     words = {pair.name: set(re.findall(r"[a-z]+|\d+", pair.name.lower())) for pair in gone + new}
 
-    def likeness(old: Pair, heir: Pair) -> float:
+    def likeness(old: KernelPair, heir: KernelPair) -> float:
         like_calls = 1 / LIKE_CALLS <= heir.calls_after / old.calls_before <= LIKE_CALLS
         like_work = old.category == heir.category != OTHER
         if not (like_calls or like_work):

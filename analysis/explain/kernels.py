@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from analysis.explain.kernel_names import labels
-from analysis.explain.kernel_pairs import Pair, Pairing, pair_up
+from analysis.explain.kernel_pairs import KernelPair, Pairing, pair_up
 from data.model.profiles import (
     ATTENTION,
     COMMUNICATION,
@@ -11,10 +11,10 @@ from data.model.profiles import (
     MOE,
     KernelChange,
     KernelDiff,
+    KernelShift,
     Profile,
     Profiled,
     Reading,
-    Shift,
 )
 
 # A kernel has moved if its time did by this factor, and by this share of all kernels' time.
@@ -34,7 +34,7 @@ UNLIKE_RATIO = 3
 MANY = 4
 KEPT = 12
 
-_CALLED_MORE = (Shift.NEW, Shift.MORE_CALLS)
+_CALLED_MORE = (KernelShift.NEW, KernelShift.MORE_CALLS)
 
 
 def diff_profiles(good: Sequence[Profiled], bad: Sequence[Profiled]) -> KernelDiff | None:
@@ -62,27 +62,27 @@ def diff_profiles(good: Sequence[Profiled], bad: Sequence[Profiled]) -> KernelDi
 
 
 def _shift(
-    pair: Pair, main: Pairing, other_good: Sequence[Pairing], other_bad: Sequence[Pairing]
-) -> Shift:
+    pair: KernelPair, main: Pairing, other_good: Sequence[Pairing], other_bad: Sequence[Pairing]
+) -> KernelShift:
     least, most = sorted([pair.us_before, pair.us_after])
     if most < MIN_RATIO * least or most - least < MIN_SHARE * main.us_before:
-        return Shift.SAME
+        return KernelShift.SAME
     usual = max((abs(other.added_by(pair.name)) for other in other_good), default=0)
     # A third of it will do in a later profile, which may hold another mix of steps.
     agreeing = [other for other in other_bad if other.added_by(pair.name) / pair.added_us > 1 / 3]
     if most - least <= TIMES_USUAL * usual or len(agreeing) < len(other_bad) / 2:
-        return Shift.UNSTEADY
+        return KernelShift.UNSTEADY
     return pair.shift
 
 
-def _read(main: Pairing, shifts: Mapping[str, Shift]) -> tuple[Reading, list[Pair]]:
+def _read(main: Pairing, shifts: Mapping[str, KernelShift]) -> tuple[Reading, list[KernelPair]]:
     """What the kernels' own times point at, and the kernels to blame."""
     ratios = [pair.time_ratio for pair in main.pairs.values() if pair.is_shared]
     far_off = sum(not 1 / UNLIKE_RATIO < ratio < UNLIKE_RATIO for ratio in ratios)
     if main.shared_calls < MIN_SHARED or far_off >= max(MANY, len(ratios) / 3):
         return Reading.UNLIKE, []
-    steady = [pair for name, pair in main.pairs.items() if shifts[name] != Shift.UNSTEADY]
-    grown = [pair for pair in steady if pair.added_us > 0 and shifts[pair.name] != Shift.SAME]
+    steady = [pair for name, pair in main.pairs.items() if shifts[name] != KernelShift.UNSTEADY]
+    grown = [pair for pair in steady if pair.added_us > 0 and shifts[pair.name] != KernelShift.SAME]
     if not grown or sum(pair.added_us for pair in steady) < MIN_SHARE * main.us_before:
         return Reading.NOTHING, []
     # One kernel may still stand far out from a GPU that is a little slower all round.
@@ -117,15 +117,15 @@ def _read_waiting(main: Pairing, other_good: Sequence[Pairing]) -> Reading:
     return Reading.NOTHING
 
 
-def _added(pairs: Sequence[Pair]) -> float:
+def _added(pairs: Sequence[KernelPair]) -> float:
     return sum(pair.added_us for pair in pairs)
 
 
 def _changes(
-    main: Pairing, shifts: Mapping[str, Shift], blamed: Sequence[Pair]
+    main: Pairing, shifts: Mapping[str, KernelShift], blamed: Sequence[KernelPair]
 ) -> tuple[KernelChange, ...]:
-    def importance(pair: Pair) -> tuple[bool, bool, float]:
-        has_moved = shifts[pair.name] != Shift.SAME
+    def importance(pair: KernelPair) -> tuple[bool, bool, float]:
+        has_moved = shifts[pair.name] != KernelShift.SAME
         return pair in blamed, has_moved, abs(pair.added_us) if has_moved else pair.us_after
 
     kept = sorted(main.pairs.values(), key=importance, reverse=True)[:KEPT]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from data.model import clues as kinds
 from data.model.clues import AnyClue, Clue
-from data.model.words import Cause
+from data.model.enums import Cause
 
 # The first clue that points anywhere decides. What was changed outranks how the change worked:
 # a new setting that brings stalls is `config`.

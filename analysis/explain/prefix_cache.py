@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from analysis.explain.contrast import Contrast
 from data.model.clues import PrefixCache
+from data.model.enums import Cause
 from data.model.findings import Finding
 from data.model.history import RunDetails
-from data.model.words import Cause
 
 # In percentage points.
 MIN_JUMP = 10.0

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 from statistics import median
 
+from analysis.explain.common_traits import name_words
 from analysis.explain.config_diff import WOBBLE, config_diff
 from analysis.explain.differences import model_name
-from analysis.explain.who_was_hit import name_words
 from analysis.model.scale import distance
 from data.model.clues import Successor
 from data.model.findings import Finding, LaneKey
@@ -40,8 +40,11 @@ class End:
 
 def began_then(silences: Sequence[Finding], lives: Iterable[Life]) -> list[Life]:
     """The lanes that began as these stopped, and outlived them."""
-    stopped = min(one.good_time or one.since for one in silences)
-    due, overdue = min(one.since for one in silences), max(one.until for one in silences)
+    stopped = min(silence.good_time or silence.since for silence in silences)
+    due, overdue = (
+        min(silence.since for silence in silences),
+        max(silence.until for silence in silences),
+    )
     return [
         life
         for life in lives

@@ -11,9 +11,9 @@ from analysis.model.points import late_reruns
 from analysis.model.scale import distance, median
 from analysis.model.shift import Level, shift, wander
 from data.model.clues import Rerun, SameCommit
+from data.model.enums import Cause, Status
 from data.model.findings import Change, Failure
 from data.model.history import CommitOrder, Lane, RunDetails
-from data.model.words import Cause, Status
 
 
 def same_commit(change: Change) -> Iterator[SameCommit]:

@@ -63,10 +63,10 @@ def coincidences(
     for clue in lead.explanation.clues:
         if isinstance(clue, Difference):
             key = clue.keys[0]
-            others = [one for one in hit if one.lane != lead.lane and _could_show(one, key)]
-            hit_without = sum(not differ(key, *_values(one, key)) for one in others)
+            others = [case for case in hit if case.lane != lead.lane and _could_show(case, key)]
+            hit_without = sum(not differ(key, *_values(other, key)) for other in others)
             hit_with = 1 + len(others) - hit_without
-            spared_with = sum(_had_it_too(clue, *_values(one, key)) for one in spared)
+            spared_with = sum(_had_it_too(clue, *_values(case, key)) for case in spared)
             if hit_with < SEPARATES * (hit_with + max(hit_without, spared_with)):
                 yield Coincidence(clue.name, hit_without, spared_with)
 

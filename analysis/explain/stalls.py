@@ -6,11 +6,11 @@ from functools import partial
 
 from analysis.explain.contrast import Contrast
 from data.model.clues import Stall
+from data.model.enums import Cause
 from data.model.findings import Finding
 from data.model.history import RunDetails
 from data.model.records import Event
 from data.model.requests import PAUSE
-from data.model.words import Cause
 
 # Stalls must have grown by this factor, since those that the good runs had too explain nothing.
 MIN_GROWTH = 1.5

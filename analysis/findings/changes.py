@@ -13,9 +13,9 @@ from analysis.model.noise import WINDOW
 from analysis.model.scale import distance
 from analysis.model.segments import NEARBY
 from analysis.model.shift import REAL, SURE, Level, Shift, shift
+from data.model.enums import Kind, State
 from data.model.findings import Change
 from data.model.history import CommitOrder
-from data.model.words import Kind, State
 
 # A gain that makes up a loss is only a recovery, unless it goes this many times the least change
 # beyond the old level, or the loss had lasted so long that its level had become normal.

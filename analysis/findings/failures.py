@@ -18,10 +18,10 @@ from analysis.findings.outcomes import (
 )
 from analysis.model.points import without_reruns
 from data.model.clues import LostRequests
+from data.model.enums import State, Status
 from data.model.findings import Failure
 from data.model.history import CommitOrder, Lane, RunDetails
 from data.model.records import MAX_LOST
-from data.model.words import State, Status
 
 
 def runs_needed(lane: Lane) -> list[int]:

@@ -14,12 +14,12 @@ from analysis.findings.series import FittedLane, FittedSeries
 from analysis.model.changes import Step, fit
 from analysis.model.points import series_of
 from analysis.model.siblings import Sibling, share_steps
+from data.model.enums import Kind, State
 from data.model.findings import Change
 from data.model.history import CommitOrder, Lane
 from data.model.metrics import Metric, headline
 from data.model.series import ChangeRow, SeriesRow
 from data.model.settings import Settings
-from data.model.words import Kind, State
 from data.text import change_pct
 
 _headline = cache(headline)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from analysis.model.points import Points
+from data.model.enums import Status
 from data.model.history import Integers, Lane, RunDetails
 from data.model.records import FAILED_TRY, MAX_LOST, Event
-from data.model.words import Status
 
 # A first try is forgiven unless its error also came on another of this many latest nights.
 RECENT_NIGHTS = 5

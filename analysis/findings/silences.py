@@ -6,9 +6,9 @@ from datetime import datetime
 import numpy as np
 
 from analysis.model.points import BACK_TO_BACK, overtaken
+from data.model.enums import Status
 from data.model.findings import Failure, Finding, LaneRow, Silence
 from data.model.history import DAY, CommitOrder, Lane, Times
-from data.model.words import Status
 
 MIN_GAPS = 3
 RECENT_GAPS = 15

@@ -11,12 +11,12 @@ from analysis.findings.series import FittedLane, FittedSeries
 from analysis.model.noise import WINDOW
 from analysis.model.points import republished, without_reruns
 from analysis.model.scale import median
+from data.model.enums import State
 from data.model.findings import Change, Finding
 from data.model.history import DAY, Lane
 from data.model.metrics import headline
 from data.model.records import SAME_NIGHT
 from data.model.settings import Settings
-from data.model.words import State
 from data.text import count, day, number, percent
 
 # The loss that a healthy case would have shown, and has not.

@@ -105,7 +105,7 @@ def capacities(history: Sequence[Sweep], yardstick: Yardstick) -> list[Capacity]
     found = []
     latest: dict[str, Point] = {}
     for sweep in history:
-        judged = {one.case_name: one for one in sweep.points if yardstick.can_judge(one)}
+        judged = {point.case_name: point for point in sweep.points if yardstick.can_judge(point)}
         if not judged:
             continue
         latest |= judged

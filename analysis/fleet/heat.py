@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from analysis.fleet.nights import NO_RUN, Nights
 from analysis.model.noise import WINDOW, Noise
 from analysis.model.shift import REAL, Level, shift
+from data.model.enums import Kind, Status
 from data.model.findings import Change, Finding, LaneKey, LaneRow
 from data.model.history import Floats, Integers
-from data.model.records import STATUSES
-from data.model.words import Kind, Status
+from data.model.records import SAME_NIGHT, STATUSES
 
 NIGHTS_SHOWN = 30
 # A change of each of these sizes gets a deeper shade, if the lane's noise does not explain it.
@@ -54,7 +54,9 @@ def heat(
     needed = [shift(level, Level(0), Noise(sd, WINDOW)).needed(REAL) for sd in sds]
     sizes = np.where(np.abs(changes) > 100 * np.array(needed)[:, None], np.abs(changes), 0)
     signs = {True: 1, False: -1, None: 0}
-    better = np.array([signs[one.higher_is_better] if one else 0 for one in nights.metrics])
+    better = np.array(
+        [signs[metric.higher_is_better] if metric else 0 for metric in nights.metrics]
+    )
     directions = np.sign(np.nan_to_num(changes)).astype(np.int64) * better[:, None]
     shades = np.searchsorted(SHADES_PCT, sizes, side="right") * directions
 
@@ -95,7 +97,7 @@ def _expected(
     for row, lane in enumerate(lanes):
         if lane.due:
             expected[row, night(row, lane.due) :] = True
-        expected[row, night(row, awaited_until + timedelta(hours=12)) :] = False
+        expected[row, night(row, awaited_until + SAME_NIGHT) :] = False
     return expected
 
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from analysis.model.points import overtaken, points_of
 from analysis.model.scale import median
+from data.model.enums import Status
 from data.model.findings import LaneKey
 from data.model.history import CommitOrder, Floats, Lane
 from data.model.metrics import Metric
 from data.model.records import STATUSES
 from data.model.series import ChangeRow
-from data.model.words import Status
 
 
 @dataclass(frozen=True, slots=True)

@@ -77,11 +77,15 @@ _OF_RELATION = {
 def remarks(result: Comparison) -> Iterator[Remark]:
     found: list[tuple[Verdict | CaseFailure | BrokenLimit | Unverified, Ground]] = [
         *((one, Ground.UNVERIFIED) for one in result.unverified),
-        *((one, ground) for one in result.verdicts for ground in _OF_OUTCOME[one.verdict]),
-        *((one, _OF_RELATION[one.relation]) for one in result.failures),
         *(
-            (one, Ground.UNMEASURED if one.head is None else Ground.BEYOND_LIMIT)
-            for one in result.limits
+            (verdict, ground)
+            for verdict in result.verdicts
+            for ground in _OF_OUTCOME[verdict.verdict]
+        ),
+        *((failure, _OF_RELATION[failure.relation]) for failure in result.failures),
+        *(
+            (limit, Ground.UNMEASURED if limit.head is None else Ground.BEYOND_LIMIT)
+            for limit in result.limits
         ),
     ]
     for one, ground in found:

@@ -20,13 +20,13 @@ from analysis.findings.outcomes import (
 )
 from analysis.model.points import points_of
 from data.model.comparison import BrokenLimit, CaseFailure, Relation
+from data.model.enums import Status
 from data.model.findings import Change, Finding
 from data.model.history import Lane, RunDetails
 from data.model.metrics import headline
 from data.model.records import MAX_LOST
 from data.model.settings import Policy, Settings
 from data.model.sides import Place, Sides
-from data.model.words import Status
 from data.text import percent
 
 # A loss of requests is worse than another if it is this many times as large.
@@ -34,7 +34,7 @@ CLEARLY_WORSE = 1.25
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class NightFault:
     """One way in which a night went wrong, and how badly."""
 
     text: str
@@ -44,13 +44,13 @@ class Fault:
     tried: int = 1
     lost: float = 0.0
 
-    def is_worse_than(self, other: "Fault") -> bool:
+    def is_worse_than(self, other: "NightFault") -> bool:
         is_more_often = self.runs > other.runs and self.runs * other.tried > other.runs * self.tried
         return is_more_often or self.lost > CLEARLY_WORSE * other.lost + MAX_LOST
 
 
 # By signature.
-Faults = dict[str, Fault]
+Faults = dict[str, NightFault]
 
 
 def failure(place: Place, sides: Sides, policy: Policy) -> CaseFailure | None:
@@ -105,7 +105,7 @@ def _of(night: Night, runs: list[FailedRun]) -> Faults:
         if run.status == Status.DEGRADED and lost and not cause:
             text += f": lost {percent(100 * max(lost))} of its requests"
         text += f" ({len(same)} of {tried} runs)" if night.good else ""
-        faults[run.signature] = Fault(
+        faults[run.signature] = NightFault(
             text, run.status == Status.INFRA, len(same), tried, max(lost, default=0)
         )
     return faults
@@ -122,7 +122,7 @@ def _losses(lane: Lane) -> tuple[Faults, Faults]:
         if usual is None:
             return {}
         text = f"completed {counts[place]:,.0f} requests of the usual {usual:,}"
-        return {SHORTFALL: Fault(text, lost=1 - counts[place] / usual)}
+        return {SHORTFALL: NightFault(text, lost=1 - counts[place] / usual)}
 
     return at(len(counts) - head_nights - 1), at(len(counts) - 1) if head_nights else {}
 

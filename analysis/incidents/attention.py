@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from analysis.model.scale import distance
 from analysis.model.tails import Tails, chance_of_crowd
+from data.model.enums import Kind, State
 from data.model.findings import Change, Finding
-from data.model.words import Kind, State
 
 # The budget is one false call a week for 500 series. Half of it goes to large moves, and half to
 # moves in several cases. This is one half, for each series and night.

@@ -6,10 +6,10 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
+from data.model.enums import Kind
 from data.model.findings import Finding, Frame
 from data.model.history import CommitOrder
 from data.model.metrics import recognise
-from data.model.words import Kind
 
 # Without a repository, commits are taken to have landed in a gap of over this length.
 UNSEEN_COMMITS = timedelta(days=3)
@@ -59,8 +59,8 @@ def _span(finding: Finding, order: CommitOrder) -> range:
 def _frame(
     good: str | None, bad: str | None, holders: Sequence[Finding], order: CommitOrder
 ) -> Frame:
-    first = min(holders, key=lambda one: one.since)
-    gap = first.since - max(one.good_time or first.since for one in holders)
+    first = min(holders, key=lambda finding: finding.since)
+    gap = first.since - max(finding.good_time or first.since for finding in holders)
     is_paused = gap >= LONG_PAUSE and first.kind != Kind.MISSING
     pause_days = round(gap / timedelta(days=1)) if is_paused else None
     if not good or not bad or good == bad:

@@ -9,9 +9,9 @@ from datetime import datetime, timedelta
 from statistics import median
 
 from analysis.model.scale import distance
+from data.model.enums import Kind
 from data.model.findings import Change, Finding, LaneKey
 from data.model.history import CommitOrder
-from data.model.words import Kind
 
 NO_CLUE = ""
 # Latecomers join an event that hit this many cases, if their run came this soon
@@ -64,8 +64,8 @@ def _place(finding: Finding) -> tuple[datetime, LaneKey, str, str, str]:
 
 
 def _by_commit(pool: list[Finding], order: CommitOrder) -> list[list[Finding]]:
-    likely = [_commit_span(one, order) or Span(0, 0) for one in pool]
-    widest = [_commit_span(one, order, widest=True) or Span(0, 0) for one in pool]
+    likely = [_commit_span(finding, order) or Span(0, 0) for finding in pool]
+    widest = [_commit_span(finding, order, widest=True) or Span(0, 0) for finding in pool]
     return _cover(pool, likely, widest)
 
 
@@ -135,16 +135,16 @@ def _join_latecomers(
     for members in sorted(groups, key=_cases, reverse=True):
         earlier = (
             host
-            for one in members
-            if one.good_time and one.since - one.good_time <= LATEST
-            for host in hosts.get((siblings.get(one.lane), one.good_commit), ())
+            for member in members
+            if member.good_time and member.since - member.good_time <= LATEST
+            for host in hosts.get((siblings.get(member.lane), member.good_commit), ())
         )
         if host := next((host for host in earlier if _is_like(members, host)), None):
             host += members
             continue
         kept.append(members)
         if _cases(members) >= MIN_HOST:
-            for key in {(siblings.get(one.lane), one.bad_commit) for one in members}:
+            for key in {(siblings.get(member.lane), member.bad_commit) for member in members}:
                 hosts[key].append(members)
     return kept
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from data.model.enums import Kind, State
 from data.model.findings import Change, Filing, Finding
-from data.model.words import Kind, State
 
 
 class Inheritance(NamedTuple):

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from analysis.explain import words
+from analysis.explain import sentences
 from analysis.explain.precedence import deciding, rank
 from data.model import clues as kinds
 from data.model.clues import AnyClue, Clue
+from data.model.enums import Cause
 from data.model.findings import Change, Finding, Frame
-from data.model.words import Cause
 
 # Only some cases of an incident are run again, logged or profiled, so one may speak for the rest.
 _BORROWED = (
@@ -25,14 +25,14 @@ def reasons(current: Sequence[Finding], frame: Frame) -> tuple[Clue, list[str]]:
     own = _own_clues(current, frame)
     other, borrowed = _borrowed(current, own)
     decisive = deciding([*own, *borrowed])
-    sentences = []
+    told = []
     if frame.pause_days:
-        sentences.append(f"It follows a gap of {frame.pause_days:,} days with no result.")
+        told.append(f"It follows a gap of {frame.pause_days:,} days with no result.")
     if decisive.cause == Cause.UNKNOWN:
-        sentences += _no_cause(current[0], own)
-    sentences += words.sentences([one for one in own if _is_worth_telling(one, decisive.cause)])
-    sentences += [f"In {other.lane}: {text}" for text in words.sentences(borrowed)]
-    return decisive, sentences
+        told += _no_cause(current[0], own)
+    told += sentences.sentences([one for one in own if _is_worth_telling(one, decisive.cause)])
+    told += [f"In {other.lane}: {text}" for text in sentences.sentences(borrowed)]
+    return decisive, told
 
 
 def _own_clues(current: Sequence[Finding], frame: Frame) -> list[AnyClue]:
@@ -81,4 +81,4 @@ def _no_cause(lead: Finding, clues: Sequence[AnyClue]) -> Iterator[str]:
     found = lead.explanation
     is_told = any(not isinstance(clue, kinds.Commonality | kinds.Latencies) for clue in clues)
     if isinstance(lead, Change) and not (lead.drift or lead.inherited or is_told):
-        yield words.no_cause(has_logs=found.has_logs, has_diff=bool(found.config))
+        yield sentences.no_cause(has_logs=found.has_logs, has_diff=bool(found.config))

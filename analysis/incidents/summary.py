@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 from analysis.incidents.priority import current_members, have_stopped, priority
 from analysis.incidents.reasons import reasons
 from data.model.clues import Clue
+from data.model.enums import Kind, State, Status, Triage
 from data.model.findings import (
     Change,
     Failure,
@@ -23,7 +24,6 @@ from data.model.findings import (
 )
 from data.model.metrics import metric_named
 from data.model.records import SAME_NIGHT
-from data.model.words import Kind, State, Status, Triage
 from data.text import count, day, number, percent, short, some
 
 VERBS = {

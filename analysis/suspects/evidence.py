@@ -12,7 +12,7 @@ from data.model.records import INCIDENTAL_KEY
 
 def from_evidence(shared: Sequence[AnyClue], cases: Sequence[Explanation]) -> Iterator[Hint]:
     """`shared` are the clues that only the whole incident shows. Each fact counts once."""
-    clues = [*shared, *(clue for one in cases for clue in one.clues)]
+    clues = [*shared, *(clue for case in cases for clue in case.clues)]
     for clue in clues:
         if isinstance(clue, Commonality):
             yield from hints.from_commonality(clue)
@@ -23,14 +23,14 @@ def from_evidence(shared: Sequence[AnyClue], cases: Sequence[Explanation]) -> It
     differences = [clue for clue in clues if isinstance(clue, Difference)]
     chance = {clue.name for clue in clues if isinstance(clue, Coincidence)}
     blamed = {key for clue in differences if clue.name not in chance for key in clue.keys}
-    for change in {change.key: change for one in cases for change in one.config}.values():
+    for change in {change.key: change for case in cases for change in case.config}.values():
         if change.key in blamed or (names_in(change.key) and not INCIDENTAL_KEY.search(change.key)):
             yield from hints.from_config(change)
 
-    for lines in dict.fromkeys(one.last_lines for one in cases if one.last_lines):
+    for lines in dict.fromkeys(case.last_lines for case in cases if case.last_lines):
         yield from hints.from_traceback(lines)
-    for event in {event.signature: event for one in cases for event in one.events}.values():
+    for event in {event.signature: event for case in cases for event in case.events}.values():
         yield from hints.from_event(event)
-    for diff in filter(None, (one.kernels for one in cases)):
+    for diff in filter(None, (case.kernels for case in cases)):
         for kernel in diff.blamed:
             yield from hints.from_kernel(kernel)

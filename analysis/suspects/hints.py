@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from itertools import chain, pairwise
 from pathlib import Path, PurePosixPath
 
-from analysis.suspects.words import Texts, split, term
+from analysis.suspects.terms import Texts, split, term
 from data.model.clues import Aspect, Commonality
 from data.model.commits import names_in
 from data.model.findings import ConfigChange
@@ -45,7 +45,7 @@ _FRAME = re.compile(
 )
 
 
-class Source(Enum):
+class HintSource(Enum):
     """Hints from one source say the same thing in several ways, so only the best one counts."""
 
     CASES = auto()
@@ -57,7 +57,7 @@ class Source(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Hint:
-    source: Source
+    source: HintSource
     term: str
     # From 0 to 1.
     strength: float
@@ -81,16 +81,16 @@ def _topics_in(text: str) -> list[str]:
     return [name for name, topic in _topics().items() if any(map(texts.holding, topic["signs"]))]
 
 
-def _related(source: Source, text: str, strength: float, why: str) -> Iterator[Hint]:
+def _related(source: HintSource, text: str, strength: float, why: str) -> Iterator[Hint]:
     for topic in _topics_in(text):
         yield from _topic(source, topic, strength, why)
 
 
-def _topic(source: Source, topic: str, strength: float, why: str) -> Iterator[Hint]:
+def _topic(source: HintSource, topic: str, strength: float, why: str) -> Iterator[Hint]:
     return (Hint(source, word, RELATED * strength, why) for word in _topics()[topic]["code"])
 
 
-def _name(source: Source, name: str, strength: float, why: str) -> Iterator[Hint]:
+def _name(source: HintSource, name: str, strength: float, why: str) -> Iterator[Hint]:
     """A name, each two words of it that stand together, and its topics."""
     yield Hint(source, term(name), strength, why)
     for pair in pairwise(split(name)):
@@ -111,9 +111,9 @@ def case_words(description: str) -> frozenset[str]:
 def from_cases(hit: Sequence[str], spared: Sequence[str]) -> Iterator[Hint]:
     """What most of the cases hit have: the more telling, the fewer of the spared have it too."""
     for word, strength, who in _shared(list(map(case_words, hit)), list(map(case_words, spared))):
-        yield Hint(Source.CASES, term(word), strength, who.format(f"“{word}”"))
+        yield Hint(HintSource.CASES, term(word), strength, who.format(f"“{word}”"))
     for topic, strength, who in _shared(list(map(_topics_in, hit)), list(map(_topics_in, spared))):
-        yield from _topic(Source.CASES, topic, strength, who.format(topic))
+        yield from _topic(HintSource.CASES, topic, strength, who.format(topic))
 
 
 def _shared(
@@ -145,24 +145,24 @@ def from_commonality(clue: Commonality) -> Iterator[Hint]:
     """From a workload or setting that sets the cases hit apart. `from_cases` covers their names."""
     if clue.aspect == Aspect.SETTING:
         why = f"only the cases hit have {clue.key}={clip(clue.value, 60)}"
-        yield from _setting(Source.CASES, clue.key, [clue.value], why)
+        yield from _setting(HintSource.CASES, clue.key, [clue.value], why)
     elif clue.aspect == Aspect.SPECULATION:
-        yield from _topic(Source.CASES, SPECULATION, 1, f"only the cases hit use {SPECULATION}")
+        yield from _topic(HintSource.CASES, SPECULATION, 1, f"only the cases hit use {SPECULATION}")
     elif clue.aspect in _AT_SCALE and clue.side == "above":
         topic, what = _AT_SCALE[clue.aspect]
-        yield from _topic(Source.CASES, topic, 1, f"only cases with {what} were hit")
+        yield from _topic(HintSource.CASES, topic, 1, f"only cases with {what} were hit")
 
 
 def from_acceptance() -> Iterator[Hint]:
-    return _topic(Source.LOG, SPECULATION, 1, f"{SPECULATION} accepts another number of tokens")
+    return _topic(HintSource.LOG, SPECULATION, 1, f"{SPECULATION} accepts another number of tokens")
 
 
 def from_config(change: ConfigChange) -> Iterator[Hint]:
     why = f"{change.key} differs between the good runs and the bad"
-    return _setting(Source.CONFIG, change.key, [change.before or "", change.after or ""], why)
+    return _setting(HintSource.CONFIG, change.key, [change.before or "", change.after or ""], why)
 
 
-def _setting(source: Source, key: str, values: Sequence[str], why: str) -> Iterator[Hint]:
+def _setting(source: HintSource, key: str, values: Sequence[str], why: str) -> Iterator[Hint]:
     *parents, name = key.split(".")
     # In `moe_config.backend` the parent is what tells, and in `versions.torch` it is not.
     if parents and names_in(parents[-1]) and not names_in(name):
@@ -178,23 +178,23 @@ def from_traceback(lines: str) -> Iterator[Hint]:
     for depth, (script, function, native) in enumerate(frames):
         path, strength = PurePosixPath(script or native), OUTER_FRAME**depth
         why = f"the traceback passes through {path.name}"
-        yield Hint(Source.FRAMES, term("/".join(path.parts[-2:])), strength, why)
-        yield Hint(Source.FRAMES, term(path.name), PARTIAL * strength, why)
+        yield Hint(HintSource.FRAMES, term("/".join(path.parts[-2:])), strength, why)
+        yield Hint(HintSource.FRAMES, term(path.name), PARTIAL * strength, why)
         if names_in(function):
-            yield Hint(Source.LOG, term(function), strength, "the traceback passes through it")
+            yield Hint(HintSource.LOG, term(function), strength, "the traceback passes through it")
 
 
 def from_event(event: Event) -> Iterator[Hint]:
     for name in names_in(event.signature):
         # The class of an exception says little of where it was raised.
         if not name.endswith(("Error", "Exception")):
-            yield from _name(Source.LOG, name, 1, f"the log names {clip(name, 60)}")
-    yield from _related(Source.LOG, event.kind, 1, f"the log has {event.kind} events")
+            yield from _name(HintSource.LOG, name, 1, f"the log names {clip(name, 60)}")
+    yield from _related(HintSource.LOG, event.kind, 1, f"the log has {event.kind} events")
 
 
 def from_kernel(kernel: KernelChange) -> Iterator[Hint]:
     why = f"the profile blames {kernel.label}"
     for name in filter(None, [kernel.label, kernel.replaces]):
         # Without its namespace and template arguments.
-        yield from _name(Source.KERNEL, name.partition("<")[0].rpartition("::")[2], 1, why)
-    yield from _related(Source.KERNEL, kernel.category, 1, why)
+        yield from _name(HintSource.KERNEL, name.partition("<")[0].rpartition("::")[2], 1, why)
+    yield from _related(HintSource.KERNEL, kernel.category, 1, why)

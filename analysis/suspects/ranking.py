@@ -12,13 +12,19 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import PurePosixPath
 
-from analysis.suspects.hints import Hint, Source, case_words
-from analysis.suspects.words import Texts
+from analysis.suspects.hints import Hint, HintSource, case_words
+from analysis.suspects.terms import Texts
 from data.model.commits import Diff
 from data.text import clip, short
 
 # The odds that the culprit matches a full-strength hint.
-ODDS = {Source.CASES: 4, Source.CONFIG: 6, Source.FRAMES: 8, Source.LOG: 8, Source.KERNEL: 8}
+ODDS = {
+    HintSource.CASES: 4,
+    HintSource.CONFIG: 6,
+    HintSource.FRAMES: 8,
+    HintSource.LOG: 8,
+    HintSource.KERNEL: 8,
+}
 # How much a match counts, by where it is. A diff mentions common words in passing, but not a
 # term of this many letters.
 IN_SUBJECT, IN_DIFF, RARE_IN_DIFF, RARE_LETTERS = 0.7, 0.25, 0.8, 12
@@ -81,8 +87,10 @@ def rank(
 ) -> list[Ranked]:
     """Likeliest first; ties stay in the order given. `spared` are words of spared cases alone."""
     matches = _match(candidates, hints)
-    ranked = [_weigh(one, list(matches[one.sha].values()), spared) for one in candidates]
-    return sorted(ranked, key=lambda one: (one.is_inert, -one.weight))
+    ranked = [
+        _weigh(candidate, list(matches[candidate.sha].values()), spared) for candidate in candidates
+    ]
+    return sorted(ranked, key=lambda suspect: (suspect.is_inert, -suspect.weight))
 
 
 def _weigh(candidate: Candidate, evidence: list[_Factor], spared: Collection[str]) -> Ranked:
@@ -93,14 +101,14 @@ def _weigh(candidate: Candidate, evidence: list[_Factor], spared: Collection[str
         evidence = [*evidence, _Factor(4, "Other cases that ran more commits moved here.")]
     kind = _by_kind(candidate, spared)
     factors = sorted([*evidence, kind], key=lambda one: -one.odds)
-    notable = [one for one in factors if one.odds >= NOTABLE and one is not kind]
-    telling = [one for one in notable if one.is_specific][:2] or notable[:1]
-    against = [one for one in factors if one.odds < 1]
+    notable = [factor for factor in factors if factor.odds >= NOTABLE and factor is not kind]
+    telling = [factor for factor in notable if factor.is_specific][:2] or notable[:1]
+    against = [factor for factor in factors if factor.odds < 1]
     return Ranked(
         candidate.sha,
-        weight=math.prod(one.odds for one in factors),
+        weight=math.prod(factor.odds for factor in factors),
         reason=" ".join(one.sentence for one in telling + against or [kind]),
-        has_evidence=any(one.is_specific for one in telling) and not against,
+        has_evidence=any(factor.is_specific for factor in telling) and not against,
         is_inert=_is_inert(candidate),
     )
 
@@ -151,16 +159,20 @@ def _spared_word(path: str, spared: Collection[str]) -> str | None:
 
 def _match(
     candidates: Sequence[Candidate], hints: Iterable[Hint]
-) -> dict[str, dict[Source, _Factor]]:
+) -> dict[str, dict[HintSource, _Factor]]:
     """For each commit, the hint of each source that raises its odds most."""
-    live = [_Searched(one) for one in candidates if not _is_inert(one)]
-    strongest: dict[tuple[Source, str], Hint] = {}
-    for hint in sorted(hints, key=lambda one: -one.strength):
+    live = [_Searched(candidate) for candidate in candidates if not _is_inert(candidate)]
+    strongest: dict[tuple[HintSource, str], Hint] = {}
+    for hint in sorted(hints, key=lambda hint: -hint.strength):
         if len(hint.term) >= 3:
             strongest.setdefault((hint.source, hint.term), hint)
-    best: dict[str, dict[Source, _Factor]] = defaultdict(dict)
+    best: dict[str, dict[HintSource, _Factor]] = defaultdict(dict)
     for hint in strongest.values():
-        found = {one.sha: max(places) for one in live if (places := list(one.find(hint.term)))}
+        found = {
+            candidate.sha: max(places)
+            for candidate in live
+            if (places := list(candidate.find(hint.term)))
+        }
         # The fewer commits match, the more a match tells.
         rarity = len(live) / (1 + sum(counts for counts, _ in found.values()))
         for sha, (counts, where) in found.items():

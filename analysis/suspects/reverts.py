@@ -17,12 +17,12 @@ class Reverts:
     def __init__(self, commits: Collection[Commit]) -> None:
         self._reverts: dict[str, list[str]] = defaultdict(list)
         self._undone: dict[str, list[str]] = defaultdict(list)
-        reverts = [one for one in commits if one.reverts or _REVERT.search(one.subject)]
+        reverts = [commit for commit in commits if commit.reverts or _REVERT.search(commit.subject)]
         by_name = defaultdict(list)
         for commit in sorted(commits if reverts else (), key=lambda one: one.commit_time):
             for name in _names(commit):
                 by_name[name].append(commit)
-        for revert in sorted(reverts, key=lambda one: (one.commit_time, one.sha)):
+        for revert in sorted(reverts, key=lambda revert: (revert.commit_time, revert.sha)):
             named = [
                 one.sha
                 for start in (revert.reverts or "").split()

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from analysis.fleet.curves import Capacity, Yardstick
-from dashboard.families import Family
 from dashboard.figures import GREY, SYMBOLS, UNDIMMED, Trace, axis, faint, figure, look, plain
 from data.model.fleet import Point
 from data.model.metrics import Metric
 from data.text import number, short
+from perfsanity.jobs.families import Family
 
 # With more lines than this, only the hover text tells each point's load.
 MOST_LABELLED = 4
@@ -47,7 +47,7 @@ def curves(families: Sequence[Family], across: Across, yardstick: Yardstick) -> 
     latency = across.metric.name
 
     def trace(family: Family, points: Sequence[Point]) -> Trace:
-        drawn = [one for one in points if yardstick.rate(one) and one.values.get(latency)]
+        drawn = [point for point in points if yardstick.rate(point) and point.values.get(latency)]
         places = [across.place(point.values[latency]) for point in drawn]
         loads = [plain(family.load(point)) for point in drawn]
         return _points(family, drawn, yardstick) | {"x": places, "text": loads}

@@ -20,8 +20,8 @@ from dashboard.figures import (
     plain,
     stacked,
 )
+from data.model.enums import Kind, State, Status
 from data.model.findings import Change, Finding
-from data.model.words import Kind, State, Status
 from data.text import number, short, signed
 
 # By run id: what `browse.run_notes` gives.
@@ -82,7 +82,11 @@ def _traces(trend: Trend, position: int, notes: Notes, since: datetime) -> list[
         marks, words = [points[at] for at in eventful], [told[at] for at in eventful]
         traces.append(_runs(marks, words, notes, y=values[eventful], name="events", marker=marker))
     for status, sign in _FAILURE_SYMBOLS.items():
-        if failed := [one for one in trend.failures if one.status == status and one.time >= since]:
+        if failed := [
+            failure
+            for failure in trend.failures
+            if failure.status == status and failure.time >= since
+        ]:
             words = [f"{name}: {status}, no value"] * len(failed)
             heights = [_level_at(trend, mark.time) for mark in failed]
             marker = {"symbol": sign, "size": 11, "color": ALERT}
@@ -142,8 +146,10 @@ def trends(
     traces, labels = [], []
     for row, overlaid in enumerate(rows, 1):
         for position, trend in enumerate(overlaid):
-            traces += [one | {"yaxis": f"y{row}"} for one in _traces(trend, position, notes, since)]
-            labels += [one | {"yref": f"y{row}"} for one in _labels(trend, position, since)]
+            traces += [
+                trace | {"yaxis": f"y{row}"} for trace in _traces(trend, position, notes, since)
+            ]
+            labels += [label | {"yref": f"y{row}"} for label in _labels(trend, position, since)]
     if shown := [mark for mark in excluded if mark.time >= since]:
         heights = [_level_at(rows[0][0], mark.time) for mark in shown]
         marker = {"symbol": "square-x-open", "size": 11, "color": GREY}

@@ -5,14 +5,15 @@ from itertools import combinations, groupby
 
 import streamlit as st
 
-from dashboard import cards, commits, link, markup, narrowing, session, widgets
+from dashboard import cards, commits, filters, markup, session, url_state, widgets
 from data.model.comparison import CANNOT_TELL, FAIL, PASS, Comparison, Geomeans, Rollup
 from data.model.metrics import metric_named
 from data.model.records import now
 from data.store import fleet, history, incidents
 from data.text import count, signed
-from report.comparison import compare_commits, compare_gpus, markdown, tables
-from report.comparison_tables import captions, leading_metrics, title
+from perfsanity.jobs.compare import compare_commits, compare_gpus
+from report.comparison import markdown
+from report.comparison_tables import captions, leading_metrics, tables, title
 
 COMMITS, GPUS = "Two commits", "Two GPU types"
 BADGES = {PASS: ("better", "✓"), FAIL: ("worse", "✕"), CANNOT_TELL: ("missing", "?")}
@@ -21,18 +22,18 @@ CALM_PCT = 5
 
 
 def two_commits() -> Comparison:
-    branches = {one.branch: f"{one.branch}, where the head left it" for one in ran}
+    branches = {recent.branch: f"{recent.branch}, where the head left it" for recent in ran}
     left, right = st.columns(2)
     with left:
         base = commits.choose("Base", "base", ran, ran[0].branch, branches)
     with right:
         head = commits.choose("Head", "head", ran, ran[0].commit_sha)
-    link.pin(base=base, head=head)
+    url_state.pin(base=base, head=head)
     return compare_commits(db, settings, base, head, scope.places)
 
 
 def two_gpus() -> Comparison:
-    both = [one for one in ran if len(one.gpus) > 1]
+    both = [recent for recent in ran if len(recent.gpus) > 1]
     if not both:
         st.info("No commit has run these cases on two GPU types.")
         st.stop()
@@ -48,10 +49,10 @@ def two_gpus() -> Comparison:
         newest = next((one for one in both if not one.pr), both[0])
         commit = commits.choose("Commit", "commit", both, newest.commit_sha)
     with left:
-        base = link.choice("Base GPU", "base_gpu", gpus, likeliest[0])
+        base = url_state.choice("Base GPU", "base_gpu", gpus, likeliest[0])
     with right:
-        head = link.choice("Head GPU", "head_gpu", gpus, likeliest[1])
-    link.pin(commit=commit)
+        head = url_state.choice("Head GPU", "head_gpu", gpus, likeliest[1])
+    url_state.pin(commit=commit)
     return compare_gpus(db, settings, commit, base, head, scope.places)
 
 
@@ -95,13 +96,13 @@ def show_rollup(result: Comparison) -> None:
     markup.show("fleet.html", "rollup", [metric_named(name).label for name in reach], rows)
 
 
-db, settings, scope = session.database(), session.settings(), narrowing.bar()
+db, settings, scope = session.database(), session.settings(), filters.bar()
 ran = fleet.recent_commits(db, scope.cases, scope.branch)
 metrics = history.metrics(db, settings)
 if not ran:
     st.info("These cases have no runs on that branch.")
     st.stop()
-mode = link.switch("Compare", "what", [COMMITS, GPUS])
+mode = url_state.switch("Compare", "what", [COMMITS, GPUS])
 result = two_commits() if mode == COMMITS else two_gpus()
 
 if mode == COMMITS or result.exit_code:
@@ -117,9 +118,11 @@ for name, rows in tables(result, everything=True).items():
         show_rollup(result)
     elif name == "Incidents between the two":
         widgets.heading(name)
-        every = {one.incident_id: one for one in incidents.all_incidents(db)}
-        between = [every[one.incident_id] for one in result.incidents]
-        markup.show("incidents.html", "cards", [cards.card(one, now()) for one in between])
+        every = {incident.incident_id: incident for incident in incidents.all_incidents(db)}
+        between = [every[incident.incident_id] for incident in result.incidents]
+        markup.show(
+            "incidents.html", "cards", [cards.card(incident, now()) for incident in between]
+        )
     elif name in diffs:
         widgets.kernels(name, told[name], diffs[name])
     else:

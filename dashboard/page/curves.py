@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import streamlit as st
 
 from analysis.fleet.curves import Yardstick, capacities, nearest_metric
-from dashboard import commits, link, markup, narrowing, runs, session, widgets
-from dashboard.families import Family, load_families
+from dashboard import commits, filters, markup, runs, session, url_state, widgets
 from dashboard.figures import curves
 from data.errors import UserError
 from data.model.metrics import Metric
 from data.model.workload import Case
 from data.store import fleet, sides
 from data.text import number, short
+from perfsanity.jobs.families import Family, load_families
 
 NEWEST, NOTHING, UNNAMED = "newest", "nothing", "No model stated"
 PER_USER, FIRST_TOKEN = "Tokens/s per user", "TTFT"
@@ -29,7 +29,9 @@ def pick_model() -> list[Case]:
         sizes = Counter((case.family, case.gpu) for case in by_model[model])
         return model != UNNAMED, max(sizes.values()), len(sizes)
 
-    return by_model[link.choice("Curves of", "of", sorted(by_model), max(by_model, key=longest))]
+    return by_model[
+        url_state.choice("Curves of", "of", sorted(by_model), max(by_model, key=longest))
+    ]
 
 
 def pick_commit(label: str, key: str, none: str, wording: str) -> str | None:
@@ -42,7 +44,7 @@ def pick_commit(label: str, key: str, none: str, wording: str) -> str | None:
 
 
 def pick_limit(metric: Metric | None, key: str) -> dict[str, float]:
-    if metric and (most := link.amount(f"{metric.label} limit, ms", key, placeholder="None")):
+    if metric and (most := url_state.amount(f"{metric.label} limit, ms", key, placeholder="None")):
         return {metric.name: most}
     return {}
 
@@ -80,12 +82,12 @@ def caption() -> str:
     return " ".join(notes)
 
 
-db, scope = session.database(), narrowing.bar()
-branch = scope.branch or next(iter(narrowing.branches(scope.lanes)), "main")
+db, scope = session.database(), filters.bar()
+branch = scope.branch or next(iter(filters.branches(scope.lanes)), "main")
 pickers = st.columns([3, 3, 3, 1.6, 1.6])
 with pickers[0]:
     cases = pick_model()
-ran = fleet.recent_commits(db, [(one.case_name, one.gpu) for one in cases], branch)
+ran = fleet.recent_commits(db, [(case.case_name, case.gpu) for case in cases], branch)
 with pickers[1]:
     commit = pick_commit("Commit", "commit", NEWEST, "Each family's newest sweep")
 with pickers[2]:
@@ -107,7 +109,7 @@ yardstick = Yardstick(throughput, all(point.gpu_count for point in measured), li
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
     widgets.heading("Throughput against latency", caption())
-    against = link.switch("Against", "against", list(latencies))
+    against = url_state.switch("Against", "against", list(latencies))
 markup.show("parts.html", "legend", curves.legend(families))
 across = curves.Across(latencies[against], per_user=against == PER_USER)
 runs.chart(curves.curves(families, across, yardstick), "curves")

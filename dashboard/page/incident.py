@@ -5,19 +5,20 @@ from datetime import datetime
 import streamlit as st
 
 from analysis.fleet.trend import Trend
-from dashboard import cards, deciding, link, markup, narrowing, runs, session, widgets
+from dashboard import cards, filters, markup, runs, session, triage_forms, url_state, widgets
 from dashboard.figures import requests, series
+from data.model.enums import Kind
 from data.model.findings import Incident
 from data.model.records import now
 from data.model.requests import Timings
-from data.model.words import Kind
-from data.store import browse, incidents, suspects
+from data.store import incidents, lookups, suspects
 from data.store.requests import load_timings
 from data.text import one_line
-from report.detail import Detail, label, load_detail, where
+from perfsanity.jobs.show import load_detail
+from perfsanity.jobs.trends import load_notes, load_trends, subject_of
+from report.detail import Detail, label, where
 from report.profiles import kernel_caption
 from report.render import render
-from report.trends import load_notes, load_trends, subject_of
 
 LATENCIES = {"End-to-end latency": "e2el_ms", "TTFT": "ttft_ms", "TPOT": "tpot_ms"}
 
@@ -30,7 +31,7 @@ def shaded(incident: Incident, trend: Trend) -> tuple[datetime, datetime] | None
     if not (good and bad and lead.good_time):
         return None
     # Other cases narrow the range, so its ends may be commits that the lead did not run.
-    ran = browse.first_runs(db, incident.branch, [good, bad])
+    ran = lookups.first_runs(db, incident.branch, [good, bad])
     start = trend.time_of(good, last=True) or ran.get(good, lead.good_time)
     end = trend.time_of(bad) or ran.get(bad, lead.since)
     return (start, end) if start < end else (lead.good_time, lead.since)
@@ -52,7 +53,7 @@ def show_requests(good: Timings, bad: Timings) -> None:
     kept = [name for name, part in LATENCIES.items() if getattr(good, part) and getattr(bad, part)]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         widgets.heading("Requests", "The last good run against the first bad one.")
-        name = link.switch("Latency", "latency", kept) if kept else None
+        name = url_state.switch("Latency", "latency", kept) if kept else None
     figures = []
     if good.token_rate and bad.token_rate:
         figures.append(requests.token_rate(good, bad))
@@ -105,13 +106,13 @@ def show_decisions(detail: Detail) -> None:
     if not shown:
         st.text("You have narrowed to none of its cases.")
     elif who := session.signed_in("triage"):
-        deciding.triage_form(detail, sorted({member.lane for member in shown}), who)
+        triage_forms.triage_form(detail, sorted({member.lane for member in shown}), who)
         absent = {
             own.lane for own in shown if own.finding.kind == Kind.MISSING and own.finding.ongoing
         }
         if absent:
             with st.expander("Gone for good? Retire"):
-                deciding.retire_form(sorted(absent), who, "All that are missing")
+                triage_forms.retire_form(sorted(absent), who, "All that are missing")
     if detail.incident.bug_url:
         st.link_button("Open the bug", detail.incident.bug_url)
     if detail.history:
@@ -119,7 +120,7 @@ def show_decisions(detail: Detail) -> None:
         markup.show("incidents.html", "history", detail.history[::-1])
 
 
-db, settings, scope = session.database(), session.settings(), narrowing.bar()
+db, settings, scope = session.database(), session.settings(), filters.bar()
 newest = max((lane.last_run for lane in scope.every_lane), default=now())
 listed = scope.narrow(db, incidents.all_incidents(db))
 if not listed and "id" not in st.query_params:
@@ -143,12 +144,12 @@ with left:
         for one in [*listed, incident]
     }
     with picker:
-        link.choice(
+        url_state.choice(
             "Incident",
             "id",
             list(names),
             str(incident.incident_id),
-            then=lambda: link.forget("run", "latency"),
+            then=lambda: url_state.forget("run", "latency"),
             format_func=names.get,
             label_visibility="collapsed",
         )
@@ -159,7 +160,7 @@ with left:
         runs.chart(series.incident(trend, lead, span, notes), f"trend{incident.incident_id}")
     moved = f"Also moved: {detail.moved}." if detail.moved else ""
     widgets.note(f"{detail.certainty} {moved} Select a point to open its run.")
-    branch = None if lead.branch == narrowing.branches(scope.every_lane)[0] else lead.branch
+    branch = None if lead.branch == filters.branches(scope.every_lane)[0] else lead.branch
     widgets.onward(
         "Every metric and GPU of this case", "trends", case=lead.case_name, branch=branch
     )

@@ -6,16 +6,17 @@ from datetime import timedelta
 
 import streamlit as st
 
-from dashboard import cards, glance, link, markup, narrowing, session, widgets
+from dashboard import cards, filters, fleet_summary, markup, session, url_state, widgets
+from data.model.enums import State, Triage
 from data.model.findings import Incident
 from data.model.records import now
-from data.model.words import State, Triage
-from data.store import browse, incidents, suspects
-from report import chart, limits
+from data.store import incidents, lookups, suspects
+from perfsanity.jobs import status
+from perfsanity.jobs.fleet import load_fleet
+from perfsanity.jobs.trends import load_trends, subject_of
+from report import chart
 from report.detail import Heading, morning
-from report.doubts import doubts
 from report.freshness import freshness
-from report.trends import load_trends, subject_of
 
 PICTURED = 8
 CHART_WIDTH = 330
@@ -49,7 +50,7 @@ def show_incidents(found: dict[str, list[Incident]]) -> None:
     trends = load_trends(db, settings, [subject_of(one.lead) for one in pictured])
     guesses = suspects.top_suspects(db)
 
-    def card(incident: Incident) -> cards.Card:
+    def card(incident: Incident) -> cards.IncidentCard:
         trend = trends.get(subject_of(incident.lead)) if incident in pictured else None
         guess = guesses.get(incident.incident_id) if incident.is_open else None
         stopped = [one for one in listed if one.stopped_with == incident.incident_id]
@@ -67,15 +68,15 @@ def show_incidents(found: dict[str, list[Incident]]) -> None:
             markup.show("incidents.html", "cards", list(map(card, section)), 3 if title else 12)
 
 
-db, settings, scope = session.database(), session.settings(), narrowing.bar()
+db, settings, scope = session.database(), session.settings(), filters.bar()
 as_of = now()
 newest = max((lane.last_run for lane in scope.every_lane), default=as_of)
-health = browse.health(db)
+health = lookups.health(db)
 lanes = [lane for lane in scope.lanes if health[lane.key] != "retired"]
 listed = scope.narrow(db, incidents.all_incidents(db))
 lately = {one.incident_id for one in incidents.current_incidents(db, newest - LATELY)}
-breaches = limits.breaches(db, settings, lanes)
-fleet = glance.load(db, settings, lanes, newest, as_of) if lanes else None
+breaches = status.breaches(db, settings, lanes)
+fleet = load_fleet(db, settings, lanes, newest, as_of) if lanes else None
 parts = morning([one for one in listed if one.is_open])
 today = {heading: [one for one, _ in parts.get(heading, ())] for heading in Heading}
 healthy = {key for key in health if health[key] == "ok"} - {breach.lane for breach in breaches}
@@ -95,14 +96,14 @@ counts = {
     "Healthy cases": f"{sum(lane.key in healthy for lane in lanes):,} of {len(lanes):,}",
 }
 markup.show("parts.html", "figures", [(*pair, "", "") for pair in counts.items()])
-for sentence in doubts(db, settings, lanes).sentences:
+for sentence in status.unverified_cases(db, settings, lanes).sentences:
     widgets.note(sentence)
 
 left, right = st.columns([3, 1], gap="medium")
 with left:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         widgets.heading("Incidents")
-        shown = link.switch("Incidents", "show", [CURRENT, *FILTERS])
+        shown = url_state.switch("Incidents", "show", [CURRENT, *FILTERS])
     found = sections(shown)
     if not found[""]:
         widgets.note("No incident needs attention." if shown == CURRENT else "There are none.")
@@ -112,5 +113,5 @@ with left:
         markup.show("incidents.html", "breaches", breaches)
 if fleet:
     with right:
-        glance.show_indexes(fleet, scope)
-    glance.show_heat_map(fleet, narrowing.branches(scope.every_lane)[0])
+        fleet_summary.show_indexes(fleet, scope)
+    fleet_summary.show_heat_map(fleet, filters.branches(scope.every_lane)[0])

@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from dashboard import link, markup, narrowing, session, widgets
+from dashboard import filters, markup, session, url_state, widgets
 from data.errors import UserError
-from data.store import browse, sandbox
+from data.store import lookups, sandbox
 from data.text import count
 
-EXAMPLES = browse.example_queries()
+EXAMPLES = lookups.example_queries()
 # A browser holds larger whole numbers only roughly.
 EXACT = 2**53
 
@@ -53,7 +53,7 @@ def show(answer: sandbox.Answer) -> None:
         {name: column([row[at] for row in answer.rows]) for at, name in enumerate(names)}
     )
     with st.container(horizontal=True, vertical_alignment="center"):
-        view = link.switch("Show as", "view", ["table", "chart"])
+        view = url_state.switch("Show as", "view", ["table", "chart"])
         cut = ", cut off at the limit; `perfsanity sql` gives all" if answer.is_cut else ""
         st.caption(count(len(frame), "row") + cut)
     if view == "chart":
@@ -64,12 +64,14 @@ def show(answer: sandbox.Answer) -> None:
         st.dataframe(frame, hide_index=True, placeholder="NULL")
 
 
-scope = narrowing.bar()
-lanes = [(*place, scope.branch) for place in scope.cases] if narrowing.in_link() else None
+scope = filters.bar()
+lanes = [(*place, scope.branch) for place in scope.cases] if filters.in_link() else None
 left, right = st.columns([3, 1], gap="medium")
 with right:
     widgets.heading("Views")
-    views = groupby(browse.schema(session.database()), lambda row: (row["view_name"], row["about"]))
+    views = groupby(
+        lookups.schema(session.database()), lambda row: (row["view_name"], row["about"])
+    )
     markup.show("parts.html", "views", [(*view, list(columns)) for view, columns in views])
 with left:
     st.selectbox(

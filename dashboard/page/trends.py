@@ -5,22 +5,24 @@ from datetime import datetime, timedelta
 import streamlit as st
 
 from analysis.fleet.trend import Mark
-from dashboard import deciding, link, narrowing, runs, session, widgets
+from dashboard import filters, runs, session, triage_forms, url_state, widgets
 from dashboard.figures import series
 from data.model.metrics import headline, metric_named
-from data.store import browse, incidents
+from data.store import incidents, lookups
 from data.text import day
-from report.trends import load_notes, load_trends
+from perfsanity.jobs.trends import load_notes, load_trends
 
 SPANS = {"30 days": 30, "90 days": 90, "1 year": 365, "All": None}
 METRICS_AT_FIRST = 2
 EXCLUDED_LISTED = 20
 
-db, settings, scope = session.database(), session.settings(), narrowing.bar()
+db, settings, scope = session.database(), session.settings(), filters.bar()
 if not scope.lanes:
     st.info("These cases have not run on a branch. Compare shows pull requests.")
     st.stop()
-troubled = [one.lead.case_name for one in incidents.open_incidents(db) if one.lead.metric]
+troubled = [
+    incident.lead.case_name for incident in incidents.open_incidents(db) if incident.lead.metric
+]
 
 # A link to a case outranks the narrowing that came along with it.
 linked = st.query_params.get("case")
@@ -31,33 +33,37 @@ cases = list(dict.fromkeys(lane.case_name for lane in offered))
 picker, metric_picker, span = st.columns([5, 3.5, 1.3])
 with picker:
     first = next((name for name in troubled if name in cases), cases[0])
-    case = link.choice(
-        f"Case ({len(cases):,})", "case", cases, first, then=lambda: link.forget("metric", "run")
+    case = url_state.choice(
+        f"Case ({len(cases):,})",
+        "case",
+        cases,
+        first,
+        then=lambda: url_state.forget("metric", "run"),
     )
 with span:
-    days = SPANS[link.choice("Time", "time", list(SPANS), "90 days")]
-link.pin(case=case)
+    days = SPANS[url_state.choice("Time", "time", list(SPANS), "90 days")]
+url_state.pin(case=case)
 lanes = [lane for lane in offered if lane.case_name == case]
-lanes = [lane for lane in lanes if lane.branch == narrowing.branches(lanes)[0]]
+lanes = [lane for lane in lanes if lane.branch == filters.branches(lanes)[0]]
 keys = [lane.key for lane in lanes]
 
-measured = browse.series_of(db, keys)
+measured = lookups.series_of(db, keys)
 names = list(dict.fromkeys(row["metric"] for row in measured))
 usual = headline(settings.detection.metrics, names)[:METRICS_AT_FIRST]
 with metric_picker:
-    metrics = link.choices(
+    metrics = url_state.choices(
         "Metrics", "metric", names, usual, format_func=lambda name: metric_named(name).label
     )
 if unknown := [name for name in metrics if name not in names]:
-    raise link.unknown("metric", unknown)
+    raise url_state.unknown("metric", unknown)
 # A case that has only ever failed has no metric, and still has its runs to show.
 drawn = metrics or [""]
 trends = load_trends(db, settings, [(key, name) for name in drawn for key in keys])
 notes = load_notes(db, list(trends.values()))
-excluded = [Mark(*row) for row in browse.excluded_runs(db, keys)]
+excluded = [Mark(*row) for row in lookups.excluded_runs(db, keys)]
 
 last_run = max(lane.last_run for lane in lanes)
-retired = browse.retirements(db, keys)
+retired = lookups.retirements(db, keys)
 widgets.heading(case, f"On {keys[0].branch}. Last run {last_run:%-d %B %Y}.")
 since = last_run - timedelta(days=days) if days else datetime.min
 if trends:
@@ -92,4 +98,4 @@ for lane, (who_retired, when) in retired.items():
 is_retired = retired.keys() == set(keys)
 with st.expander("Not gone after all?" if is_retired else "Gone for good? Retire"):
     if who := session.signed_in("retire"):
-        deciding.retire_form(keys, who, "On every GPU shown", undo=is_retired)
+        triage_forms.retire_form(keys, who, "On every GPU shown", undo=is_retired)

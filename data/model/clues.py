@@ -4,8 +4,8 @@ from enum import StrEnum, auto
 
 from msgspec import Struct
 
+from data.model.enums import Cause
 from data.model.profiles import KernelDiff
-from data.model.words import Cause
 
 
 class Clue(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True):

@@ -52,13 +52,13 @@ def cluster(
     seen by a case that can recover. With `share_unknown` it joins the first.
     """
     stated = {
-        one: {key: text for key, text in traits_of(one).items() if key in tolerances}
-        for one in arrivals
+        arrival: {key: text for key, text in traits_of(arrival).items() if key in tolerances}
+        for arrival in arrivals
     }
     groups = _Groups(tolerances)
     place = {}
     # Those that state most go first, so that a vague one never bridges two that differ.
-    for one in sorted(arrivals, key=lambda one: (not one.ran_well, -len(stated[one]))):
+    for one in sorted(arrivals, key=lambda arrival: (not arrival.ran_well, -len(stated[arrival]))):
         fitting = groups.best(stated[one], trust_figures=one.ran_well)
         is_clear = len(fitting) == 1 or (fitting and (share_unknown or not one.ran_well))
         place[one] = fitting[0] if is_clear else groups.open()

@@ -7,9 +7,9 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from data.model.clues import AnyClue, Kernels, RootError
+from data.model.enums import Cause, Kind, State, Status, Triage
 from data.model.profiles import KernelDiff
 from data.model.records import Event
-from data.model.words import Cause, Kind, State, Status, Triage
 from data.text import change_pct, day
 
 

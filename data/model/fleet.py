@@ -7,7 +7,7 @@ from msgspec import Struct
 from data.text import one_line, short
 
 
-class Ran(Struct, frozen=True):
+class RecentCommit(Struct, frozen=True):
     """A commit that has runs, as it is offered for choosing."""
 
     commit_sha: str

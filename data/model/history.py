@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from data.model.enums import Status
 from data.model.findings import LaneKey
 from data.model.records import SAME_NIGHT, STATUSES, Config, Event
-from data.model.words import Status
 
 Floats = NDArray[np.float64]
 Times = NDArray[np.datetime64]

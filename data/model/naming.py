@@ -9,11 +9,12 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple
 
 from data.model.clustering import Arrival, cluster, distance, log_figure
+from data.model.records import LONGEST_JOB
 from data.model.workload import ROUGH
 
 # How far a measured figure may vary within one case, as a log ratio. The answers' length and the
@@ -25,8 +26,6 @@ AT_ONE_COMMIT = {"con": 0.25}
 # The traits that are tried first to tell the points of a sweep apart.
 TELLING = ("stage", "step", "model", "con", "rate", "in", "out", "batch", "gpus", "tp")
 LOAD = ("con", "rate", "batch", "n", "step", "stage")
-# Workloads that first ran this close together ran side by side from the start.
-FIRST_NIGHT = timedelta(hours=20)
 
 
 @dataclass(frozen=True, slots=True)
@@ -229,7 +228,10 @@ def _splitting(group: Sequence[Arrival], sweeps: Sequence[Together]) -> dict[str
     out, so that it can change over time without starting a new case.
     """
     stated = [
-        pair for sweep in sweeps for one in sweep.arrivals for pair in one.traits.every.items()
+        pair
+        for sweep in sweeps
+        for arrival in sweep.arrivals
+        for pair in arrival.traits.every.items()
     ]
     rough = {key for key, text in stated if text.startswith(ROUGH)}
 
@@ -268,7 +270,7 @@ def _from_the_start(
         began |= dict.fromkeys(part, _speaker(part).first_run)
 
     def counts(arrival: Arrival, start: datetime) -> bool:
-        is_first = start <= began[arrival] and arrival.first_run - began[arrival] < FIRST_NIGHT
+        is_first = start <= began[arrival] and arrival.first_run - began[arrival] < LONGEST_JOB
         return is_first or not arrival.traits.every.get("out", "").startswith(ROUGH)
 
     return [

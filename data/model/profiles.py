@@ -81,7 +81,7 @@ class Profiled(Struct, frozen=True):
     profile: Profile
 
 
-class Shift(StrEnum):
+class KernelShift(StrEnum):
     """What became of a kernel."""
 
     SLOWER = auto()
@@ -117,7 +117,7 @@ class KernelChange(Struct, frozen=True):
     # Short enough for a sentence, and unlike any other label in the diff.
     label: str
     category: str
-    shift: Shift
+    shift: KernelShift
     calls_before: float
     calls_after: float
     us_before: float

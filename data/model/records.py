@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from enum import StrEnum, auto
 from typing import TYPE_CHECKING, Any
 
-from data.model.words import Status
+from data.model.enums import Status
 from data.model.workload import Traits, Workload
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ FACTS = ("commit", "gpu", "case", "branch", "pr", "time")
 MAX_LOST = 0.01
 # Runs this close together are of one night.
 SAME_NIGHT = timedelta(hours=12)
+# The first and the last run of one nightly job lie closer together than this.
+LONGEST_JOB = timedelta(hours=20)
 Config = dict[str, str]
 
 # Keys that tell runs apart without being knobs. They are stored, but do not split repeats.

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from data.model.enums import Kind, State
 from data.model.findings import Change, LaneKey
-from data.model.words import Kind, State
 
 
 class ChangeRow(Struct, kw_only=True):

@@ -11,28 +11,28 @@ import msgspec
 from msgspec import Meta, field
 
 from data.errors import UserError
+from data.model.enums import LogRole
 from data.model.gpus import gpu_type
-from data.model.words import LogRole
 
 FILE = Path("perfsanity.toml")
 WebAddress = Annotated[str, Meta(pattern="^https?://")]
 
 
-class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class SettingsSection(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     pass
 
 
-class Detection(Section, frozen=True):
+class Detection(SettingsSection, frozen=True):
     min_change_pct: Annotated[float, Meta(gt=0, lt=100)] = 3.0
     metrics: tuple[str, ...] = ("output_token_throughput", "ttft_p99", "tpot_median")
 
 
-class Aliases(Section, frozen=True):
+class Aliases(SettingsSection, frozen=True):
     cases: dict[str, str] = field(default_factory=dict)
     gpus: dict[str, str] = field(default_factory=dict)
 
 
-class FactPlaces(Section, frozen=True):
+class FactPlaces(SettingsSection, frozen=True):
     """Where an archive keeps each fact: `FILE:KEY`, or a `KEY` in the result itself."""
 
     commit: str | None = None
@@ -43,11 +43,11 @@ class FactPlaces(Section, frozen=True):
     time: str | None = None
 
 
-class MetricSetting(Section, frozen=True):
+class MetricSetting(SettingsSection, frozen=True):
     better: Literal["higher", "lower"]
 
 
-class LogRule(Section, frozen=True):
+class LogRule(SettingsSection, frozen=True):
     """`ingest/logs/rules.toml` explains the fields."""
 
     kind: str
@@ -57,7 +57,7 @@ class LogRule(Section, frozen=True):
     fatal: bool = False
 
 
-class Email(Section, frozen=True):
+class Email(SettingsSection, frozen=True):
     host: str
     sender: str
     to: Annotated[list[str], Meta(min_length=1)] | str
@@ -66,19 +66,19 @@ class Email(Section, frozen=True):
     username: str | None = None
 
 
-class SignIn(Section, frozen=True):
+class SignIn(SettingsSection, frozen=True):
     oidc: bool = False
     user_header: str | None = None
     # Addresses or networks, besides loopback, from which `user_header` is believed.
     trusted_proxies: tuple[str, ...] = ()
 
 
-class Team(Section, frozen=True):
+class Team(SettingsSection, frozen=True):
     to: list[str] | str = field(default_factory=list)
     slack_webhook_env: str | None = None
 
 
-class CaseRule(Section, frozen=True):
+class CaseRule(SettingsSection, frozen=True):
     """One entry of `[[cases]]`."""
 
     match: str
@@ -98,7 +98,7 @@ class Policy(msgspec.Struct, frozen=True):
     limits: dict[str, float] = field(default_factory=dict)
 
 
-class Settings(Section, frozen=True):
+class Settings(SettingsSection, frozen=True):
     db: str = "perfsanity.duckdb"
     dashboard_url: WebAddress | None = None
     commit_url: WebAddress | None = None

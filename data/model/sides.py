@@ -6,9 +6,9 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from data.model.enums import Kind, State
 from data.model.history import Integers, Lane, RunDetails
 from data.model.metrics import Metric
-from data.model.words import Kind, State
 
 # A case's name and its GPU type.
 Place = tuple[str, str]

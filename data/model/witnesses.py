@@ -21,7 +21,7 @@ class Window:
 
 
 @dataclass(frozen=True, slots=True)
-class Sighting:
+class WindowLevel:
     """One lane in one window."""
 
     # The median of the window's metric, where the lane has it.

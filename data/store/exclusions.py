@@ -6,7 +6,7 @@ late, or are forgotten and loaded again.
 
 from data.model.findings import LaneKey
 from data.model.profiles import PROFILED
-from data.model.records import now
+from data.model.records import LONGEST_JOB, now
 from data.secrets import redact
 from data.store import Database, amount
 from data.store.selection import Selection, select
@@ -87,7 +87,7 @@ def apply(db: Database) -> set[LaneKey]:
                 GROUP BY ALL
             ) USING (case_name, gpu, branch)
             WHERE status = 'ok' AND pull = coalesce(pr, '') AND (
-                latest.run_time > run_time - INTERVAL 18 HOUR
+                latest.run_time > run_time - INTERVAL '{LONGEST_JOB}'
                 OR commit_sha <> latest.commit_sha AND list_contains(commits, commit_sha)
                 OR {_OTHER_WORKLOAD})
         ), due AS (

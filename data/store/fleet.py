@@ -8,7 +8,7 @@ import msgspec
 import pandas as pd
 
 from data.model.findings import LaneKey
-from data.model.fleet import Point, Ran
+from data.model.fleet import Point, RecentCommit
 from data.model.records import STATUSES
 from data.model.sides import Place
 from data.store import Database, records, select_lanes
@@ -56,7 +56,9 @@ def _select_places(db: Database, places: Collection[Place]) -> None:
     select_lanes(db, [(*place, "") for place in places])
 
 
-def recent_commits(db: Database, places: Collection[Place], branch: str | None) -> list[Ran]:
+def recent_commits(
+    db: Database, places: Collection[Place], branch: str | None
+) -> list[RecentCommit]:
     """The commits that these cases ran last, on a branch or on any, and in pull requests."""
     _select_places(db, places)
     rows = records(
@@ -71,7 +73,7 @@ def recent_commits(db: Database, places: Collection[Place], branch: str | None) 
         branch,
         RECENT,
     )
-    return msgspec.convert(rows, list[Ran])
+    return msgspec.convert(rows, list[RecentCommit])
 
 
 def places_at(db: Database, commit: str) -> set[Place]:

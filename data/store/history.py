@@ -140,7 +140,7 @@ def _values(
     at_once = max(VALUES_AT_ONCE // len(run_ids), 1)
     for some in (names[start : start + at_once] for start in range(0, len(names), at_once)):
         table = _table(db, run_ids, some)
-        lacking = np.logical_and.reduceat(np.isnan(table), [one.start for one in lanes], axis=1)
+        lacking = np.logical_and.reduceat(np.isnan(table), [lane.start for lane in lanes], axis=1)
         # A slice keeps the whole table alive, which is a waste where most of it is empty.
         is_sparse = lacking.mean() > 0.5
         for number, lane in np.argwhere(~lacking).tolist():

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from data.errors import UserError
+from data.model.enums import Kind, State, Status, Triage
 from data.model.findings import (
     Change,
     Failure,
@@ -19,7 +20,6 @@ from data.model.findings import (
     Member,
     Silence,
 )
-from data.model.words import Kind, State, Status, Triage
 from data.store import Database, column, insert, records, value
 from data.store.sql import among
 
@@ -82,7 +82,7 @@ def save_findings(db: Database, findings: Sequence[Finding], merged: Mapping[int
     insert(
         db,
         "stored.incident_id",
-        [{"incident_id": one, "origin": uuid.uuid4().hex} for one in new_ids],
+        [{"incident_id": new_id, "origin": uuid.uuid4().hex} for new_id in new_ids],
     )
     for gone, _ in merged.items() ^ merged_ids(db).items():
         query = "UPDATE stored.incident_id SET merged_into = ? WHERE incident_id = ?"
@@ -110,7 +110,10 @@ def _member(row: dict[str, Any], finding: Finding) -> Member:
 
 def save_descriptions(db: Database, incidents: Sequence[IncidentRow]) -> None:
     db.execute("DELETE FROM stored.incident")
-    rows = [asdict(one) | {"frame": msgspec.json.encode(one.frame).decode()} for one in incidents]
+    rows = [
+        asdict(incident) | {"frame": msgspec.json.encode(incident.frame).decode()}
+        for incident in incidents
+    ]
     insert(db, "stored.incident", rows)
 
 

@@ -149,7 +149,9 @@ def set_off_branch(db: Database, branch: str, commits: Collection[str]) -> set[L
     if not moved:
         return set()
     db.execute("DELETE FROM stored.off_branch WHERE branch = ?", [branch])
-    insert(db, "stored.off_branch", [{"branch": branch, "commit_sha": one} for one in commits])
+    insert(
+        db, "stored.off_branch", [{"branch": branch, "commit_sha": commit} for commit in commits]
+    )
     query = """SELECT DISTINCT case_name, gpu, branch FROM stored.any_run
         WHERE branch = ? AND pr IS NULL AND commit_sha IN (SELECT unnest(?::VARCHAR[]))"""
     return {LaneKey(*row) for row in db.execute(query, [branch, moved]).fetchall()}

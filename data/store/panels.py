@@ -34,7 +34,10 @@ def load_panels(
     places = db.execute("SELECT DISTINCT case_name, gpu FROM usable ORDER BY place").fetchall()
     numbers: dict[tuple[str, str], int] = {}
     family_numbers = np.array(
-        [numbers.setdefault((families.get(one, one[0]), one[1]), len(numbers)) for one in places]
+        [
+            numbers.setdefault((families.get(place, place[0]), place[1]), len(numbers))
+            for place in places
+        ]
     )
     db.execute(
         """CREATE OR REPLACE TEMP TABLE measured AS

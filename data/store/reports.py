@@ -1,59 +1,35 @@
-"""What each reader has been told, so that an incident is news to each of them once.
+"""What each recipient has been told, so that an incident is news to each of them once.
 
-The column `channel` names a reader. Format 1 kept one record for all e-mail and one for Slack,
+The column `channel` names a recipient. Format 1 kept one record for all e-mail and one for Slack,
 under the names `email` and `slack`.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
-from enum import StrEnum, auto
 
 from data.model.records import now
+from data.model.reports import Memory, Told
 from data.store import Database, insert, value
 
 
-class Told(StrEnum):
-    """The last thing that a reader heard of an incident."""
-
-    WAITING = auto()
-    OPEN = auto()
-    RECOVERED = auto()
-    IMPROVED = auto()
-    WITHDRAWN = auto()
-    # Triage had closed it, so it is news if it opens again.
-    CLOSED = auto()
-
-
-@dataclass(frozen=True, slots=True)
-class Memory:
-    told: dict[int, Told] = field(default_factory=dict)
-    # For each incident, the keys of the open failures that the reader has heard of.
-    failures: dict[int, set[str]] = field(default_factory=dict)
-    # How far the data went in this reader's last report; until one arrives, in the first attempt.
-    covered_until: datetime | None = None
-    # How far it went in the first report that was attempted, to anyone.
-    reporting_since: datetime | None = None
-
-
-def recall(db: Database, reader: str, predecessor: str | None) -> Memory:
-    """What was told under the name `predecessor` counts as told to this reader."""
+def recall(db: Database, recipient: str, predecessor: str | None) -> Memory:
+    """What was told under the name `predecessor` counts as told to this recipient."""
     covered_until = value(
         db,
         """SELECT coalesce(max(covers_until) FILTER (delivered), min(covers_until))
         FROM stored.report WHERE channel = ?""",
-        reader,
+        recipient,
     )
     reporting_since = value(db, "SELECT min(covers_until) FROM stored.report")
     return Memory(
-        _last_told(db, reader, predecessor),
-        _failures_told(db, reader),
+        _last_told(db, recipient, predecessor),
+        _failures_told(db, recipient),
         covered_until,
         reporting_since,
     )
 
 
-def _last_told(db: Database, reader: str, predecessor: str | None = None) -> dict[int, Told]:
+def _last_told(db: Database, recipient: str, predecessor: str | None = None) -> dict[int, Told]:
     """Incidents that have merged count as one. Being told that any of them waits says least."""
     rows = db.execute(
         """SELECT coalesce(merged_into, incident_id),
@@ -62,24 +38,24 @@ def _last_told(db: Database, reader: str, predecessor: str | None = None) -> dic
             FROM stored.told WHERE channel IN (?, ?)
             QUALIFY report_time = max(report_time) OVER (PARTITION BY incident_id)
         ) JOIN stored.incident_id USING (incident_id) GROUP BY 1""",
-        [reader, predecessor],
+        [recipient, predecessor],
     ).fetchall()
     return {incident_id: Told(told) for incident_id, told in rows}
 
 
-def _failures_told(db: Database, reader: str) -> dict[int, set[str]]:
+def _failures_told(db: Database, recipient: str) -> dict[int, set[str]]:
     rows = db.execute(
         """SELECT coalesce(merged_into, incident_id), flatten(list(failures))
         FROM stored.told JOIN stored.incident_id USING (incident_id)
         WHERE channel = ? AND failures IS NOT NULL GROUP BY 1""",
-        [reader],
+        [recipient],
     ).fetchall()
     return {incident_id: set(keys) for incident_id, keys in rows}
 
 
 def record(
     db: Database,
-    reader: str,
+    recipient: str,
     until: datetime,
     told: Mapping[int, Told] | None,
     failures: Mapping[int, set[str]],
@@ -87,11 +63,11 @@ def record(
     """Note what a report told, and its open `failures`. `told` is None if it was not delivered."""
     time = now()
     db.execute(
-        "INSERT INTO stored.report VALUES (?, ?, ?, ?)", [time, reader, until, told is not None]
+        "INSERT INTO stored.report VALUES (?, ?, ?, ?)", [time, recipient, until, told is not None]
     )
-    before, known = _last_told(db, reader), _failures_told(db, reader)
+    before, known = _last_told(db, recipient), _failures_told(db, recipient)
     rows = [
-        {"report_time": time, "channel": reader, "incident_id": incident_id, "told": str(what)}
+        {"report_time": time, "channel": recipient, "incident_id": incident_id, "told": str(what)}
         | {"failures": sorted(keys) or None}
         for incident_id, what in (told or {}).items()
         if (keys := failures.get(incident_id, set())) - known.get(incident_id, set())

@@ -6,14 +6,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from data.errors import UserError
+from data.model.enums import Status
 from data.model.findings import LaneKey
+from data.model.hashes import full_hashes
 from data.model.history import Lane, RunDetails
 from data.model.metrics import headline
 from data.model.settings import Settings
 from data.model.sides import Base, Place, Sides
-from data.model.words import Status
 from data.store import Database, column, commits, history, value
-from data.store.between import incidents_between
+from data.store.between_commits import incidents_between
 from data.store.cases import load_cases
 from data.store.panels import load_panels
 from data.text import HASH
@@ -65,12 +66,14 @@ def find_base(db: Database, name: str, head: str, lineage: Sequence[str] = ()) -
 
 
 def _first_that_ran(db: Database, branch: str, lineage: Sequence[str]) -> tuple[str, int] | None:
-    """A commit may be stored under the start of its hash."""
+    """The first of these commits that ran on a branch, under its stored name, with its rank."""
     query = "SELECT commit_sha, rank FROM stored.commit_order WHERE branch = ?"
     ranks = dict(db.execute(query, [branch]).fetchall())
-    lengths = sorted({len(name) for name in ranks if HASH.fullmatch(name)}, reverse=True)
-    starts = (commit[:length] for commit in lineage for length in lengths)
-    return next(((start, ranks[start]) for start in starts if start in ranks), None)
+    stored = {
+        full: short for short, full in full_hashes([*ranks, *lineage]).items() if short in ranks
+    }
+    names = (commit if commit in ranks else stored.get(commit) for commit in lineage)
+    return next(((name, ranks[name]) for name in names if name), None)
 
 
 def _newest_before(db: Database, branch: str, head: str) -> tuple[str, int] | None:

@@ -9,9 +9,9 @@ from itertools import product
 from typing import Any
 
 from data.errors import UserError
+from data.model.enums import Triage
 from data.model.gpus import gpu_type
 from data.model.records import now
-from data.model.words import Triage
 from data.secrets import redact
 from data.store import Database, records
 from data.store.incidents import get_incident, members_of

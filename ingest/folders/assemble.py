@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from data.errors import UserError
+from data.model.enums import Status
 from data.model.records import (
     TABLES,
     UNFINISHED,
@@ -22,22 +23,21 @@ from data.model.records import (
     Run,
     in_utc,
 )
-from data.model.words import Status
 from data.model.workload import Traits
 from data.secrets import redact
 from ingest.config import flatten, merge_files, read_yaml, scrub, secrets_in
 from ingest.files import blaming
 from ingest.folders import perf_sanity
-from ingest.folders.completion import Lacking, complete
+from ingest.folders.attach_profiles import with_profile
 from ingest.folders.discovery import Bundle
 from ingest.folders.facts import RUN_INFO, nearest_run_info
+from ingest.folders.file_roles import Folder, Loaded, Options, read_folders
 from ingest.folders.jobs import jobs_in
+from ingest.folders.merge_facts import Lacking, complete
 from ingest.folders.origins import key_of, origin_of
-from ingest.folders.profiled import with_profile
-from ingest.folders.sorting import Folder, Loaded, Options, read_folders
-from ingest.identity.marks import marks_of
-from ingest.identity.twins import merge_twins
-from ingest.logs.events import Attempt, Told, read_logs
+from ingest.identity.log_checksums import marks_of
+from ingest.identity.saved_twice import merge_twins
+from ingest.logs.events import Attempt, LogSummary, read_logs
 from ingest.logs.rules import Rules, load_rules
 from ingest.packages import read_packages
 from ingest.profiles.reading import read_profiles
@@ -68,7 +68,7 @@ class _LogReader:
     exit: Exit | None
     in_order: bool
 
-    def read(self, runs: Sequence[tuple[Result, Origin, Sequence[Path]]]) -> Told:
+    def read(self, runs: Sequence[tuple[Result, Origin, Sequence[Path]]]) -> LogSummary:
         attempts = [
             Attempt(
                 None if result.tool == UNFINISHED else result, Path(origin.source), logs, self.exit

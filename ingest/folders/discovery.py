@@ -132,7 +132,7 @@ def _walk(root: Path, found: Found) -> Iterator[Path]:
             folders.clear()
             continue
         visited.add(real)
-        folders[:] = sorted(one for one in folders if not one.startswith("."))
+        folders[:] = sorted(folder for folder in folders if not folder.startswith("."))
         for file in sorted(files):
             # Hidden files are other programs', and Excel keeps a lock beside an open workbook.
             if not file.startswith((".", "~$")) and (folder / file).is_file():

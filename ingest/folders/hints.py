@@ -26,7 +26,7 @@ _SIGNS = {
 
 def suggest(result: Path, roots: Sequence[Path], known: Facts) -> list[str]:
     """Lines to show, for a result whose facts are `known`, found below one of `roots`."""
-    root = next((one for one in roots if result.is_relative_to(one)), result.parent)
+    root = next((root for root in roots if result.is_relative_to(root)), result.parent)
     lacking = [name for name in _SIGNS if not getattr(known, name)]
     seen = list(_values_near(result, root))
     lines = []
@@ -48,7 +48,9 @@ def suggest(result: Path, roots: Sequence[Path], known: Facts) -> list[str]:
 
 def _values_near(result: Path, root: Path) -> Iterator[tuple[str, str]]:
     """Each place that `[facts]` could name, nearest first, with its text."""
-    folders = [one for one in result.parents if one.is_relative_to(root)] or [result.parent]
+    folders = [parent for parent in result.parents if parent.is_relative_to(root)] or [
+        result.parent
+    ]
     files = [
         path for folder in folders for path in sorted(folder.iterdir())[:1000] if path.is_file()
     ]
@@ -67,7 +69,7 @@ def _pattern(result: Path, root: Path, lacking: Sequence[str], case: str | None)
     parts = result.relative_to(root).parts if root.is_dir() else (result.name,)
     text = "/".join(parts)
     shapes = {"time": _TIME, "commit": _HASH, "gpu": GPU_NAME}
-    for name in (one for one in shapes if one in lacking):
+    for name in (shape for shape in shapes if shape in lacking):
         text = re.sub(rf"(?<![^\W_])(?:{shapes[name]})(?![^\W_])", f"{{{name}}}", text, count=1)
     if not re.search(r"\{(commit|gpu)\}", text):
         return None

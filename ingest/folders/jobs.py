@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ingest.folders.facts import run_info_in
-from ingest.folders.sorting import Folder
-from ingest.identity.twins import find_twins
+from ingest.folders.file_roles import Folder
+from ingest.identity.saved_twice import find_twins
 
 _COMPANION_NAME = re.compile(r"(?i)(?<![a-z])(logs?|configs?|servers?|clients?|workers?)(?![a-z])")
 

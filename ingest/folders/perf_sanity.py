@@ -32,7 +32,7 @@ class Expected:
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class RunFiles:
     """One case of a folder: the client's log if it has one, and the logs that tell of it."""
 
     expected: Expected
@@ -47,7 +47,9 @@ def is_run_folder(folder: Path, files: Sequence[Path]) -> bool:
     return bool(_TEST_ID.fullmatch(folder.name)) and any(".log" in name for name in names)
 
 
-def split(folder: Path, logs: Sequence[Path], yamls: Mapping[Path, dict[str, Any]]) -> list[Part]:
+def split(
+    folder: Path, logs: Sequence[Path], yamls: Mapping[Path, dict[str, Any]]
+) -> list[RunFiles]:
     test = _TEST_ID.fullmatch(folder.name)
     mode, name = (test[1], test[2]) if test else (None, folder.name)
     specs = {
@@ -55,7 +57,7 @@ def split(folder: Path, logs: Sequence[Path], yamls: Mapping[Path, dict[str, Any
         for path, tree in yamls.items()
         if tree.keys() & {"server_configs", "worker_config"}
     }
-    path = max(specs, key=lambda one: (one.stem in name, len(one.stem)), default=None)
+    path = max(specs, key=lambda spec: (spec.stem in name, len(spec.stem)), default=None)
     clients = {_place(match): log for log in logs if (match := _CLIENT_LOG.fullmatch(log.name))}
     if path is None:
         stem = "-".join(filter(None, [mode, name if test else None]))
@@ -84,7 +86,7 @@ def split(folder: Path, logs: Sequence[Path], yamls: Mapping[Path, dict[str, Any
         if place[0] in started:
             client = clients.get(place)
             own = [log for log in shared if servers.get(log, place[0]) == place[0]]
-            parts.append(Part(case, client, [*own, client] if client else own))
+            parts.append(RunFiles(case, client, [*own, client] if client else own))
     return parts
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from data.model.records import SAME_NIGHT
 from data.model.sightings import Again, Sighting
 from data.model.versions import are_versions, version
-from ingest.identity.marks import same_text, were_rewritten
+from ingest.identity.log_checksums import same_text, were_rewritten
 
 
 class Leftover(NamedTuple):

@@ -7,7 +7,7 @@ from itertools import product
 
 from data.model.records import UNFINISHED, LogMark, Role
 from data.model.sightings import Again, How, Pair, Sighting
-from ingest.identity.marks import begins_with, namesakes, same_text
+from ingest.identity.log_checksums import begins_with, namesakes, same_text
 
 
 @dataclass(slots=True)

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import msgspec
 
+from data.model.enums import LogRole
 from data.model.settings import LogRule
-from data.model.words import LogRole
 from ingest.files import CONTEXT, Line
-from ingest.logs.fates import Death, Error, Fate, Sign, signs_in
 from ingest.logs.lines import GOES_ON, WARNING, is_exception, message, stamp, validation_reason
 from ingest.logs.quoting import Quoter
+from ingest.logs.root_error import Death, Error, Fate, Sign, signs_in
 from ingest.logs.rules import Fault, Hit
 
 MAX_ERRORS = 50

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from data.model.enums import LogRole, Status
 from data.model.records import FAILED_TRY, Event, Logged
-from data.model.words import LogRole, Status
-from ingest.logs.choices import merge
 from ingest.logs.excerpts import excerpt
-from ingest.logs.fallbacks import exit_error, is_death, request_error
-from ingest.logs.fates import Error, Fate, Rank
 from ingest.logs.lines import clock
-from ingest.logs.purpose import Purpose
+from ingest.logs.log_kinds import Purpose
 from ingest.logs.quoting import Quoter
+from ingest.logs.root_error import Error, Fate, Rank
 from ingest.logs.rules import Fault, Rules
 from ingest.logs.scan import Log, scan
-from ingest.logs.sharing import Attempt, SharedLog, window
+from ingest.logs.server_options import merge
+from ingest.logs.shared_server import Attempt, SharedLog, window
+from ingest.logs.unknown_errors import exit_error, is_death, request_error
 
 __all__ = ["Attempt", "read_logs"]
 
@@ -25,7 +25,7 @@ _STATUSES: dict[str, Status] = {Fault.HANG: Status.HUNG, Fault.INFRA: Status.INF
 
 
 @dataclass(frozen=True, slots=True)
-class Told:
+class LogSummary:
     """What the logs of one folder say."""
 
     of_each: list[Logged]
@@ -37,7 +37,7 @@ class Told:
 
 def read_logs(
     attempts: Sequence[Attempt], rules: Rules, secrets: Sequence[str], *, in_order: bool
-) -> Told:
+) -> LogSummary:
     """Scan each log once. `in_order` says that the attempts were made as they are listed."""
     logs, shared_by = _share(attempts, rules, secrets, in_order)
     hidden = sorted({*secrets, *(secret for log in logs for secret in log.quoter.secrets)})
@@ -61,7 +61,7 @@ def read_logs(
     # A signal with which scripts stop their server is a death only where it cost a run.
     has_cost_a_run = any(ending in own[:1] for own in suspects.values())
     has_died = _has_died(logs) or has_cost_a_run or (ending is not None and is_death(ending))
-    return Told(told, _alone(logs, ending, has_exit=stated is not None), has_died)
+    return LogSummary(told, _alone(logs, ending, has_exit=stated is not None), has_died)
 
 
 def _share(
@@ -69,7 +69,7 @@ def _share(
 ) -> tuple[list[Log], dict[Attempt, list[SharedLog]]]:
     """Return every log, and those that tell of each attempt."""
     # What one client printed says nothing about the run of another.
-    printed = {one.source for one in attempts}
+    printed = {attempt.source for attempt in attempts}
     sharers: dict[Path, list[Attempt]] = defaultdict(list)
     for attempt in attempts:
         for path in attempt.logs:
@@ -140,10 +140,14 @@ def _errors(log: Log) -> list[Error]:
 
 def _ranked(errors: Sequence[Error]) -> list[Error]:
     """Within a rank the first in its log is the cause, and of several logs' the machine's fault."""
-    errors = sorted((one for one in errors if one.fate != Fate.CAUGHT), key=lambda one: one.order)
-    firsts = {one.event.source: one for one in reversed(errors) if one.rank == errors[0].rank}
-    machine = [one for one in firsts.values() if one.event.kind == Fault.INFRA][-1:]
-    return [*machine, *(one for one in errors if one not in machine)]
+    errors = sorted(
+        (error for error in errors if error.fate != Fate.CAUGHT), key=lambda one: one.order
+    )
+    firsts = {
+        error.event.source: error for error in reversed(errors) if error.rank == errors[0].rank
+    }
+    machine = [first for first in firsts.values() if first.event.kind == Fault.INFRA][-1:]
+    return [*machine, *(error for error in errors if error not in machine)]
 
 
 def _logged(
@@ -213,7 +217,9 @@ def _show_a_run(logs: Sequence[Log]) -> bool:
 
 def _fatal_events(suspects: Sequence[Error]) -> list[Event]:
     """The root, and those that take its place if good runs turn out to log it too."""
-    others = [one for one in suspects[1:] if one.role in (LogRole.FAILURE, LogRole.WAITING)]
+    others = [
+        suspect for suspect in suspects[1:] if suspect.role in (LogRole.FAILURE, LogRole.WAITING)
+    ]
     return [
         *(replace(root.event, fatal=True) for root in suspects[:1]),
         *(replace(error.event, kind="error", fatal=True) for error in others),
@@ -253,7 +259,7 @@ def _shows_an_end(log: Log) -> bool:
     """Whether the server died or hung, or its job was ended for it."""
     endings = (Rank.MACHINE, Rank.STUCK, Rank.TIME_LIMIT, Rank.CANCELLED)
     has_died = any(
-        one.seems_under_load or one.causes for one in log.deaths if not one.was_restarted
+        death.seems_under_load or death.causes for death in log.deaths if not death.was_restarted
     )
     return has_died or any(error.rank in endings for error in log.errors)
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from data.model.words import LogRole
+from data.model.enums import LogRole
 from ingest.files import BLOCK, MAX_LINE, Line, blaming, open_text
-from ingest.logs.fates import Error
 from ingest.logs.lines import bare, is_exception, process
 from ingest.logs.quoting import MAX_TEXT
+from ingest.logs.root_error import Error
 from ingest.logs.scan import Log
 
 MAX_FRAMES = 30
@@ -51,7 +51,7 @@ def _around(line: Line, error: str) -> list[str]:
     if is_exception(text) and (frames := traceback(before, text)):
         return [*frames, error]
     # A signal or a watchdog is followed by its stacks.
-    after = [one for one in line.after().splitlines() if not _NOISE.search(one)]
+    after = [splitline for splitline in line.after().splitlines() if not _NOISE.search(splitline)]
     return [*last_activity(before.splitlines())[-5:], text, *after[:LAST_LINES]]
 
 

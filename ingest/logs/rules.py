@@ -11,8 +11,8 @@ import msgspec
 import re2
 
 from data.errors import UserError
+from data.model.enums import LogRole
 from data.model.settings import FILE, LogRule
-from data.model.words import LogRole
 from ingest.files import fast_pattern
 
 GAUGE_BYTES = 256 * 1024

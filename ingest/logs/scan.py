@@ -10,26 +10,26 @@ from pathlib import Path
 
 import msgspec
 
+from data.model.enums import LogRole
 from data.model.records import LIVELOCK, Config, Event
-from data.model.words import LogRole
 from ingest.config import secrets_in
 from ingest.files import CONTEXT, Grep, Line, blaming
-from ingest.logs.choices import add_setting, read_flags, with_choices_asked_for
 from ingest.logs.errors import Errors
-from ingest.logs.fallbacks import last_error
-from ingest.logs.fates import Death, Error, Sign, signs_in
 from ingest.logs.lines import ITERATION, iteration_rank, stamp, whole_number
-from ingest.logs.purpose import Purpose, purpose_of
+from ingest.logs.log_kinds import Purpose, purpose_of
 from ingest.logs.quoting import Quoter
+from ingest.logs.root_error import Death, Error, Sign, signs_in
 from ingest.logs.rules import GAUGE_BYTES, Fault, Hit, Marker, Rules
+from ingest.logs.server_options import add_setting, read_flags, with_choices_asked_for
 from ingest.logs.stalls import (
     COMPILATION,
     MAX_STALL_LINES,
-    Stall,
+    LoggedStall,
     add_stall,
     read_stall,
     shows_serving,
 )
+from ingest.logs.unknown_errors import last_error
 
 LIVELOCK_REPEATS = 5
 # Past this, a reading is added to the one before it.
@@ -37,7 +37,7 @@ MAX_READINGS = 100_000
 
 
 @dataclass(slots=True)
-class Reading:
+class LogReading:
     """The values that a log gives for a metric at one time, summed with their weights."""
 
     time: datetime | None
@@ -49,7 +49,7 @@ class Reading:
 class Log:
     quoter: Quoter
     size: int
-    stalls: list[Stall]
+    stalls: list[LoggedStall]
     notes: list[Event]
     # Shares that were summed over the end of a long log only, so they tell of its last run.
     closing_shares: list[Event]
@@ -61,7 +61,7 @@ class Log:
     unanswered: set[str]
     deaths: list[Death]
     purpose: Purpose
-    readings: dict[str, list[Reading]]
+    readings: dict[str, list[LogReading]]
     config: Config
     was_ready: bool
     was_working: bool
@@ -99,10 +99,10 @@ class _Scanner:
         self.notes: dict[tuple[str, str], Event] = {}
         self.counts: Counter[tuple[str, str]] = Counter()
         # What may yet turn out to be warm-up, and what belongs to a measurement that has finished.
-        self.new_stalls: list[Stall] = []
-        self.new_readings: dict[str, list[Reading]] = {}
-        self.stalls: list[Stall] = []
-        self.readings: dict[str, list[Reading]] = {}
+        self.new_stalls: list[LoggedStall] = []
+        self.new_readings: dict[str, list[LogReading]] = {}
+        self.stalls: list[LoggedStall] = []
+        self.readings: dict[str, list[LogReading]] = {}
         self.stall_lines = 0
         # The line at which warm-up last ended, and whether the latest server is past its start-up.
         self.ready_at: int | None = None
@@ -204,7 +204,7 @@ class _Scanner:
             return
         readings, time = self.new_readings.setdefault(hit.rule.kind, []), stamp(line.text)
         if not readings or (readings[-1].time != time and len(readings) < MAX_READINGS):
-            readings.append(Reading(time))
+            readings.append(LogReading(time))
         readings[-1].total += value * weight
         readings[-1].weight += weight
 

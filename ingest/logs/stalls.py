@@ -6,9 +6,9 @@ from datetime import datetime
 
 from data.model.records import Event
 from ingest.files import CONTEXT, Line
-from ingest.logs.fates import Sign, signs_in
 from ingest.logs.lines import ITERATION, iteration_rank, process, stamp, whole_number
 from ingest.logs.quoting import Quoter
+from ingest.logs.root_error import Sign, signs_in
 from ingest.logs.rules import Hit
 
 # Of one log, without its warm-up. Each line costs a look at the text around it.
@@ -21,7 +21,7 @@ _SAYS_SERVING = (b"during inference", b"after serving started")
 
 
 @dataclass(frozen=True, slots=True)
-class Stall:
+class LoggedStall:
     event: Event
     # The log's own times around it, and how many requests the server had taken by then.
     before: datetime | None
@@ -32,7 +32,7 @@ class Stall:
     reports: dict[str, float | None]
 
 
-def read_stall(line: Line, hit: Hit, quoter: Quoter) -> Stall | None:
+def read_stall(line: Line, hit: Hit, quoter: Quoter) -> LoggedStall | None:
     before, after = line.before(), line.text + line.after()
     earlier = [match[0] for match in ITERATION.finditer(before)]
     if ITERATION.search(line.text) and not _was_busy(line.text, earlier):
@@ -40,7 +40,7 @@ def read_stall(line: Line, hit: Hit, quoter: Quoter) -> Stall | None:
     name = hit.groups.get("name") or hit.rule.signature or hit.rule.kind
     seconds = hit.amount("seconds") or hit.amount("ms") / 1000 or None
     following = ITERATION.search(after)
-    return Stall(
+    return LoggedStall(
         replace(quoter.event(hit.rule.kind, name, line.number, line.text), seconds=seconds),
         before=stamp(before, last=True),
         after=stamp(after),
@@ -57,7 +57,7 @@ def shows_serving(line: Line) -> bool:
     return says_so or not signs_in(before).isdisjoint({Sign.WORK, Sign.ANSWER})
 
 
-def add_stall(stalls: list[Stall], new: Stall) -> None:
+def add_stall(stalls: list[LoggedStall], new: LoggedStall) -> None:
     """Join it to the stall that it repeats, whose length is then the longer of the two."""
     for index in range(max(len(stalls) - RANK_STALLS, 0), len(stalls)):
         if _is_same_stall(known := stalls[index], new):
@@ -93,7 +93,7 @@ def _was_busy(line: str, earlier: list[str]) -> bool:
     return all(whole_number(one, "num_scheduled_requests") for one in (previous, line))
 
 
-def _is_same_stall(first: Stall, second: Stall) -> bool:
+def _is_same_stall(first: LoggedStall, second: LoggedStall) -> bool:
     """Each rank prints its own line, some of them twice, but the time is lost once."""
     if first.event.signature != second.event.signature:
         return False

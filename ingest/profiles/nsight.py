@@ -9,7 +9,7 @@ from pathlib import Path
 from data.errors import UserError
 from data.model.profiles import Profile
 from ingest.files import MIB, read_text
-from ingest.profiles import tally
+from ingest.profiles import kernel_totals
 
 COMMAND = "nsys stats --report cuda_gpu_kern_sum --format csv --output . FILE.nsys-rep"
 MAX_SUMMARY = 64 * MIB
@@ -54,8 +54,8 @@ def read_summary(path: Path) -> Profile:
         ) from error
     if not (total_ns.total() and calls.total()):
         raise UserError("the kernel summary lists no kernels; profile with `nsys profile -t cuda`")
-    kernels = tally.kernels(+calls, total_ns)
-    return Profile(tally.digest(kernels), kernels)
+    kernels = kernel_totals.kernels(+calls, total_ns)
+    return Profile(kernel_totals.digest(kernels), kernels)
 
 
 def _nanoseconds(cell: str, delimiter: str, column_unit: float) -> float:

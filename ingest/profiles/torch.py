@@ -20,7 +20,7 @@ import numpy as np
 from data.errors import UserError
 from data.model.profiles import Profile
 from ingest.files import MIB, open_text
-from ingest.profiles import tally
+from ingest.profiles import kernel_totals
 
 BLOCK = MIB
 # For one event, and for what stands before the first.
@@ -78,13 +78,13 @@ def read_trace(path: Path) -> Profile:
             "the trace has no GPU kernels; give a worker's PyTorch profiler trace, "
             "taken with GPU activities on while requests were running"
         )
-    kernels = tally.kernels(
+    kernels = kernel_totals.kernels(
         {name: len(each) for name, each in durations.items()},
         {name: round(1000 * math.fsum(each)) for name, each in durations.items()},
     )
     identity = _RANK.findall(header)[:1], {gpu: times[0] for gpu, times in work.items()}
     wall, idle, lulls = map(sum, zip(*map(_waiting, work.values()), strict=True))
-    return Profile(tally.digest(identity, kernels), kernels, wall, idle, lulls)
+    return Profile(kernel_totals.digest(identity, kernels), kernels, wall, idle, lulls)
 
 
 def _open_events(file: TextIO) -> tuple[str, str]:

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from data.errors import UserError
+from data.model.enums import Status
 from data.model.metrics import split_unit
 from data.model.records import Facts, Result
-from data.model.words import Status
 from ingest.config import flatten
 from ingest.files import Line, blaming
 from ingest.requests.errors import errors_in

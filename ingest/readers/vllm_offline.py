@@ -75,7 +75,7 @@ def read_lines(lines: list[Line]) -> list[Result]:
     for line in lines:
         with blaming(f"line {line.number}"):
             if rates := _THROUGHPUT.search(line.text):
-                amounts = (number(one, "a rate") for one in rates.groups())
+                amounts = (number(group, "a rate") for group in rates.groups())
                 results.append(_printed_throughput(*amounts))
                 continue
             if not (latency := _LATENCY.search(line.text)):

@@ -66,7 +66,7 @@ def _guidellm(benchmark: Mapping[str, Any]) -> Timings | None:
     # It can be told to keep only a sample, whose tokens are not the run's.
     completed = benchmark.get("metrics", {}).get("request_totals", {}).get("successful")
     if completed and completed > len(requests):
-        requests = [Request(one.ttft, one.latency, one.tokens) for one in requests]
+        requests = [Request(request.ttft, request.latency, request.tokens) for request in requests]
     return summarise(requests)
 
 

@@ -15,8 +15,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from data.errors import UserError
+from data.model.enums import Status
 from data.model.metrics import Metric, convert, recognise, split_unit
-from data.model.words import Status
 from ingest.folders.facts import clean_commit, clean_pr
 from ingest.source import TableStyle
 from ingest.tables.numbers import BadCell, parse_numbers

@@ -77,7 +77,7 @@ def _written(cells: "pd.Series[Any]", stated: str | None, usual: str | None) -> 
     if not fits[decimal].all():
         row = int(fits[decimal].argmin())
         raise BadCell(row, f"{texts.iloc[row][:40]!r} is not a number like the others; correct it")
-    if len(fits) == 2 and all(one.all() for one in fits.values()):
+    if len(fits) == 2 and all(fit.all() for fit in fits.values()):
         marked = texts.str.contains("[.,]").to_numpy(dtype=bool)
         if marked.any():
             row = int(marked.argmax())

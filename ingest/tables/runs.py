@@ -10,9 +10,9 @@ import pyarrow
 from numpy.typing import NDArray
 
 from data.errors import UserError
+from data.model.enums import Status
 from data.model.metrics import Metric, convert, metric_named
 from data.model.records import Facts, Result, Rows, in_utc
-from data.model.words import Status
 from data.model.workload import Traits
 from ingest.tables.columns import Table, role
 from ingest.tables.numbers import BadCell, is_numeric

@@ -5,25 +5,27 @@ from pathlib import Path
 
 from data.errors import UserError
 from data.model.records import Facts, now
-from data.store import browse, reading
-from ingest.folders.sorting import Options
-from perfsanity import ingestion, receipt, terminal
+from data.store import lookups, reading
+from ingest.folders.file_roles import Options
 from perfsanity.demo.history import write_history
+from perfsanity.jobs.load import ingestion
 
 FOLDER = Path("perfsanity-demo")
 LABEL = "SYNTHETIC.md"
 
 
-def build(db: Path | None) -> Path:
-    """Make the demo afresh, and return its database. Only an earlier demo is ever replaced."""
+def build(db: Path | None) -> tuple[Path, ingestion.Ingested]:
+    """Make the demo afresh, and return its database with what was loaded.
+
+    Only an earlier demo is ever replaced.
+    """
     path = db or FOLDER / "demo.duckdb"
     if FOLDER.exists() and not (FOLDER / LABEL).exists():
         raise UserError(f"{FOLDER} is not the demo's own folder; run the demo from another one")
     if path.exists():
         with reading(path) as existing:
-            if not browse.is_demo(existing):
+            if not lookups.is_demo(existing):
                 raise UserError(f"{path} holds real data; give the demo a new file, or no --db")
-    terminal.note(f"Writing 90 nights of synthetic results into {FOLDER}/ and loading them.")
     try:
         path.unlink(missing_ok=True)
         for made in ("results", "engine"):
@@ -37,5 +39,4 @@ def build(db: Path | None) -> Path:
         ) from error
     result = ingestion.read(path, [FOLDER / "results"], Facts(), Options(), None, repo)
     ingestion.store(path, result)
-    receipt.tell(result)
-    return path
+    return path, result

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from data.store.browse import SYNTHETIC
+from data.store.lookups import SYNTHETIC
 
 JIT_MISS = (
     "[TensorRT-LLM][WARNING] Possible JIT Cache Missing: TRTLLM-Gen FMHA generateAndCompileKernel "
@@ -31,7 +31,7 @@ READY = "INFO:     Application startup complete."
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class DemoCase:
     name: str
     model: str
     gpu: str
@@ -42,13 +42,15 @@ class Case:
     input_len: int = 8192
 
 
-def usual_ttft_ms(case: Case) -> float:
+def usual_ttft_ms(case: DemoCase) -> float:
     """Prefill takes longer with a longer input, a slower GPU and more requests in the queue."""
     step_ms: float = 1000 * case.concurrency**0.72 / case.throughput
     return (12 + case.input_len / 190 + 0.7 * case.concurrency) * step_ms
 
 
-def result(case: Case, throughput: float, ttft: float, tail: float, tpot: float) -> dict[str, Any]:
+def result(
+    case: DemoCase, throughput: float, ttft: float, tail: float, tpot: float
+) -> dict[str, Any]:
     """A serving benchmark's JSON. The latencies are given as factors on the case's usual ones."""
     requests = max(8 * case.concurrency, 32)
     duration = requests * 1024 / throughput
@@ -99,7 +101,7 @@ def preemptions(time: datetime, count: int) -> str:
     )
 
 
-def config(case: Case, mode: str, batch: int, ranks: int, variables: str) -> str:
+def config(case: DemoCase, mode: str, batch: int, ranks: int, variables: str) -> str:
     return f"""\
 benchmark:
   mode: {mode}

@@ -9,9 +9,9 @@ import numpy as np
 
 from ingest.git import Repository
 from perfsanity.demo import formats, timelines
-from perfsanity.demo.formats import Case
+from perfsanity.demo.formats import DemoCase
 from perfsanity.demo.repository import COMMITS_A_NIGHT, PULL_REQUESTS, RELEASES, write_repository
-from perfsanity.demo.stories import CASES, NIGHTS, STALL, Night, pull_request
+from perfsanity.demo.stories import CASES, NIGHTS, STALL, DemoNight, pull_request
 
 
 def write_history(folder: Path, now: datetime) -> Repository:
@@ -51,7 +51,7 @@ def _noise(random: np.random.Generator) -> np.ndarray:
 
 
 def _write_run(
-    folder: Path, case: Case, night: Night, noise: np.ndarray, random: np.random.Generator
+    folder: Path, case: DemoCase, night: DemoNight, noise: np.ndarray, random: np.random.Generator
 ) -> None:
     result = None
     if night.throughput:

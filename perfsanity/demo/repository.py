@@ -14,7 +14,7 @@ COMMITS_A_NIGHT = 4
 RELEASES = {45: "v1.0", 86: "v1.1"}
 
 
-class Change(NamedTuple):
+class DemoCommit(NamedTuple):
     subject: str
     path: str
     line: str
@@ -22,65 +22,69 @@ class Change(NamedTuple):
 
 # A commit that lands before each of these nights.
 CHANGES = {
-    stories.BAD_ARGUMENT.start: Change(
+    stories.BAD_ARGUMENT.start: DemoCommit(
         "Give prefill a MoE backend of its own",
         "benchmarks/run.py",
         "parser.add_argument('--moe-backend-for-prefill', choices=['CUTLASS', 'DEEPGEMM'])",
     ),
-    stories.BAD_ARGUMENT.stop: Change(
+    stories.BAD_ARGUMENT.stop: DemoCommit(
         "Allow TRTLLM for prefill", "benchmarks/run.py", "choices.append('TRTLLM')"
     ),
-    stories.FASTER: Change(
+    stories.FASTER: DemoCommit(
         "Fuse the MoE gather into the GEMM", "csrc/moe/gemm.cu", "fused_gather()"
     ),
-    stories.VARIABLE: Change(
+    stories.VARIABLE: DemoCommit(
         "Let KV cache transfers overlap again",
         "benchmarks/launch.py",
         "del env['TRTLLM_DISABLE_KV_CACHE_TRANSFER_OVERLAP']",
     ),
-    stories.STALL.start: Change(
+    stories.STALL.start: DemoCommit(
         "Replace the fixed attention shape with a warm-up grid",
         "engine/attention/fmha_warmup.py",
         "shapes = warmup_grid()",
     ),
-    stories.STALL.stop: Change(
+    stories.STALL.stop: DemoCommit(
         "Add the missing kernel variant to the warm-up grid",
         "engine/attention/fmha_warmup.py",
         "shapes = warmup_grid() + [(1, 4, 8200)]",
     ),
-    stories.SLOW_KERNEL: Change(
+    stories.SLOW_KERNEL: DemoCommit(
         "Use one partition size for every batch",
         "csrc/attention/paged_attention.cu",
         "constexpr int kPartitionSize = 256;",
     ),
-    stories.PREEMPTION: Change(
+    stories.PREEMPTION: DemoCommit(
         "Reserve workspace for the new sampler",
         "engine/kv_cache/manager.py",
         "free_blocks -= workspace_blocks",
     ),
-    stories.PIN: Change(
+    stories.PIN: DemoCommit(
         "Pin the K3 generation backend",
         "benchmarks/kimi_k3.yaml",
         "worker_env_var: TLLM_K3_MLA_GEN_BACKEND=trtllm-gen",
     ),
-    stories.HANG: Change(
+    stories.HANG: DemoCommit(
         "Set the queue target from the concurrency",
         "benchmarks/launch.py",
         "env['TLLM_BENCHMARK_REQ_QUEUES_SIZE'] = concurrency",
     ),
 }
 PULL_REQUESTS = {
-    stories.SLOWING_PR: Change("Keep logits in FP32", "engine/models/llama.py", "logits.float()"),
-    stories.HARMLESS_PR: Change("Add a health check", "engine/server/health.py", "app.get('/up')"),
+    stories.SLOWING_PR: DemoCommit(
+        "Keep logits in FP32", "engine/models/llama.py", "logits.float()"
+    ),
+    stories.HARMLESS_PR: DemoCommit(
+        "Add a health check", "engine/server/health.py", "app.get('/up')"
+    ),
 }
 _CHORES = (
-    Change("Tidy the scheduler's tests", "tests/test_scheduler.py", "assert queue.empty()"),
-    Change("Update the docs", "docs/serving.md", "See the reference."),
-    Change("Fix a typo in a log line", "engine/server/logging.py", "log.info('ready')"),
-    Change("Accept a list of stop words", "engine/server/protocol.py", "stop = list(stop)"),
-    Change("Simplify the sampler's set-up", "engine/sampling/sampler.py", "self.setup()"),
-    Change("Load tokenizers lazily", "engine/tokenizer.py", "tokenizer = None"),
-    Change("Pin the linter", ".pre-commit-config.yaml", "rev: stable"),
+    DemoCommit("Tidy the scheduler's tests", "tests/test_scheduler.py", "assert queue.empty()"),
+    DemoCommit("Update the docs", "docs/serving.md", "See the reference."),
+    DemoCommit("Fix a typo in a log line", "engine/server/logging.py", "log.info('ready')"),
+    DemoCommit("Accept a list of stop words", "engine/server/protocol.py", "stop = list(stop)"),
+    DemoCommit("Simplify the sampler's set-up", "engine/sampling/sampler.py", "self.setup()"),
+    DemoCommit("Load tokenizers lazily", "engine/tokenizer.py", "tokenizer = None"),
+    DemoCommit("Pin the linter", ".pre-commit-config.yaml", "rev: stable"),
 )
 
 
@@ -110,7 +114,7 @@ def _stream(nights: Sequence[datetime]) -> Iterator[str]:
         yield _commit(f"pr-{number}", change, nights[-1])
 
 
-def _commit(branch: str, change: Change, time: datetime) -> str:
+def _commit(branch: str, change: DemoCommit, time: datetime) -> str:
     seconds = int(time.replace(tzinfo=UTC).timestamp())
     content = f"{change.line}  # synthetic, {time:%F %R}\n"
     return (

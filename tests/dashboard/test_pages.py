@@ -63,7 +63,7 @@ def fleet(project):
 
 
 def test_overview_narrows_and_lists_by_mark(fleet, open_page):
-    ids = {one["kind"]: one["incident_id"] for one in fleet.incidents()}
+    ids = {incident["kind"]: incident["incident_id"] for incident in fleet.incidents()}
     fleet.run("triage", ids["regression"], "--as", "acknowledged")
 
     whole = open_page("overview")
@@ -88,7 +88,7 @@ def test_a_case_is_retired_and_a_run_excluded_only_by_someone_signed_in(fleet, o
     excluded = f"SELECT excluded FROM runs WHERE run_id = {run_id}"
 
     assert "1 case retired" in press(open_page("trends", case="small_con64"), "Retire")
-    assert [one["kind"] for one in fleet.incidents("is_open")] == ["regression"]
+    assert [incident["kind"] for incident in fleet.incidents("is_open")] == ["regression"]
 
     app = open_page("trends", **link)
     assert "Not saved" in press(app, "Exclude this run")
@@ -127,7 +127,7 @@ def test_an_incident_is_drawn_as_its_sentence_tells_it(project, open_page):
     project.series(around(100, 20) + around(150, 3), "slow", metric="ttft_p99")
     project.night(22, "broken", None, ["ValueError: no such backend"])
     project.ingest()
-    ids = {one["kind"]: str(one["incident_id"]) for one in project.incidents()}
+    ids = {incident["kind"]: str(incident["incident_id"]) for incident in project.incidents()}
 
     app = open_page("incident", id=ids["regression"], run="1")
     [shaded] = charts(app)[0]["layout"]["shapes"]

@@ -54,7 +54,7 @@ def test_a_subject_stays_one_line_whatever_is_in_it(engine):
     add_commits(engine, [(message, {}) for message in messages], author="Jo\rsé")
     commits = history(Repository(engine))[::-1]
 
-    assert [one.subject for one in commits] == [
+    assert [commit.subject for commit in commits] == [
         *("One two", "Windows", "Wrapped line", "Päth  [31m", "")
     ]
     assert commits[0].author == "Jo sé"

@@ -169,7 +169,7 @@ def test_every_nightly_job_reaches_the_host_by_disk_or_by_bucket(project, runner
 
     rows = project.sql("SELECT case_name, gpu, output_token_throughput FROM runs ORDER BY ALL")
     assert [tuple(row.values()) for row in rows] == [
-        (f"a/b {way}", *one) for way in ("disk", "github", "gitlab") for one in jobs
+        (f"a/b {way}", *job) for way in ("disk", "github", "gitlab") for job in jobs
     ]
     assert (
         project.folder / "buckets/team-perf/perfsanity.duckdb"

@@ -9,7 +9,9 @@ from markdown_it import MarkdownIt
 from data import store
 from data.model.comparison import Comparison, Difference, Outcome, Verdict
 from data.model.settings import Settings
-from report.comparison import compare_commits, compare_gpus, markdown, tables
+from perfsanity.jobs.compare import compare_commits, compare_gpus
+from report.comparison import markdown
+from report.comparison_tables import tables
 from tests.project import HOSTILE, at, noisy, sha
 from tests.samples import READY
 from tests.traces import ATTENTION, packed

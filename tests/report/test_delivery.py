@@ -8,7 +8,7 @@ import pytest
 from data.errors import UserError
 from data.model.settings import Email, Settings, Team
 from report import delivery
-from report.readers import WEBHOOK, Webhook, addresses, audience
+from report.recipients import WEBHOOK, Webhook, addresses, audience
 from tests.project import at, free_port
 
 NEWS, OLD = "1 new regression, worst -38 %", "nothing new; 1 still open"
@@ -195,7 +195,7 @@ def test_a_reader_who_is_listed_twice_gets_one_report_and_a_slip_stops_nobody(pr
     )
     everyone = audience(settings)
 
-    assert {one.name: one.scope for one in everyone.readers} == {
+    assert {reader.name: reader.scope for reader in everyone.readers} == {
         "mailto:boss@example.com": (),
         "mailto:both@example.com": ("dense", "moe"),
     }

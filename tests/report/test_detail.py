@@ -61,16 +61,16 @@ def test_the_aliases_that_show_offers_join_renamed_cases(project):
         project.series(around(100 * load, 10), f"r1_con{load}")
         project.series(around(80 * load, 4), f'"ci" r1_con{load}', 10)
     project.ingest()
-    assert [one["kind"] for one in project.incidents()] == ["missing"]
+    assert [incident["kind"] for incident in project.incidents()] == ["missing"]
 
     offered = re.search(r"(?s)\[aliases.cases\]\n.*", project.run("show", 1).stdout)[0]
     assert tomllib.loads(offered)["aliases"]["cases"]["r1_con4"] == '"ci" r1_con4'
     project.settings(offered)
     project.run("analyze")
 
-    assert [(one["kind"], one["case_count"]) for one in project.incidents("is_open")] == [
-        ("regression", 2)
-    ]
+    assert [
+        (incident["kind"], incident["case_count"]) for incident in project.incidents("is_open")
+    ] == [("regression", 2)]
 
 
 def test_a_bug_report_of_a_time_limit_has_the_last_thing_that_the_server_did(project):

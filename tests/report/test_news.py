@@ -34,7 +34,9 @@ def listed(text, title):
 
 
 def nights_told(texts, title):
-    return [(night, one) for night, text in enumerate(texts) for one in listed(text, title)]
+    return [
+        (night, incident) for night, text in enumerate(texts) for incident in listed(text, title)
+    ]
 
 
 def test_a_week_with_two_teams_tells_each_reader_of_each_incident_and_recovery_once(

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import pytest
 
 from data import store
-from data.model.words import Kind, State, Status
+from data.model.enums import Kind, State, Status
+from data.model.reports import Memory, Told
 from data.store import reports
-from data.store.reports import Memory, Told
-from report.doubts import Doubts
 from report.freshness import Freshness
 from report.news import Section, Situation, news_for
+from report.unverified import UnverifiedCases
 from tests.analysis.incidents.made import finding
 
 TODAY = datetime(2026, 6, 1)
@@ -52,7 +52,9 @@ def news(incidents, told=None, breaches=()):
     fresh = Freshness(TODAY, TODAY, False, [])
     memory = Memory({1: told} if told else {}, {}, ago(1), ago(60))
     return news_for(
-        Situation((), fresh, TODAY, incidents, {}, [], list(breaches), Doubts({}, {}, []), False),
+        Situation(
+            (), fresh, TODAY, incidents, {}, [], list(breaches), UnverifiedCases({}, {}, []), False
+        ),
         memory,
     )
 

@@ -6,7 +6,7 @@ from data import store
 from data.errors import UserError
 from data.model.settings import load_settings
 from data.store import incidents
-from report import limits, teams
+from perfsanity.jobs import status, teams
 from tests.project import around
 
 OWNERS = """
@@ -73,7 +73,7 @@ def test_the_newest_point_is_held_to_its_limit(project):
 
     with store.reading(project.db) as db:
         settings = load_settings()
-        found = limits.breaches(db, settings, teams.lanes_of(db, settings, None))
+        found = status.breaches(db, settings, teams.lanes_of(db, settings, None))
 
     at = f"at {project.commit(4)[:7]} on 9 January"
     assert [(one.lane.case_name, one.sentence) for one in found] == [

@@ -111,9 +111,9 @@ def test_it_works_for_failures(project, history, log):
     said = bisect(project, history, lambda at: log if at >= 6 else 1000)
 
     assert history[6] in said
-    assert [(one["incident_id"], one["first_bad_commit"]) for one in project.incidents()] == [
-        (1, history[6])
-    ]
+    assert [
+        (incident["incident_id"], incident["first_bad_commit"]) for incident in project.incidents()
+    ] == [(1, history[6])]
 
 
 def test_a_run_that_never_ends_is_stopped_and_stored_as_hung(project, history):
@@ -131,7 +131,8 @@ def test_a_good_commit_that_is_now_slow_too_clears_the_code(project, history):
 
     assert "not in the code" in bisect(project, history, lambda at: 860)
     assert [
-        (one["incident_id"], one["cause"], one["first_bad_commit"]) for one in project.incidents()
+        (incident["incident_id"], incident["cause"], incident["first_bad_commit"])
+        for incident in project.incidents()
     ] == [(1, "environment", None)]
 
 

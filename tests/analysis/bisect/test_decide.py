@@ -5,11 +5,11 @@ from datetime import datetime
 import numpy as np
 
 from analysis.bisect import search
-from analysis.bisect.bisection import Observation, Verdict, decide
+from analysis.bisect.bisection import Conclusion, Observation, decide
 from analysis.model.shift import MOST_EVIDENCE, evidence
 from data.model.clues import LostRequests
+from data.model.enums import Kind, Status
 from data.model.history import RunDetails
-from data.model.words import Kind, Status
 from tests.analysis.incidents.made import record
 
 BAD, GOOD = MOST_EVIDENCE, -MOST_EVIDENCE
@@ -57,15 +57,15 @@ def test_the_ranking_shortens_a_search_but_cannot_end_it_on_weak_runs():
     clear = [(4, GOOD), (5, BAD), (5, BAD), (4, GOOD)]
 
     assert outcome(*clear[:3], favourite=5).probability > outcome(*clear[:3]).probability
-    assert outcome(*clear, favourite=5).verdict == Verdict.COMMIT
+    assert outcome(*clear, favourite=5).verdict == Conclusion.COMMIT
     for odds in (4, 6):
-        assert outcome((4, -odds), (5, odds), favourite=5).verdict == Verdict.RUN
+        assert outcome((4, -odds), (5, odds), favourite=5).verdict == Conclusion.RUN
 
 
 def test_a_commit_ranked_last_is_still_found():
     found = outcome(*[(19, GOOD), (20, BAD)] * 2, favourite=5)
 
-    assert (found.verdict, found.position) == (Verdict.COMMIT, 20)
+    assert (found.verdict, found.position) == (Conclusion.COMMIT, 20)
 
 
 def test_one_wild_run_is_outvoted():
@@ -77,18 +77,18 @@ def test_one_wild_run_is_outvoted():
 def test_a_blip_is_believed_sooner_where_the_change_was_seen_only_once():
     reruns = [(32, -5)] * 2
 
-    assert outcome(*reruns, may_be_blip=True).verdict == Verdict.BLIP
-    assert outcome(*reruns).verdict == Verdict.RUN
+    assert outcome(*reruns, may_be_blip=True).verdict == Conclusion.BLIP
+    assert outcome(*reruns).verdict == Conclusion.RUN
 
 
 def test_a_good_commit_that_keeps_coming_out_bad_points_at_the_environment():
-    assert outcome(*[(0, BAD)] * 2).verdict == Verdict.ENVIRONMENT
+    assert outcome(*[(0, BAD)] * 2).verdict == Conclusion.ENVIRONMENT
 
 
 def test_it_is_stuck_between_commits_that_cannot_be_tested():
     found = outcome(*[(18, GOOD), (20, BAD)] * 2, untestable=[19])
 
-    assert (found.verdict, found.suspects) == (Verdict.STUCK, [19, 20])
+    assert (found.verdict, found.suspects) == (Conclusion.STUCK, [19, 20])
 
 
 def test_a_long_clear_case_beats_a_short_one_that_needs_many_runs():
@@ -100,7 +100,7 @@ def test_a_long_clear_case_beats_a_short_one_that_needs_many_runs():
 
 def test_other_cases_count_as_one_run_of_a_commit_and_not_once_they_recovered():
     others = [finding(str(n)) for n in range(40)] + [finding("over", recovered_commit="9")]
-    runs = {one.lane: [(0, run()), (5, run(700))] for one in others}
+    runs = {other.lane: [(0, run()), (5, run(700))] for other in others}
     runs[others[-1].lane].append((10, run()))
 
     assert search.shown_by_others(others, runs, [], SHAS) == [Observation(5, BAD, True, False)]

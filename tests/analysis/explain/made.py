@@ -6,11 +6,11 @@ import numpy as np
 
 from analysis.explain import changes
 from analysis.explain.contrast import Contrast
-from analysis.explain.past import PastRun
+from analysis.explain.nearby_runs import PastRun
+from data.model.enums import Kind, State, Status, Triage
 from data.model.findings import LaneKey, Member
 from data.model.history import NEVER, CommitOrder, Lane, RunDetails
 from data.model.records import STATUSES, Event
-from data.model.words import Kind, State, Status, Triage
 from tests.analysis.incidents.made import record
 
 RATE = "output_token_throughput"

@@ -8,11 +8,11 @@ import pytest
 
 from analysis.explain.precedence import PRECEDENCE, deciding
 from analysis.explain.reruns import reruns
-from analysis.explain.words import sentences
+from analysis.explain.sentences import sentences
 from data.model import clues as kinds
+from data.model.enums import Cause, Kind
 from data.model.findings import Explanation
 from data.model.requests import PAUSE
-from data.model.words import Cause, Kind
 from tests.analysis.explain.made import ORDER, RATE, change, event, explained, lane, run
 
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from analysis.explain.past import runs_around
+from analysis.explain.nearby_runs import runs_around
 from analysis.explain.precedence import deciding
-from analysis.explain.words import sentences
+from analysis.explain.sentences import sentences
 from data.model.clues import SlowHost
-from data.model.words import Kind
+from data.model.enums import Kind
 from tests.analysis.explain.made import change, explained, in_hindsight, lane, run
 
 SGLANG = {"chosen.engine": "sglang", "server.tp_size": "8"}

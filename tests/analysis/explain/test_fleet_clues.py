@@ -5,10 +5,10 @@ from datetime import timedelta
 import pytest
 from msgspec.structs import replace
 
+from analysis.explain.common_traits import commonalities, shared_host, telling_keys
 from analysis.explain.renames import End, began_then, successors
+from analysis.explain.sentences import sentences
 from analysis.explain.spared import coincidences, hit_and_spared, windows
-from analysis.explain.who_was_hit import commonalities, shared_host, telling_keys
-from analysis.explain.words import sentences
 from data.model.clues import Coincidence, Machine
 from data.model.witnesses import Life, Witness
 from data.model.workload import Workload, workload_in_name

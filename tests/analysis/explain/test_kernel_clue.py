@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from analysis.explain.kernel_clue import cause_of, nearest
-from analysis.explain.kernel_words import tell
+from analysis.explain.kernel_sentences import tell
 from data.model.profiles import ProfiledRun
 from report.profiles import kernel_caption, kernel_rows, profile_hint
 from tests.analysis.explain.test_kernels import diff, profile

@@ -4,10 +4,10 @@ from functools import reduce
 import pytest
 
 from analysis.explain.kernel_names import labels
-from analysis.explain.kernel_words import tell
+from analysis.explain.kernel_sentences import tell
 from analysis.explain.kernels import diff_profiles
-from data.model.profiles import Profile, Profiled, Reading, Shift
-from ingest.profiles import tally
+from data.model.profiles import KernelShift, Profile, Profiled, Reading
+from ingest.profiles import kernel_totals
 from ingest.profiles.reading import read_profiles
 from tests.traces import ACTIVATION, ALL_REDUCE, ATTENTION, GEMM, MOE, NORM, ROTARY, STEP
 
@@ -20,7 +20,7 @@ def profile(changes=None, steps=10, wait=50, lull=0, rank=0):
     calls = {name: max(round(steps * count), 1) for name, (count, _) in step.items()}
     total_ns = {name: round(1000 * calls[name] * us) for name, (_, us) in step.items()}
     idle = 1000 * (steps * wait + lull)
-    kernels = tally.kernels(calls, total_ns)
+    kernels = kernel_totals.kernels(calls, total_ns)
     return Profile(frozenset([rank]), kernels, sum(total_ns.values()) + idle, idle, 1000 * lull)
 
 
@@ -79,10 +79,10 @@ def test_the_sentence_does_not_depend_on_the_length_of_the_traces(changes, sente
 def test_the_table_has_what_shrank_too():
     found = diff(profile(), profile({MOE: None, GEMM: (16, 20.0), NORM: (8, 4.0)}, steps=20))
     assert [(change.name, change.shift, change.added_us) for change in found.changes[:4]] == [
-        (MOE, Shift.GONE, -2000),
-        (GEMM, Shift.FASTER, -1600),
-        (NORM, Shift.FEWER_CALLS, -320),
-        (ATTENTION, Shift.SAME, 0),
+        (MOE, KernelShift.GONE, -2000),
+        (GEMM, KernelShift.FASTER, -1600),
+        (NORM, KernelShift.FEWER_CALLS, -320),
+        (ATTENTION, KernelShift.SAME, 0),
     ]
 
 
@@ -103,7 +103,7 @@ def test_a_new_kernel_of_another_kind_and_rhythm_replaces_nothing():
 def test_two_slower_kernels_are_named_however_few_the_profile_has():
     few = dict.fromkeys([NORM, ROTARY, ACTIVATION, ALL_REDUCE])
     found = blamed(profile(few), profile(few | {ATTENTION: (8, 160.0), MOE: (8, 100.0)}))
-    assert found == [(ATTENTION, Shift.SLOWER), (MOE, Shift.SLOWER)]
+    assert found == [(ATTENTION, KernelShift.SLOWER), (MOE, KernelShift.SLOWER)]
 
 
 def test_kernels_that_ran_once_do_not_set_the_length():
@@ -119,9 +119,9 @@ def test_a_call_more_or_less_at_the_edge_of_a_trace_is_no_change():
 
 def test_nothing_is_blamed_that_differs_as_much_between_good_profiles():
     bad = profile({MOE: (8, 50.0), ATTENTION: (8, 60.0)})
-    assert blamed(profile(), bad) == [(MOE, Shift.SLOWER), (ATTENTION, Shift.SLOWER)]
+    assert blamed(profile(), bad) == [(MOE, KernelShift.SLOWER), (ATTENTION, KernelShift.SLOWER)]
     goods = [profile(), profile({MOE: (8, 45.0)}, steps=25)]
-    assert blamed(goods, bad) == [(ATTENTION, Shift.SLOWER)]
+    assert blamed(goods, bad) == [(ATTENTION, KernelShift.SLOWER)]
     tuned = profile({GEMM: None, "nvjet_other_tile": (16, 40.0)})
     assert blamed([profile(), tuned], tuned) == []
 
@@ -129,7 +129,7 @@ def test_nothing_is_blamed_that_differs_as_much_between_good_profiles():
 def test_nothing_is_blamed_that_the_other_bad_profiles_lack():
     slow = profile({MOE: (8, 50.0)})
     assert blamed(profile(), [slow, profile()]) == []
-    assert blamed(profile(), [slow, profile(), slow]) == [(MOE, Shift.SLOWER)]
+    assert blamed(profile(), [slow, profile(), slow]) == [(MOE, KernelShift.SLOWER)]
 
 
 def test_jitter_blames_nothing():
@@ -158,15 +158,15 @@ def test_waiting_for_a_slow_rank_is_not_blamed_on_the_collective():
     good, waiting = ranks({}, {}, {}, {}), {ALL_REDUCE: (16, 30.0)}
     assert blamed(good, ranks({ATTENTION: (8, 80.0)}, *[waiting] * 3)) == [(ATTENTION, "slower")]
     assert diff(good, ranks({}, *[waiting] * 3)).reading == Reading.RANKS
-    assert blamed(good, ranks(*[waiting] * 4)) == [(ALL_REDUCE, Shift.SLOWER)]
+    assert blamed(good, ranks(*[waiting] * 4)) == [(ALL_REDUCE, KernelShift.SLOWER)]
     assert "waiting for a slower rank" in tell(diff(profile(), profile(waiting)))
-    assert blamed(profile(), profile(waiting | {MOE: (8, 50.0)})) == [(MOE, Shift.SLOWER)]
+    assert blamed(profile(), profile(waiting | {MOE: (8, 50.0)})) == [(MOE, KernelShift.SLOWER)]
 
 
 def test_a_gpu_that_is_slower_all_round_blames_no_kernel_unless_one_stands_out():
     slower = {name: (calls, 1.1 * us) for name, (calls, us) in STEP.items()}
     assert tell(diff(profile(), profile(slower))).startswith("Most kernels take longer, by 10 %")
-    assert blamed(profile(), profile(slower | {MOE: (8, 100.0)}))[0] == (MOE, Shift.SLOWER)
+    assert blamed(profile(), profile(slower | {MOE: (8, 100.0)}))[0] == (MOE, KernelShift.SLOWER)
 
 
 def test_profiles_of_different_work_blame_no_kernel():
@@ -174,7 +174,7 @@ def test_profiles_of_different_work_blame_no_kernel():
     respelled = dict.fromkeys(STEP) | {f"{name} ": figures for name, figures in STEP.items()}
     for other in (PREFILL, larger, respelled):
         assert diff(profile(), profile(other)).reading == Reading.UNLIKE
-    assert blamed(profile(), profile(PREFILL | {MOE: (8, 250.0)})) == [(MOE, Shift.SLOWER)]
+    assert blamed(profile(), profile(PREFILL | {MOE: (8, 250.0)})) == [(MOE, KernelShift.SLOWER)]
 
 
 def test_real_prefill_against_real_decode_is_different_work(shared):

@@ -102,9 +102,9 @@ def test_a_jit_stall(project, good, bad, fixed, ms, kernel, words):
 
     night(NIGHTS + 1, bad + 1, stalled, tail=ms)
     project.ingest()
-    assert [(one["incident_id"], one["state"]) for one in project.incidents("true")] == [
-        (1, "confirmed")
-    ]
+    assert [
+        (incident["incident_id"], incident["state"]) for incident in project.incidents("true")
+    ] == [(1, "confirmed")]
 
     for number in (NIGHTS + 2, NIGHTS + 3):
         night(number, fixed)
@@ -217,7 +217,7 @@ def test_a_launchers_variable_moves_the_numbers(project, name, roles, words, aft
         night(number, after)
     project.ingest()
 
-    assert [one["triage"] for one in project.incidents()] == ["expected"]
+    assert [incident["triage"] for incident in project.incidents()] == ["expected"]
     assert name not in project.run("report", "--as-of", at(NIGHTS + 5)).stdout
 
 
@@ -304,7 +304,7 @@ def test_a_nightly_case_that_stops_is_missing_and_a_weekly_one_on_its_days_off_i
         project.series([1000], "weekdays" if night % 7 <= 4 else "nightly", night)
         project.ingest()
 
-    assert [(one["incident_id"], one["kind"]) for one in project.incidents("true")] == [
-        (1, "missing")
-    ]
+    assert [
+        (incident["incident_id"], incident["kind"]) for incident in project.incidents("true")
+    ] == [(1, "missing")]
     assert project.column("SELECT case_name FROM incident_cases") == ["stops"]

@@ -5,7 +5,7 @@ import pytest
 from analysis.explain.precedence import deciding
 from analysis.findings.failures import find_failures, find_shortfalls
 from analysis.findings.outcomes import shortfalls
-from data.model.words import Status
+from data.model.enums import Status
 from tests.analysis.explain.made import ORDER, event, lane, run
 
 CRASH = event("crash", "KeyError: rope", fatal=True)

@@ -21,7 +21,7 @@ def events(fleet):
 
 
 def hit(fleet):
-    return {one.case_name for one in analysed(nightly(fleet)).findings}
+    return {finding.case_name for finding in analysed(nightly(fleet)).findings}
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -154,7 +154,7 @@ def with_ttft(ttft, spikes=(), throughput=1000):
     ],
 )
 def test_a_lone_rise_in_ttft(fleet, lone):
-    assert [one.lone for one in analysed(nightly(fleet)).findings] == lone
+    assert [finding.lone for finding in analysed(nightly(fleet)).findings] == lone
 
 
 def test_a_case_that_often_spikes_by_itself_needs_longer():
@@ -232,9 +232,13 @@ def test_any_fleet_gives_changes_in_order_with_points_on_both_sides():
     for seed in range(40):
         lanes = list(ragged(np.random.default_rng(seed)))
         found = analysed(lanes)
-        assert all(one.points_before > 0 and one.points_after > 0 for one in found.changes)
-        assert all(np.isfinite([one.p_value, one.after_value]).all() for one in found.changes)
-        assert all(int(one.good_commit) <= int(one.bad_commit) for one in found.findings)
+        assert all(change.points_before > 0 and change.points_after > 0 for change in found.changes)
+        assert all(
+            np.isfinite([change.p_value, change.after_value]).all() for change in found.changes
+        )
+        assert all(
+            int(finding.good_commit) <= int(finding.bad_commit) for finding in found.findings
+        )
         assert sum(map(len, incidents(lanes))) == len(found.findings)
         findings += len(found.findings)
     assert findings > 100

@@ -11,7 +11,7 @@ from tests.project import around, at, noisy, sha
 
 
 def summary(project):
-    return [(one["kind"], one["state"]) for one in project.incidents()]
+    return [(incident["kind"], incident["state"]) for incident in project.incidents()]
 
 
 def test_one_bad_night_is_one_suspected_regression_everywhere(project):
@@ -58,7 +58,7 @@ def test_one_bad_night_is_suspected_and_then_withdrawn(project):
     project.ingest()
 
     assert project.changes() == []
-    assert [one["state"] for one in project.incidents("true")] == ["withdrawn"]
+    assert [incident["state"] for incident in project.incidents("true")] == ["withdrawn"]
     assert "Withdrawn" in project.run("show", 1).stdout
 
 
@@ -86,7 +86,7 @@ def test_a_real_step_in_a_constant_series_is_found(project, values, change_pct):
     project.series(values, metric="ttft_p99")
     project.ingest()
 
-    assert [(one["commit_sha"], one["change_pct"]) for one in project.changes()] == [
+    assert [(change["commit_sha"], change["change_pct"]) for change in project.changes()] == [
         (sha(20), change_pct)
     ]
     assert summary(project) == [("regression", "confirmed")]
@@ -102,7 +102,7 @@ def test_runs_that_land_on_two_levels_are_marked_and_a_real_drop_still_shows(pro
 
     project.series([0.6 * value for value in values[70:]], start=70)
     project.ingest()
-    assert [one["first_bad_commit"] for one in project.incidents()] == [sha(70)]
+    assert [incident["first_bad_commit"] for incident in project.incidents()] == [sha(70)]
 
 
 def test_a_noisy_series_is_quiet_and_says_what_it_could_show(project):
@@ -119,14 +119,14 @@ def test_a_small_step_in_a_quiet_series_is_found(project):
     project.series(noisy(1000, 40, 0.003) + noisy(965, 4, 0.003))
     project.ingest()
 
-    assert [one["first_bad_commit"] for one in project.incidents()] == [sha(40)]
+    assert [incident["first_bad_commit"] for incident in project.incidents()] == [sha(40)]
 
 
 def test_a_step_that_is_real_but_tiny_is_a_change_and_no_incident(project):
     project.series(noisy(1000, 60, 0.002) + noisy(985, 60, 0.002))
     project.ingest()
 
-    assert [one["incident_id"] for one in project.changes()] == [None]
+    assert [change["incident_id"] for change in project.changes()] == [None]
 
 
 @pytest.mark.parametrize("noise", [0, 0.003, 0.01])
@@ -174,8 +174,8 @@ def test_a_drop_at_one_release_label_does_not_blame_the_code(project):
     project.series(noisy(1000, 20) + noisy(800, 3), commit="v1.2.0")
     project.ingest()
 
-    assert [one["commit_sha"] for one in project.changes()] == ["v1.2.0"]
-    assert [one["cause"] for one in project.incidents()] == ["environment"]
+    assert [change["commit_sha"] for change in project.changes()] == ["v1.2.0"]
+    assert [incident["cause"] for incident in project.incidents()] == ["environment"]
 
 
 @pytest.mark.parametrize(("rerun", "state"), [(705, "confirmed"), (1000, "withdrawn")])
@@ -185,7 +185,7 @@ def test_a_rerun_hours_later_confirms_or_withdraws(project, rerun, state):
     project.series([rerun], start=20, time=at(20, 4))
     project.ingest()
 
-    assert [one["state"] for one in project.incidents("true")] == [state]
+    assert [incident["state"] for incident in project.incidents("true")] == [state]
     assert len(project.changes()) == (state == "confirmed")
 
 
@@ -197,9 +197,10 @@ def test_back_to_back_repeats_are_one_point_and_add_confidence(project):
             project.series([value], case, start=60, time=at(60, minute / 10))
     project.ingest()
 
-    assert [(one["case_name"], one["after_value"], one["state"]) for one in project.changes()] == [
-        ("often", 914.5, "suspected")
-    ]
+    assert [
+        (change["case_name"], change["after_value"], change["state"])
+        for change in project.changes()
+    ] == [("often", 914.5, "suspected")]
 
 
 @pytest.mark.parametrize("old", [8, 19])
@@ -246,15 +247,15 @@ def test_a_lone_blip_waits_in_a_fleet_that_blips_and_a_shared_drop_does_not(proj
         values[5 + case] *= 0.6
         project.series([*values, 700 if case == 0 else 1000], f"c{case}")
     project.ingest()
-    assert [one["needs_attention"] for one in project.incidents()] == [False]
+    assert [incident["needs_attention"] for incident in project.incidents()] == [False]
     assert "Waiting for a second night" in project.run("status").stdout
 
     for case in range(30):
         project.series([880 if case >= 20 else 1000], f"c{case}", start=41)
     project.ingest()
-    assert [(one["case_count"], one["needs_attention"]) for one in project.incidents()] == [
-        (10, True)
-    ]
+    assert [
+        (incident["case_count"], incident["needs_attention"]) for incident in project.incidents()
+    ] == [(10, True)]
 
 
 def test_the_labelled_series_score_as_they_must(shared, monkeypatch):
@@ -302,7 +303,7 @@ def test_siblings_give_the_same_findings_in_any_order_of_loading(project):
         project.run("analyze")
         assert findings(project) == in_steps
     assert len(project.incidents()) == 1
-    assert first in {one["case_name"] for one in in_steps}
+    assert first in {step["case_name"] for step in in_steps}
 
     project.db.unlink()
     project.ingest()
@@ -313,7 +314,7 @@ def test_a_mark_lasts_through_late_runs_and_through_an_exclusion_that_is_undone(
     project.series(noisy(1000, 20) + noisy(800, 4), "slow")
     project.series([*noisy(900, 4), None, *noisy(900, 7)], "paused")
     project.ingest()
-    marked = [one["incident_id"] for one in project.incidents()]
+    marked = [incident["incident_id"] for incident in project.incidents()]
     for incident_id in marked:
         project.run("triage", incident_id, "--as", "expected")
 
@@ -324,7 +325,7 @@ def test_a_mark_lasts_through_late_runs_and_through_an_exclusion_that_is_undone(
     project.run("exclude", "--from", at(21), "--reason", "a busy machine")
     project.run("exclude", "--from", at(20), "--undo")
 
-    assert [(one["incident_id"], one["triage"]) for one in project.incidents()] == [
+    assert [(incident["incident_id"], incident["triage"]) for incident in project.incidents()] == [
         (incident_id, "expected") for incident_id in marked
     ]
     assert len(marked) == 2

@@ -13,7 +13,10 @@ def findings(values, noise=0.004, settings=None):
 
 
 def told(values, noise=0.004):
-    return [(one.kind, one.state, int(one.bad_commit)) for one in findings(values, noise)]
+    return [
+        (finding.kind, finding.state, int(finding.bad_commit))
+        for finding in findings(values, noise)
+    ]
 
 
 def test_a_large_jump_in_a_very_noisy_series_is_not_obvious():
@@ -23,7 +26,7 @@ def test_a_large_jump_in_a_very_noisy_series_is_not_obvious():
 def test_each_case_has_its_own_least_change():
     fleet = nightly({name: shaky(levels(1000, 20, 930, 5), 0.004) for name in ("a", "b", "c", "d")})
     lenient = Settings(cases=(CaseRule("b", min_change_pct=10),))
-    assert [one.case_name for one in analysed(fleet, lenient).findings] == ["a", "c", "d"]
+    assert [finding.case_name for finding in analysed(fleet, lenient).findings] == ["a", "c", "d"]
 
     strict = Settings(cases=(CaseRule("r1", min_change_pct=1),))
     small = levels(1000, 40, 980, 40)
@@ -63,8 +66,8 @@ def test_a_noisy_series_is_back_when_it_is_within_its_errors():
 def test_one_point_that_is_no_outlier_ends_nothing():
     values = np.append(shaky(levels(1000, 70, 880, 70), 0.035), 970)
     found = analysed(nightly({"r1": values}))
-    assert [one.state for one in found.changes] == ["confirmed", "suspected"]
-    assert [(one.state, one.today) for one in found.findings] == [("confirmed", None)]
+    assert [change.state for change in found.changes] == ["confirmed", "suspected"]
+    assert [(finding.state, finding.today) for finding in found.findings] == [("confirmed", None)]
 
 
 def test_the_runs_next_to_a_change_explain_it():

@@ -9,10 +9,10 @@ import pytest
 from analysis.fleet.heat import heat
 from analysis.fleet.index import chained, model_indexes
 from analysis.fleet.nights import NO_RUN, by_night
+from data.model.enums import Kind, State, Status
 from data.model.findings import LaneKey, LaneRow
 from data.model.metrics import metric_named
 from data.model.records import STATUSES
-from data.model.words import Kind, State, Status
 from tests.analysis.incidents.made import record
 
 START = datetime(2026, 3, 1, 2)

@@ -15,11 +15,11 @@ from hypothesis import strategies as st
 from analysis.gate.compare import compare_sides
 from benchmarks.gate import simulate_gate
 from data.model.comparison import CANNOT_TELL, FAIL, PASS
+from data.model.enums import Status
 from data.model.history import RunDetails
 from data.model.metrics import metric_named
 from data.model.settings import CaseRule, Settings
 from data.model.sides import Panel, Sides
-from data.model.words import Status
 
 RATE, TPOT, TTFT = "output_token_throughput", "tpot_median", "ttft_p99"
 
@@ -358,7 +358,7 @@ def test_the_margin_and_advice_are_each_cases_own():
 def test_a_series_at_zero_is_judged_and_has_no_place_in_a_geometric_mean():
     result = gate(Series("x", [0] * 10, 5, TTFT), Series("y", [0] * 10, 0, TTFT))
 
-    assert [one.verdict for one in result.verdicts] == ["regression", "unchanged"]
+    assert [verdict.verdict for verdict in result.verdicts] == ["regression", "unchanged"]
     assert result.geomean_pct == {}
 
 

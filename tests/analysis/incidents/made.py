@@ -2,8 +2,8 @@
 
 from datetime import datetime, timedelta
 
+from data.model.enums import Kind, State
 from data.model.findings import Change, Explanation, Failure, Filing, Silence
-from data.model.words import Kind, State
 
 
 def time_of(night):

@@ -3,7 +3,7 @@
 import pytest
 
 from analysis.incidents.attention import FleetBlips, needs_attention
-from data.model.words import Kind, State
+from data.model.enums import Kind, State
 from tests.analysis.incidents.made import finding
 
 METRIC = "output_token_throughput"

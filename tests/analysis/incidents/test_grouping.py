@@ -5,8 +5,8 @@ import pytest
 from analysis.incidents.grouping import group
 from benchmarks.fleets import commit_order
 from data.model.clues import RootError, Stall
+from data.model.enums import Cause, Kind, Status
 from data.model.records import Event
-from data.model.words import Cause, Kind, Status
 from tests.analysis.incidents.made import finding, time_of
 
 STALL = {
@@ -18,7 +18,7 @@ STALL = {
 
 def grouped(*findings, siblings=None):
     groups = group(findings, commit_order(100), siblings or {})
-    return sorted("".join(sorted(one.case_name for one in members)) for members in groups)
+    return sorted("".join(sorted(member.case_name for member in members)) for members in groups)
 
 
 def event(cases, bad, **fields):

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from analysis.incidents.identity import inherit, number_groups, with_keys
-from data.model.words import Kind, State
+from data.model.enums import Kind, State
 from tests.analysis.incidents.made import finding, time_of
 
 WITHDRAWN = {"state": State.WITHDRAWN}

@@ -69,7 +69,11 @@ def test_changes_on_one_night_stay_apart_when_their_evidence_differs(project):
     project.ingest()
 
     assert cases(project) == [["jit", "no-logs"], ["knob"], ["plain"]]
-    assert sorted(one["cause"] for one in project.incidents()) == ["code", "config", "unknown"]
+    assert sorted(incident["cause"] for incident in project.incidents()) == [
+        "code",
+        "config",
+        "unknown",
+    ]
 
 
 def test_a_new_driver_is_the_environment_and_a_new_nightly_image_is_no_cause(project):
@@ -79,7 +83,7 @@ def test_a_new_driver_is_the_environment_and_a_new_nightly_image_is_no_cause(pro
         project.night(night, "b", value, image=f"engine:nightly_2026010{1 if night < 28 else 9}")
     project.ingest()
 
-    causes = [one["cause"] for one in project.incidents("kind = 'regression'")]
+    causes = [incident["cause"] for incident in project.incidents("kind = 'regression'")]
     assert causes == ["environment", "unknown"]
 
 
@@ -180,7 +184,7 @@ def test_in_a_merge_the_older_id_stays_and_the_other_leads_to_it(project):
         project.write(log, [READY, jit_miss()])
     project.ingest()
 
-    assert [one["incident_id"] for one in project.incidents("true")] == [1]
+    assert [incident["incident_id"] for incident in project.incidents("true")] == [1]
     assert project.run("show", 2).stdout.startswith("#1 ")
 
 
@@ -202,7 +206,7 @@ def test_triage_is_kept_for_each_case_and_a_later_case_is_not_closed_with_the_re
         "noise",
         "new",
     ]
-    assert [one["incident_id"] for one in project.incidents("is_open")] == [1]
+    assert [incident["incident_id"] for incident in project.incidents("is_open")] == [1]
 
 
 def test_a_closing_mark_does_not_hide_a_further_drop(project):
@@ -249,7 +253,9 @@ def test_a_whole_gpu_gone_is_one_incident_that_one_action_retires(project):
         [None if night % 7 else 1000 for night in range(-21, 15)], "weekly", -21, gpu="H200"
     )
     project.ingest()
-    assert [(one["kind"], one["case_count"]) for one in project.incidents()] == [("missing", 5)]
+    assert [(incident["kind"], incident["case_count"]) for incident in project.incidents()] == [
+        ("missing", 5)
+    ]
 
     project.run("retire", "--gpu", "h200")
     project.series([1000] * 20, "alive", 20)
@@ -265,7 +271,7 @@ def test_a_rerun_of_an_old_commit_does_not_make_a_case_look_fresh(project):
         project.series([1001], "stopped", old, time=at(19, 1))
     project.ingest()
 
-    assert [one["kind"] for one in project.incidents("is_open")] == ["missing"]
+    assert [incident["kind"] for incident in project.incidents("is_open")] == ["missing"]
 
 
 def test_a_case_back_after_a_pause_recovers_and_gets_the_whole_commit_range(project):

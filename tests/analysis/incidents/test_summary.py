@@ -18,8 +18,8 @@ from data.model.clues import (
     Stall,
     Successor,
 )
+from data.model.enums import Cause, Kind, State, Status, Triage
 from data.model.findings import Frame
-from data.model.words import Cause, Kind, State, Status, Triage
 from tests.analysis.explain.made import ORDER, member, night
 
 TTFT = {"metric": "ttft_p99"}

@@ -61,7 +61,9 @@ def test_noise_does_not_cover_a_later_hang_and_no_mark_makes_a_hung_case_healthy
     project.night(2, throughput=None, log=livelock())
     project.ingest()
 
-    assert [(one["incident_id"], one["triage"]) for one in project.incidents()] == [(1, "new")]
+    assert [(incident["incident_id"], incident["triage"]) for incident in project.incidents()] == [
+        (1, "new")
+    ]
 
 
 def test_what_was_open_for_a_stopped_case_is_shown_with_the_incident_that_says_so(project):

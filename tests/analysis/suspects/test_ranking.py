@@ -6,16 +6,16 @@ import pytest
 
 from analysis.suspects import hints
 from analysis.suspects.evidence import from_evidence
-from analysis.suspects.naming import THE_ONLY_CODE, reason_to_name, stands_out
 from analysis.suspects.ranking import Candidate, Undone, rank
 from analysis.suspects.reverts import Reverts
-from analysis.suspects.words import Texts, term
+from analysis.suspects.terms import Texts, term
+from analysis.suspects.top_suspect import THE_ONLY_CODE, reason_to_name, stands_out
 from data.model.clues import Aspect, Coincidence, Commonality, Machine
 from data.model.commits import Diff
+from data.model.enums import Cause
 from data.model.findings import ConfigChange, Explanation
-from data.model.profiles import KernelChange, Shift
+from data.model.profiles import KernelChange, KernelShift
 from data.model.records import Commit, Event
-from data.model.words import Cause
 
 TRACEBACK = """Traceback (most recent call last):
   File "/opt/lib/engine/serve/api.py", line 9, in main
@@ -37,7 +37,7 @@ def among_others(candidate, found):
 
 
 def kernel(label, category="other"):
-    return KernelChange(label, label, category, Shift.SLOWER, 1, 1, 1, 2, 1, True)
+    return KernelChange(label, label, category, KernelShift.SLOWER, 1, 1, 1, 2, 1, True)
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ def test_a_path_outweighs_a_subject_which_outweighs_a_mention_in_the_diff():
     ]
 
     assert order(candidates, hints.from_cases(["lora"], ["a"])) == [
-        one.sha for one in reversed(candidates)
+        candidate.sha for candidate in reversed(candidates)
     ]
 
 
@@ -211,7 +211,7 @@ def test_without_evidence_the_files_decide_and_nobody_is_named():
     ]
     ranked = rank(candidates, [], hints.spared_words(["llama"], ["qwen3_8b", "llama"]))
 
-    assert [one.sha for one in ranked] == ["hot", "plain", "tooling", "spared", "tests"]
+    assert [suspect.sha for suspect in ranked] == ["hot", "plain", "tooling", "spared", "tests"]
     assert not stands_out(ranked)
 
 
@@ -224,9 +224,11 @@ def test_docs_come_last_whatever_speaks_for_them():
 
 def test_with_no_diffs_the_subjects_decide():
     subjects = ["[Docs] Explain", "test(api): wait", "ci: wait", "Tidy", "Speed up EAGLE"]
-    ranked = rank([Candidate(one, one) for one in subjects], hints.from_cases(["eagle"], ["a"]))
+    ranked = rank(
+        [Candidate(subject, subject) for subject in subjects], hints.from_cases(["eagle"], ["a"])
+    )
 
-    assert [one.sha for one in ranked[:3]] == ["Speed up EAGLE", "Tidy", "ci: wait"]
+    assert [suspect.sha for suspect in ranked[:3]] == ["Speed up EAGLE", "Tidy", "ci: wait"]
 
 
 def test_two_commits_that_match_alike_name_nobody():
@@ -257,7 +259,7 @@ def test_a_word_that_all_cases_have_or_a_change_to_tooling_names_nobody():
     ids=["a plain word", "a word of few cases hit", "an exception's class", "a faint match"],
 )
 def test_what_tells_next_to_nothing_is_no_reason(found, bystander):
-    assert {one.reason for one in among_others(bystander, found)} == {"Nothing points at it."}
+    assert {other.reason for other in among_others(bystander, found)} == {"Nothing points at it."}
 
 
 def test_a_changed_key_is_a_hint_if_it_is_blamed_or_is_an_option():

@@ -163,7 +163,7 @@ def test_the_ranking_saves_runs_and_a_misleading_one_does_not_make_the_search_wr
     ranked, unranked = (searches(telling, 0.14, ranked=flag) for flag in (True, False))
     misled = searches(made[MISLEADING] * 10, 0.03, ranked=True)
 
-    assert sum(one.place <= 3 for one in telling) >= 0.75 * len(telling)
+    assert sum(factor.place <= 3 for factor in telling) >= 0.75 * len(telling)
     assert ranked.right == 1 and ranked.mean_runs <= unranked.mean_runs - 1
     assert misled.right >= 0.99
 

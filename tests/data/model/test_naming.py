@@ -104,8 +104,8 @@ def test_the_columns_of_a_table_name_its_points_and_their_family():
     ]
     found = name_cases(rows, [Together(rows)], {})
 
-    assert [found[one].case for one in rows[:2]] == ["t_con4_in1024", "t_con32_in1024"]
-    assert [without_load(found[one].sibling) for one in rows] == ["t_in1024"] * 2 + ["t_in8192"] * 2
+    assert [found[row].case for row in rows[:2]] == ["t_con4_in1024", "t_con32_in1024"]
+    assert [without_load(found[row].sibling) for row in rows] == ["t_in1024"] * 2 + ["t_in8192"] * 2
 
 
 @given(st.permutations(range(6)))

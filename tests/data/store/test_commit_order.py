@@ -23,7 +23,7 @@ def archive(project, commit, throughput, day, case="chat", name="result.json"):
 
 
 def found(project):
-    return [(one["kind"], one["first_bad_commit"]) for one in project.incidents()]
+    return [(incident["kind"], incident["first_bad_commit"]) for incident in project.incidents()]
 
 
 @pytest.mark.parametrize("with_git", [False, True])
@@ -83,7 +83,7 @@ def test_hashes_that_only_file_times_would_order_are_refused_until_they_come_one
     # With the others stored, the archive brings only one new commit.
     project.ingest(*PATTERN)
     ranked = project.column("SELECT commit_sha FROM stored.commit_order ORDER BY rank")
-    assert [one for one in ranked if one in (sha(1), sha(2))] == [sha(2), sha(1)]
+    assert [suspect for suspect in ranked if suspect in (sha(1), sha(2))] == [sha(2), sha(1)]
 
 
 def test_a_run_with_no_time_is_not_put_among_dated_ones_by_its_file(project):

@@ -7,7 +7,7 @@ import duckdb
 import pytest
 
 from data.errors import UserError
-from data.store import browse, sandbox
+from data.store import lookups, sandbox
 from tests.project import around
 
 MANUAL = (Path(__file__).parents[3] / "docs/sql.md").read_text()
@@ -113,7 +113,7 @@ def test_the_cookbook_gives_capacity_and_a_release_and_keeps_branches_apart(proj
     project.ingest()
 
     def answer(words):
-        [query] = [text for title, text in browse.example_queries().items() if words in title]
+        [query] = [text for title, text in lookups.example_queries().items() if words in title]
         return project.sql(query)
 
     assert [(one["concurrency"], one["per_gpu"]) for one in answer("serve")] == [(64, 2000)]

@@ -71,7 +71,7 @@ def test_six_ingests_and_a_triage_at_once_with_the_dashboard_and_a_shell_open(
         expect(page.get_by_text("5 of 6")).to_be_visible()
 
     assert list(runs_by_case(project).values()) == [12] * 6
-    assert [one["triage"] for one in project.incidents()] == ["acknowledged"]
+    assert [incident["triage"] for incident in project.incidents()] == ["acknowledged"]
     assert leftovers(project) == []
     assert not project.db.stat().st_mode & 0o222
 
@@ -173,8 +173,8 @@ def test_a_database_of_format_1_opens_whole(project):
     for _ in range(2):
         assert runs_by_case(project) == {"slow": 10, "broken": 2}
         assert [
-            (one["incident_id"], one["kind"], one["triage"], one["cause"])
-            for one in project.incidents()
+            (incident["incident_id"], incident["kind"], incident["triage"], incident["cause"])
+            for incident in project.incidents()
         ] == [(1, "regression", "acknowledged", "code"), (2, "failure", "new", "code")]
         counts = "SELECT (SELECT count(*) FROM {})"
         views = ("measurements", "run_config", "events", "commits", "triage_history", "stored.told")
@@ -225,7 +225,8 @@ def test_exports_of_two_clusters_merge_and_keep_their_triage(project):
         project.run("ingest", "exports")
         assert sum(runs_by_case(project).values()) == 24
         found = [
-            (one["kind"], one["case_count"], one["triage"]) for one in project.incidents("true")
+            (incident["kind"], incident["case_count"], incident["triage"])
+            for incident in project.incidents("true")
         ]
         assert found == [
             ("regression", 2, "acknowledged"),

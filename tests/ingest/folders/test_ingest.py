@@ -278,7 +278,7 @@ def test_a_repository_given_later_reorders_what_is_stored(project):
     assert [change["direction"] for change in project.changes()] == ["improvement"]
 
     project.ingest()
-    assert [(one["direction"], one["commit_sha"]) for one in project.changes()] == [
+    assert [(change["direction"], change["commit_sha"]) for change in project.changes()] == [
         ("regression", history[8])
     ]
 

@@ -152,11 +152,11 @@ def test_good_repeats_do_not_end_a_failure_unless_they_are_its_retry(project, re
             value, log = (1000 + repeat, None) if outcome == "+" else (None, crash("OSError: no"))
             project.night(night, "r1", value, log, time=at(night + repeat / 100))
     project.ingest()
-    assert {one["state"] for one in project.incidents()} == {state}
+    assert {incident["state"] for incident in project.incidents()} == {state}
 
     project.night(10)
     project.ingest()
-    assert {one["state"] for one in project.incidents()} == {"recovered"}
+    assert {incident["state"] for incident in project.incidents()} == {"recovered"}
 
 
 def test_a_crash_in_a_workloads_own_folder_is_that_workloads(project):

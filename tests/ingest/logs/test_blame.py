@@ -29,7 +29,7 @@ UNHEALTHY = "Health check failed. Server couldn't get a response from detokenize
 
 
 def assert_root(logged, log, status, kind, text):
-    [event] = [one for one in logged.events if one.kind != "error"]
+    [event] = [event for event in logged.events if event.kind != "error"]
     assert (logged.status, event.kind, event.fatal) == (status, kind, True)
     assert text in event.text
     assert text in log[event.line - 1]

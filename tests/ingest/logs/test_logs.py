@@ -78,10 +78,10 @@ def test_the_real_logs_give_their_events(project, shared):
     [first], [second] = events("crash-at-start-1", "crash"), events("crash-at-start-2", "crash")
     assert first["text"].startswith("RuntimeError: shape '[332, -1]' is invalid")
     assert first["signature"] == second["signature"]
-    assert [one["text"] for one in events("crash-under-load", "crash")] == [
+    assert [event["text"] for event in events("crash-under-load", "crash")] == [
         "RuntimeError: Engine loop has died"
     ]
-    assert sorted(one["case_count"] for one in project.incidents()) == [1, 2]
+    assert sorted(incident["case_count"] for incident in project.incidents()) == [1, 2]
 
 
 def test_two_validation_errors_are_two_faults(project):
@@ -93,7 +93,10 @@ def test_two_validation_errors_are_two_faults(project):
         project.night(0, case, None, log)
     project.ingest()
 
-    assert ["heads must divide”" in one["summary"] for one in project.incidents()] == [False, True]
+    assert ["heads must divide”" in incident["summary"] for incident in project.incidents()] == [
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ def compiled(seconds, rank=0, time="02:00:10"):
 def test_a_run_with_a_result_is_ok_and_keeps_what_slowed_it(tmp_path, log, events):
     logged = read(tmp_path, log, result=result())
     assert logged.status is None
-    assert [[one.kind, one.occurrences, one.seconds] for one in logged.events] == events
+    assert [[event.kind, event.occurrences, event.seconds] for event in logged.events] == events
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,9 @@ def test_a_run_with_a_result_is_ok_and_keeps_what_slowed_it(tmp_path, log, event
 )
 def test_a_build_counts_once_and_not_in_the_warm_up(tmp_path, log, stalls):
     events = read(tmp_path, log, result=result()).events
-    assert {one.signature: one.seconds for one in events if one.kind == "jit_stall"} == stalls
+    assert {
+        event.signature: event.seconds for event in events if event.kind == "jit_stall"
+    } == stalls
     assert len(events) == len(stalls)
 
 

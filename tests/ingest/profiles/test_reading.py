@@ -6,8 +6,8 @@ import pytest
 
 from data.model.profiles import Profile
 from ingest.profiles import torch
+from ingest.profiles.kernel_totals import category
 from ingest.profiles.reading import is_profile, read_profiles
-from ingest.profiles.tally import category
 from tests import traces
 from tests.traces import ATTENTION, STEP, events, kernel_summary, span, trace
 

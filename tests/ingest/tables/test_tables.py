@@ -149,7 +149,9 @@ def test_with_no_times_commits_follow_the_order_of_the_rows(project):
     rows = [f"r1,B200,{sha(row)},{1000 if row < 12 else 700}" for row in range(16)]
     project.run("ingest", project.write("table.csv", ["case,gpu,commit,throughput", *rows]))
 
-    assert [(one["commit_sha"], one["change_pct"]) for one in project.changes()] == [(sha(12), -30)]
+    assert [(change["commit_sha"], change["change_pct"]) for change in project.changes()] == [
+        (sha(12), -30)
+    ]
 
 
 def test_workload_columns_split_a_case_and_a_build_number_does_not(project):

@@ -16,7 +16,7 @@ FROM stored.finding f WHERE list_contains(f.keys, finding_key) AND f.kind = 'reg
 ALTER TABLE stored.retirement ADD COLUMN branch VARCHAR;
 ALTER TABLE stored.retired_case ADD COLUMN branch VARCHAR;
 
--- The keys of the failures that were open in the incident when a reader was told of it.
+-- The keys of the failures that were open in the incident when a recipient was told of it.
 ALTER TABLE stored.told ADD COLUMN failures VARCHAR[];
 
 -- A branch is named without git's prefix.

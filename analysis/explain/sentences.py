@@ -1,0 +1,228 @@
+"""The one place that turns clues into sentences."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import TypeVar
+
+from analysis.explain import kernel_sentences
+from analysis.explain.precedence import rank
+from data.model import clues as kinds
+from data.model.clues import AnyClue, Aspect, Clue
+from data.model.enums import Cause
+from data.model.metrics import metric_named
+from data.model.records import LIVELOCK
+from data.text import clip, count, number, short, some
+
+K = TypeVar("K", bound=Clue)
+# What happened is told before why.
+_FIRST = (kinds.LostRequests, kinds.RootError, kinds.NoError)
+MAX_CAUGHT_ERRORS = 2
+_EVENTS = {
+    "jit_stall": "JIT cache misses",
+    "stall": "Very long steps",
+    "pause": "Pauses of all requests in flight",
+    "preemption": "KV-cache preemptions",
+    "kv_cache_full": "Spells of a full KV cache with requests waiting",
+    "error": "Caught errors",
+}
+_CHOICES = {
+    "attention_backend": "its attention backend",
+    "moe_backend": "its MoE backend",
+    "moe_kernel_config": "its MoE kernel config",
+    "gemm_kernel": "its GEMM kernel",
+    "all_reduce_backends": "its all-reduce backends",
+    "block_size": "its KV cache block size",
+    "cuda_graph_mode": "its CUDA graph mode",
+    "prefill_cuda_graph_mode": "its CUDA graph mode for prefill",
+    "cuda_graph_batch_sizes": "its number of CUDA graphs",
+    "kv_cache_dtype": "its KV cache type",
+    "kv_cache_tokens": "its KV cache size in tokens",
+    "max_running_requests": "its limit on running requests",
+}
+_COMMONALITIES = {
+    Aspect.HOST: "on the host {}",
+    Aspect.GPU: "on {}",
+    Aspect.SPECULATION: "with {}",
+    Aspect.MODEL: "for {}",
+    Aspect.CONCURRENCY: "at concurrency {}",
+    Aspect.INPUT_LEN: "at input length {}",
+    Aspect.OUTPUT_LEN: "at output length {}",
+    Aspect.GPU_COUNT: "at GPU count {}",
+    Aspect.SETTING: "with {}",
+    Aspect.WORD: "in cases named with “{}”",
+}
+
+
+def sentences(clues: Sequence[AnyClue]) -> list[str]:
+    """Clues of one kind share a sentence where they can. The strongest kind comes first."""
+    ordered = sorted(clues, key=lambda clue: (not isinstance(clue, _FIRST), rank(clue)))
+    return [text for _, alike in groupby(ordered, type) for text in _tell_all(list(alike))]
+
+
+def no_cause(*, has_logs: bool, has_diff: bool) -> str:
+    """Say where it was looked for, so that nobody takes "unknown" for "nothing changed"."""
+    if has_diff:
+        finding = "nothing in the config diff separates the bad runs from the good"
+    else:
+        finding = f"nothing differs in the {'logs or config' if has_logs else 'config'}"
+    return f"Cause unknown: {finding}{'' if has_logs else ', and no logs came with these runs'}."
+
+
+def alias(clue: kinds.Successor) -> str:
+    """A line for `[aliases.cases]`. JSON's strings are TOML's too."""
+    old, new = (json.dumps(name, ensure_ascii=False) for name in (clue.case_name, clue.new_name))
+    return f"{old} = {new}"
+
+
+def _tell_all(alike: Sequence[AnyClue]) -> Iterator[str]:
+    def all_of(kind: type[K]) -> list[K]:
+        return [clue for clue in alike if isinstance(clue, kind)]
+
+    changes = some([_went(clue) for clue in all_of(kinds.Difference)])
+    match alike[0]:
+        case kinds.Setting():
+            yield f"The config changed: {changes}."
+        case kinds.Machine():
+            yield f"The environment changed: {changes}."
+        case kinds.EngineChoice():
+            yield f"The engine chose differently: {changes}."
+        case kinds.NamedSetting():
+            named = [f"{one.name}={clip(one.value, 60)}" for one in all_of(kinds.NamedSetting)]
+            yield f"The message points to {some(named, 2)} in the config."
+        case kinds.OverCapacity():
+            limits = [
+                f"{one.name} {one.wanted} is above capacity {one.capacity}"
+                for one in sorted(all_of(kinds.OverCapacity), key=lambda one: one.wanted)
+            ]
+            yield f"The server waits for a queue that cannot fill: {some(limits, 4)}."
+        case kinds.Commonality():
+            shared = map(_commonality, all_of(kinds.Commonality))
+            yield f"It shows only {', and only '.join(shared)}."
+        case kinds.Coincidence():
+            yield _coincidences(all_of(kinds.Coincidence))
+        case kinds.Successor():
+            yield _successors(all_of(kinds.Successor))
+        case kinds.MoreEvents():
+            yield from map(_tell, alike[:MAX_CAUGHT_ERRORS])
+        case _:
+            yield from map(_tell, alike)
+
+
+def _tell(clue: AnyClue) -> str:
+    match clue:
+        case kinds.RootError() if clue.signature.startswith(LIVELOCK):
+            return f"The log repeats one step to its end ({clue.signature})."
+        case kinds.RootError():
+            return f"“{clip(clue.text, 300)}”"
+        case kinds.NoError(timed_out=True):
+            return "The time limit ended it, and the log shows no error before that."
+        case kinds.NoError():
+            return "Its log shows no cause." if clue.has_logs else "No log came with it."
+        case kinds.LostRequests(is_stated=True):
+            return f"Only {clue.completed:,} of {clue.expected:,} requests completed."
+        case kinds.LostRequests():
+            return (
+                f"Completed requests fell from {clue.expected:,} to {clue.completed:,}: "
+                "some failed, or fewer were sent."
+            )
+        case kinds.MachineFault():
+            return "No commit is to blame; run it again."
+        case kinds.SlowHost():
+            hosts = f"the host{'s' if len(clue.hosts) > 1 else ''} {some(clue.hosts)}"
+            rest = "other hosts are fine meanwhile" if clue.is_proven else "no earlier run was"
+            return f"All {clue.runs:,} runs that show it were on {hosts}, and {rest}."
+        case kinds.SameCommit():
+            return "The commit is the same as before, so the code is not the cause."
+        case kinds.Rerun(cause=Cause.CODE):
+            return f"{short(clue.commit)}, run since, is still at the old level."
+        case kinds.Rerun():
+            return (
+                f"The older commit {short(clue.commit)}, run again since, shows it too: "
+                "the cause is in the environment, not the code."
+            )
+        case kinds.PrefixCache():
+            return (
+                f"The prefix-cache hit rate went from {clue.percent_before:.0f} to "
+                f"{clue.percent_after:.0f} %: put this down to the cache, not to a change in speed."
+            )
+        case kinds.Acceptance():
+            verb = "fell" if clue.after < clue.before else "rose"
+            return (
+                f"The {clue.metric.replace('_', ' ')} of speculative decoding {verb} "
+                f"from {number(clue.before)} to {number(clue.after)}."
+            )
+        case kinds.Stall():
+            return _stall(clue)
+        case kinds.MoreEvents():
+            was = f"grew from {number(clue.count_before)} to" if clue.count_before else "are new:"
+            quote = f" ({clip(clue.text, 120)})" if clue.text else ""
+            return f"{_events(clue.kind)} {was} {number(clue.count)} in a run{quote}."
+        case kinds.Kernels():
+            return kernel_sentences.tell(clue.diff, is_cause=clue.cause != Cause.UNKNOWN)
+        case kinds.Latencies():
+            moved = f"{metric_named(clue.metric).label} {'rose' if clue.rose else 'fell'}"
+            if clue.is_tail_only:
+                return f"{moved} while median latencies held: only the tail moved."
+            return f"{moved} too, so typical requests changed."
+    raise NotImplementedError(f"{type(clue).__name__} has no words")
+
+
+def _events(kind: str) -> str:
+    return _EVENTS.get(kind, f"Events of kind {kind}")
+
+
+def _stall(clue: kinds.Stall) -> str:
+    history = ""
+    if clue.seconds_before is not None:
+        was = clue.seconds_before
+        history = f", up from {number(was)} s," if was else ", absent before,"
+    whom = "the run" if clue.placed else "a server that several runs share"
+    seconds = f"{clue.seconds:,.0f}" if clue.seconds >= 3 else f"{clue.seconds:.1f}"
+    sentence = f"{_events(clue.kind)}{history} stalled {whom} for {seconds} s"
+    if clue.share is None:
+        return f"{sentence}."
+    amount = "little" if clue.cause == Cause.UNKNOWN else "most" if clue.share >= 0.5 else "part"
+    return f"{sentence}: {amount} of the lost time ({100 * clue.share:.0f} %)."
+
+
+def _went(clue: kinds.Difference) -> str:
+    name = _CHOICES.get(clue.name, clue.name) if isinstance(clue, kinds.EngineChoice) else clue.name
+    roles = [role for key in clue.keys if key.startswith("env.") for role in key.split(".")[1:-1]]
+    if roles:
+        name += f" ({some(roles)} {'roles' if len(roles) > 1 else 'role'})"
+    return f"{name} went from {_value(clue.before)} to {_value(clue.after)}"
+
+
+def _value(text: str | None) -> str:
+    return "unset" if text is None else clip(text, 60) or "empty"
+
+
+def _commonality(clue: kinds.Commonality) -> str:
+    value = f"{clue.key}={clue.value}" if clue.key else clue.value
+    phrase = _COMMONALITIES[clue.aspect].format(clip(value, 100))
+    if clue.side:
+        return f"{phrase} and {clue.side}"
+    return f"{phrase}, not {some(clue.spared)}" if clue.spared else phrase
+
+
+def _coincidences(clues: Sequence[kinds.Coincidence]) -> str:
+    names = some([clue.name for clue in clues])
+    if spared := min(clue.spared_with for clue in clues):
+        return f"Cause unknown: {names} changed, but also for {count(spared, 'spared case')}."
+    if all(clue.hit_without for clue in clues):
+        return f"Cause unknown: {names} changed, but for only some of the cases hit."
+    return f"Cause unknown: {names} changed, but not for just the cases hit."
+
+
+def _successors(clues: Sequence[kinds.Successor]) -> str:
+    first = clues[0]
+    if len(clues) == 1:
+        return (
+            f"A like case, {first.new_name}, began then. If that is its new name, "
+            f"add {alias(first)} under [aliases.cases]."
+        )
+    return (
+        f"Like cases began then for {len(clues):,} of them, such as {first.new_name}. "
+        "If those are their new names, `perfsanity show` has the aliases to add."
+    )

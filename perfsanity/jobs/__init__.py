@@ -1,0 +1,1 @@
+"""What a user can do. Each job loads, calls `analysis`, and saves; none of them prints."""

@@ -1,0 +1,1 @@
+"""Analyse: from stored runs to changes, incidents and suspects."""

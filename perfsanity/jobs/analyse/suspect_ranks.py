@@ -1,0 +1,171 @@
+"""Rank each incident's suspects: load its evidence and its commits, weigh them, and save."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from analysis.suspects import hints
+from analysis.suspects.evidence import from_evidence
+from analysis.suspects.ranking import Candidate, Ranked, Undone, rank
+from analysis.suspects.reverts import Reverts
+from analysis.suspects.top_suspect import reason_to_name
+from data.model.commits import Diff, Graph, Range
+from data.model.enums import State
+from data.model.findings import Finding, Incident, LaneKey
+from data.model.records import Commit
+from data.store import Database, commits, history, incidents, suspects
+from ingest.git import Repository
+from ingest.git_diffs import read_diffs, readable
+
+# Their diffs are kept too, for an incident that opens among them when no clone is at hand.
+NEWEST_COMMITS = 300
+
+
+def rank_suspects(db: Database) -> None:
+    """Replace the stored suspects of every incident that has a range of commits."""
+    ranged = incidents.incidents_with_a_range(db)
+    ranker = _Ranker(db, commits.graph(db))
+    ranges = [ranker.between(one, one.last_good_commit, one.first_bad_commit) for one in ranged]
+    diffs = suspects.load_diffs(db, {sha for one in ranges for sha in one.shas})
+    rows = []
+    for incident, commit_range in zip(ranged, ranges, strict=True):
+        ranked = ranker.rank(incident, commit_range.shas, diffs)
+        named = ranked and reason_to_name(ranked, incident.cause, is_whole=commit_range.is_whole)
+        rows += [
+            {
+                "incident_id": incident.incident_id,
+                "commit_sha": one.sha,
+                "rank": place,
+                "reason": named if named and place == 1 else one.reason,
+                "stands_out": bool(named) and place == 1,
+            }
+            for place, one in enumerate(ranked, 1)
+        ]
+    suspects.save_suspects(db, rows)
+
+
+def keep_diffs(db: Database, repo: Repository) -> None:
+    """Store the diffs that the suspects lack, and rank them again."""
+    if diffs := read_diffs(repo, suspects.without_diff(db, NEWEST_COMMITS)):
+        suspects.add_diffs(db, diffs)
+        rank_suspects(db)
+
+
+def lacks_diffs(db: Database, repo: Repository) -> bool:
+    return bool(readable(repo, suspects.without_diff(db, NEWEST_COMMITS)))
+
+
+def rank_in_clone(
+    db: Database, repo: Repository, incident: Incident, candidates: Sequence[Commit]
+) -> list[Ranked]:
+    """Rank commits that a clone has shown, newest first, though they may never have been stored."""
+    stored = commits.graph(db)
+    graph = Graph(
+        stored.commits | {candidate.sha: candidate for candidate in candidates}, stored.ran
+    )
+    shas = [candidate.sha for candidate in candidates]
+    diffs = suspects.load_diffs(db, shas)
+    unread = {
+        candidate.sha: candidate.parent
+        for candidate in candidates
+        if candidate.parent and candidate.sha not in diffs
+    }
+    return _Ranker(db, graph).rank(incident, shas, diffs | read_diffs(repo, unread))
+
+
+class _Ranker:
+    """Holds what all incidents share, and loads each part of it when it is first needed."""
+
+    def __init__(self, db: Database, graph: Graph) -> None:
+        self._db, self._graph = db, graph
+        self._reverts = Reverts(self._graph.commits.values())
+
+    def between(self, incident: Incident, good: str | None, bad: str | None) -> Range:
+        return self._graph.between(incident.branch, good or "", bad or "")
+
+    def rank(
+        self, incident: Incident, shas: Sequence[str], diffs: Mapping[str, Diff]
+    ) -> list[Ranked]:
+        """`shas` are newest first, and so are suspects of equal weight."""
+        known, members = self._graph.commits, self._members[incident.incident_id]
+        likelier = self._narrowed_to(incident, members, shas)
+        candidates = [
+            Candidate(
+                sha,
+                known[sha].subject,
+                diffs.get(sha),
+                self._undone(incident, sha, shas),
+                sha in likelier,
+            )
+            if sha in known
+            else Candidate(sha, is_narrowed_to=sha in likelier)
+            for sha in shas
+        ]
+        if not any(sha in known for sha in shas):
+            return rank(candidates, [])
+        hit, spared = self._hit_and_spared(incident, members)
+        evidence = [member.explanation for member in members]
+        found = [*hints.from_cases(hit, spared), *from_evidence(incident.frame.clues, evidence)]
+        return rank(candidates, found, hints.spared_words(hit, spared))
+
+    def _narrowed_to(
+        self, incident: Incident, members: Sequence[Finding], shas: Sequence[str]
+    ) -> set[str]:
+        """The commits in most ranges of the lead's metric, if that sets them apart."""
+        votes = Counter(dict.fromkeys(shas, 0))
+        alike = (own for own in members if own.metric == incident.lead.metric)
+        for ends, cases in Counter((own.good_commit, own.bad_commit) for own in alike).items():
+            votes.update({sha: cases for sha in self.between(incident, *ends).shas if sha in votes})
+        most = max(votes.values(), default=0)
+        return {sha for sha in shas if votes[sha] == most > min(votes.values())}
+
+    def _undone(
+        self, incident: Incident, sha: str, shas: Sequence[str]
+    ) -> tuple[Undone, str] | None:
+        if undid := [one for one in self._reverts.undone_by(sha) if one in shas]:
+            return Undone.IN_RANGE, undid[0]
+        if not (reverts := self._reverts.of(sha)):
+            return None
+        last_bad = suspects.last_bad_commit(self._db, incident.lead)
+        recovered = incident.lead.recovered_commit
+        stretches = {
+            Undone.IN_RANGE: shas,
+            Undone.TO_NO_EFFECT: self.between(incident, shas[0], last_bad).shas,
+            Undone.AT_RECOVERY: self.between(incident, last_bad, recovered).shas,
+            Undone.NOT_RUN_YET: [] if recovered else reverts,
+        }
+        found = ((when, by) for when, some in stretches.items() for by in reverts if by in some)
+        return next(found, None)
+
+    def _hit_and_spared(
+        self, incident: Incident, members: Sequence[Finding]
+    ) -> tuple[list[str], list[str]]:
+        """A case was spared if it ran both before the range and after it."""
+        lanes = {member.lane for member in members}
+        good, bad = (
+            self._ranks.get((incident.branch, commit or ""), -1)
+            for commit in (incident.last_good_commit, incident.first_bad_commit)
+        )
+        hit = [words for lane, words, _, _ in self._lanes if lane in lanes]
+        spared = [
+            words
+            for lane, words, first, last in self._lanes
+            if first <= good and bad <= last and lane not in lanes
+        ]
+        return hit, spared
+
+    @cached_property
+    def _members(self) -> dict[int | None, list[Finding]]:
+        members = defaultdict(list)
+        for finding in sorted(incidents.load_findings(self._db), key=lambda finding: finding.lane):
+            if finding.state != State.WITHDRAWN:
+                members[finding.filing.incident_id].append(finding)
+        return members
+
+    @cached_property
+    def _lanes(self) -> list[tuple[LaneKey, str, int, int]]:
+        return suspects.lane_spans(self._db)
+
+    @cached_property
+    def _ranks(self) -> dict[tuple[str, str], int]:
+        return history.commit_order(self._db).ranks

@@ -1,0 +1,1 @@
+"""Load results: from files to stored runs."""
