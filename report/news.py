@@ -196,7 +196,7 @@ def _is_new(incident: Incident, told: Told | None, imported_until: datetime) -> 
 
 
 def _has_spread(incident: Incident, situation: Situation, memory: Memory) -> bool:
-    """Whether a failure has reached a case, or come back to one, since the recipient heard of it."""
+    """Whether a failure has reached a case, or come back to one, since it was reported."""
     known = memory.failures.get(incident.incident_id)
     return known is not None and not situation.failures.get(incident.incident_id, set()) <= known
 

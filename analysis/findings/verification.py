@@ -51,9 +51,11 @@ def doubt(
     is_counted = any(own.points.run_ids[-1] == current.run_ids[good[-1]] for own in fitted.every)
     if not is_counted and republished(current)[good[-1]]:
         return "published again: its newest result has the very figures of an earlier commit"
-    last_commit = current[int(current.ranks.searchsorted(current.ranks[good[-1]])) : good[-1] + 1]
-    nights = last_commit.nights
-    tonight = last_commit.run_ids[nights == nights[-1]].tolist()
+    first = int(current.ranks.searchsorted(current.ranks[good[-1]]))
+    tonight = current.run_ids[first : good[-1] + 1].tolist()
+    if len(tonight) > 1:
+        nights = current[first : good[-1] + 1].nights
+        tonight = tonight[int(nights.searchsorted(nights[-1])) :]
     directed = {series.metric.name: series for series in fitted.directed}
     limited = settings.policy(*lane.key[:2]).limits
     judged = [*headline(settings.detection.metrics, directed), *limited]

@@ -94,10 +94,11 @@ def fit(every: Sequence[Series]) -> list[Fit]:
     fits: dict[int, Fit] = {}
     restless: list[tuple[int, Logs, float, float]] = []
     for places in _blocks(every):
-        logs = log_scale(np.array([every[place].values for place in places]))
-        # Single precision is ample around the level, and much faster.
-        logs = (logs - logs[:, :1]).astype(np.float32)
-        logs -= medians(logs[:, :: max(logs.shape[1] // (4 * WINDOW), 1)])[:, None]
+        with np.errstate(over="ignore"):
+            # Single precision is ample, and much faster.
+            values = np.array([every[place].values for place in places], dtype=np.float32)
+        logs = log_scale(values.clip(-1e38, 1e38, out=values))
+        logs -= medians(logs[:, :: max(logs.shape[1] // (2 * WINDOW), 1)])[:, None]
         flips, earlier = flip_noises(logs), logs[:, -WINDOW - 1 : -1]
         sds, recent = (np.maximum(noises(part), flips).tolist() for part in (logs, earlier))
         for row, place in enumerate(places):
@@ -155,7 +156,8 @@ def _fit_levels(series: Series, flat: Fit, proposal: list[int], sd: float, flip:
     starts = segments.prune(proposal)
     if brief := short_levels(logs - segments.fitted(starts), limit):
         starts = segments.prune([*starts, *brief])
-    starts = segments.prune(segments.place(starts))
+    if (placed := segments.place(starts)) != starts:
+        starts = segments.prune(placed)
     for first, start, end in zip([0, *starts], starts, [*starts[1:], count], strict=False):
         if start not in fixed:
             chance = segments.shift(first, start, end).chance

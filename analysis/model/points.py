@@ -57,7 +57,8 @@ class _Layout:
         # A slice copies nothing.
         self._runs = slice(None) if usable.all() else usable
         self._ranks, self._times = lane.ranks[self._runs], lane.times[self._runs]
-        opens = np.diff(self._ranks, prepend=-1) != 0
+        opens = np.ones(len(self._ranks), dtype=bool)
+        opens[1:] = self._ranks[1:] != self._ranks[:-1]
         self._is_plain = bool(opens.all())
         self._starts: slice | Integers = slice(None)
         self._sizes, self._run_ids = np.ones(len(opens), dtype=np.int64), lane.run_ids[self._runs]
@@ -128,8 +129,11 @@ def republished(lane: Lane) -> Mask:
     is_copy = np.zeros(len(lane.ranks), dtype=bool)
     if len(lane.values) < 2:
         return is_copy
-    # Most lanes have no copies, and the sum of a run's bits shows that quickly.
-    digests = np.sum([values.view(np.uint64) for values in lane.values.values()], axis=0)
+    # Most lanes have no copies, and a hash of each run's bits shows that quickly.
+    digests = np.zeros(len(is_copy), dtype=np.uint64)
+    for values in lane.values.values():
+        digests *= np.uint64(1_000_003)
+        digests += values.view(np.uint64)
     if np.diff(np.sort(digests[lane.is_ok])).all():
         return is_copy
     _, firsts, originals = np.unique(digests, return_index=True, return_inverse=True)

@@ -58,7 +58,9 @@ class Segments:
         """The level of each point."""
         edges = [0, *cuts, len(self.logs)]
         levels = [self.level(*stretch).value for stretch in pairwise(edges)]
-        return np.repeat(levels, np.diff(edges))
+        return np.array(levels, self.logs.dtype).repeat(
+            [end - start for start, end in pairwise(edges)]
+        )
 
     def prune(self, cuts: list[int]) -> list[int]:
         """Remove the weakest cut until every one left is a real step."""
@@ -112,7 +114,8 @@ def short_levels(residuals: Logs, limit: float) -> list[int]:
     must also have lasted longer than blips of even half its size would by chance.
     """
     cuts: list[int] = []
-    for side in (residuals, -residuals):
+    is_outlier = np.abs(residuals) > limit
+    for side in (residuals, -residuals) if (is_outlier[1:] & is_outlier[:-1]).any() else ():
         is_far, ongoing = side > max(limit, WANDER), int((side[::-1] > limit).argmin())
         if ongoing > 2 or is_far[-2:].all():
             cuts.append(len(side) - ongoing)

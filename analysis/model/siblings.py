@@ -5,6 +5,7 @@ Its steps say where to look, and each sibling is then asked whether it moved the
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -52,10 +53,10 @@ def _has_a_say(sibling: Sibling) -> bool:
     return len(values) > MIN_POINTS and not sibling.fit.is_two_level and values.min() > 0
 
 
-def _capped(sibling: Sibling) -> Logs:
-    """Its residuals, of which none counts for more than a jump."""
-    most = JUMP * sibling.fit.noise.sd
-    return np.minimum(np.maximum(sibling.fit.residuals, -most), most)
+def _capped(alike: Sequence[Sibling]) -> Logs:
+    """The residuals of series of one length, of which none counts for more than a jump."""
+    most = np.array([[JUMP * sibling.fit.noise.sd] for sibling in alike], dtype=np.float32)
+    return np.array([sibling.fit.residuals for sibling in alike]).clip(-most, most)
 
 
 def _mean(siblings: Sequence[Sibling]) -> tuple[Integers, Series] | None:
@@ -65,18 +66,21 @@ def _mean(siblings: Sequence[Sibling]) -> tuple[Integers, Series] | None:
     """
     if len(siblings) < MIN_TOGETHER:
         return None
-    # Most siblings ran on the very same dates, which need sorting only once.
-    calendars = {sibling.points.dates.tobytes(): sibling.points.dates for sibling in siblings}
-    dates = np.unique(np.concatenate([*calendars.values()]))
-    places = {key: dates.searchsorted(own) for key, own in calendars.items()}
-    counts, scores, steps = np.zeros((3, len(dates)))
+    # Most siblings ran on the very same dates, and are added up as one block.
+    calendars = defaultdict(list)
     for sibling in siblings:
-        at, sd = places[sibling.points.dates.tobytes()], max(sibling.fit.noise.sd, LEAST_SHARED)
-        counts[at] += 1
-        scores[at] += _capped(sibling) / sd
-        for step in sibling.fit.steps:
-            if step.is_confirmed and not step.is_drift:
-                steps[at[step.start]] += min(step.size / sd, JUMP) * _sign(step)
+        calendars[sibling.points.dates.tobytes()].append(sibling)
+    dates = np.unique(np.concatenate([alike[0].points.dates for alike in calendars.values()]))
+    counts, scores, steps = np.zeros((3, len(dates)))
+    for alike in calendars.values():
+        at = dates.searchsorted(alike[0].points.dates)
+        sds = [max(sibling.fit.noise.sd, LEAST_SHARED) for sibling in alike]
+        counts[at] += len(alike)
+        scores[at] += (1 / np.array(sds, dtype=np.float32)) @ _capped(alike)
+        for sibling, sd in zip(alike, sds, strict=True):
+            for step in sibling.fit.steps:
+                if step.is_confirmed and not step.is_drift:
+                    steps[at[step.start]] += min(step.size / sd, JUMP) * _sign(step)
     enough = counts >= MIN_TOGETHER
     if not enough.any():
         return None
@@ -127,7 +131,7 @@ def _moves(sibling: Sibling, places: Integers) -> tuple[Logs, Logs]:
 
     The error is infinite where it has too few points on one side.
     """
-    sums = np.append(0, _capped(sibling).cumsum())
+    sums = np.append(0, _capped([sibling]).cumsum())
     first, start, end = places[:, :3].T
     before, after = np.maximum(start - first, 1), np.maximum(end - start, 1)
     moves = (sums[end] - sums[start]) / after - (sums[start] - sums[first]) / before

@@ -89,6 +89,10 @@ class Batch:
         return int(pyarrow.compute.equal(self.runs["role"], Role.RUN.value).to_numpy().sum())
 
     @property
+    def tools(self) -> set[str]:
+        return set(self.runs["tool"].unique().to_pylist())
+
+    @property
     def needs_sorting_out(self) -> bool:
         """Whether it holds anything but finished runs that each have their own figures."""
         runs = self.without("role", STANDBYS).runs

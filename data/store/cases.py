@@ -19,7 +19,7 @@ from data.model.naming import Name, Together, alias, alias_in, name_cases
 from data.model.records import UNFINISHED, now
 from data.model.settings import Settings
 from data.model.workload import Case, Traits, Workload, without_load
-from data.store.sql import Table, among, bound, records, table_like
+from data.store.sql import Table, among, amount, bound, records, table_like
 
 _NAMED = ("own_name", "own_gpu", "case_name", "gpu", "in_sweep", "family", "team")
 _OF_RUN = "case_id, branch, pr, commit_sha, run_time, status, source, tool, role, stands_for"
@@ -44,9 +44,12 @@ def _json(content: object) -> str:
     return json.dumps(msgspec.to_builtins(content), sort_keys=True)
 
 
-def add(db: Database, rows: Table) -> None:
-    """Store the rows that are new, and fill in again those that `drop_unused` has emptied."""
+def add(db: Database, rows: Table) -> bool:
+    """Store the rows that are new, or that `drop_unused` has emptied. Returns whether any were."""
     with bound(db, new=rows):
+        known = "(FROM stored.case WHERE traits IS NOT NULL)"
+        if not amount(db, f"new ANTI JOIN {known} USING (case_id)"):
+            return False
         db.execute("""UPDATE stored.case c SET traits = new.traits, model = new.model FROM new
             WHERE c.case_id = new.case_id AND c.traits IS NULL""")
         db.execute(
@@ -54,6 +57,7 @@ def add(db: Database, rows: Table) -> None:
             FROM new ANTI JOIN stored.case USING (case_id)""",
             [now()],
         )
+    return True
 
 
 def drop_unused(db: Database) -> None:

@@ -3,6 +3,10 @@
 from collections.abc import Collection
 from typing import Any
 
+import numpy as np
+import pyarrow
+import pyarrow.compute
+
 from data.model.findings import LaneKey
 from data.model.records import COMPANIONS, STANDBYS, Role
 from data.store import Database, column, insert, records, value
@@ -43,13 +47,10 @@ def add_configs(db: Database, batch: Batch) -> None:
 def add(db: Database, batch: Batch) -> Table:
     """Store a batch's runs, but not their companions. Returns each one's `new_id` and `run_id`."""
     runs = batch.without("role", COMPANIONS).runs
-    first = new_ids(db, len(runs)).start
-    with bound(db, new=runs):
-        ids = arrow(
-            db,
-            f"""SELECT run_id AS new_id, {first - 1} + row_number() OVER (ORDER BY run_id) AS run_id
-            FROM new""",
-        )
+    given = new_ids(db, len(runs))
+    ids = pyarrow.table(
+        {"new_id": np.sort(runs["run_id"].to_numpy()), "run_id": np.arange(given.start, given.stop)}
+    )
     _insert(db, batch, ids)
     return ids
 
@@ -174,6 +175,10 @@ def sample(db: Database, batch: Batch) -> list[dict[str, Any]]:
 def disagreeing(db: Database, batch: Batch) -> list[tuple[str, str, float, float]]:
     """The case, commit and least and greatest throughput of repeats that disagree widely."""
     with bound(db, new=batch.runs, new_value=batch.measurements):
+        if not column(
+            db, "SELECT 1 FROM new GROUP BY case_id, commit_sha HAVING count(*) > 1 LIMIT 1"
+        ):
+            return []
         return db.execute(f"""
             SELECT case_name, commit_sha, min(value), max(value)
             FROM {_SHOWN} JOIN new_value USING (run_id)

@@ -38,17 +38,22 @@ _COLUMNS = ", ".join(
 )
 
 
-def may_be_stored(db: Database, batch: Batch) -> bool:
+def may_be_stored(db: Database, batch: Batch, own_from: int | None) -> bool:
     """Whether any stored run has the commit, figures, file or length of one of a batch.
 
-    On most nights none has, and this one look spares the searches below.
+    On most nights none has, and this one look spares the searches below. The runs from `own_from`
+    on are earlier rows of the same tables, and matter only in cases of the same name.
     """
     shared = " OR ".join(
         f"{name} IN (SELECT {name} FROM new)"
         for name in ("commit_sha", "digest", "file_key", "duration_seconds")
     )
-    with bound(db, new=batch.runs):
-        return bool(column(db, f"SELECT 1 FROM stored.every_run WHERE {shared} LIMIT 1"))
+    name = "lower(coalesce(given_case, ''))"
+    namesakes = f"SELECT case_id FROM stored.case WHERE {name} IN (SELECT {name} FROM new_case)"
+    parts = [f"run_id < {own_from}", f"case_id IN ({namesakes})"] if own_from else ["true"]
+    with bound(db, new=batch.runs, new_case=batch.cases):
+        query = "SELECT 1 FROM stored.every_run WHERE {} AND ({}) LIMIT 1"
+        return any(column(db, query.format(part, shared)) for part in parts)
 
 
 def with_same_figures(db: Database, batch: Batch) -> list[Sighting]:

@@ -43,7 +43,7 @@ def preview(db: Database, settings: Settings, team: str | None, as_of: datetime)
 
 
 def send(db: Database, settings: Settings, team: str | None, as_of: datetime) -> Deliveries:
-    """Each recipient keeps its own news, so one that is not reached holds nothing back from others."""
+    """Send each recipient its own news. One that is not reached holds nothing back from others."""
     teams.require(settings, team)
     listed = audience(settings, team)
     if not listed.recipients and not listed.problems:

@@ -7,7 +7,7 @@ from junitparser import Error, Failure, JUnitXml, Skipped
 from markdown_it import MarkdownIt
 
 from data import store
-from data.model.comparison import Comparison, Difference, Outcome, Verdict
+from data.model.comparison import Comparison, HeadDifference, Outcome, Verdict
 from data.model.settings import Settings
 from perfsanity.jobs.compare import compare_commits, compare_gpus
 from report.comparison import markdown
@@ -152,7 +152,7 @@ def test_the_markdown_fits_in_a_github_comment_and_says_what_it_left_out():
         base="a",
         head="b",
         verdicts=[Verdict(name, name, name, 2, 1, -50, Outcome.REGRESSION) for name in names],
-        config=[Difference(name, name, name, names) for name in names],
+        config=[HeadDifference(name, name, name, names) for name in names],
         skipped=names,
     )
 

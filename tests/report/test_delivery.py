@@ -195,7 +195,7 @@ def test_a_reader_who_is_listed_twice_gets_one_report_and_a_slip_stops_nobody(pr
     )
     everyone = audience(settings)
 
-    assert {reader.name: reader.scope for reader in everyone.readers} == {
+    assert {reader.name: reader.scope for reader in everyone.recipients} == {
         "mailto:boss@example.com": (),
         "mailto:both@example.com": ("dense", "moe"),
     }

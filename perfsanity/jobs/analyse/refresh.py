@@ -22,7 +22,7 @@ RUNS_AT_ONCE = 2_600_000
 
 
 @dataclass(frozen=True, slots=True)
-class _Found:
+class _Results:
     """What the analysis of some lanes adds up to."""
 
     lanes: list[LaneRow] = field(default_factory=list)
@@ -105,9 +105,9 @@ def _analyse(
     order: CommitOrder,
     old: Sequence[Finding],
     aside: Mapping[LaneKey, LaneRow],
-) -> _Found:
+) -> _Results:
     silent = {own.lane: own for own in old if isinstance(own, Silence) and own.ongoing}
-    metrics, found = history.metrics(db, settings), _Found()
+    metrics, found = history.metrics(db, settings), _Results()
     for groups in batches:
         part = analyse(groups, order, metrics, settings)
         lanes = [lane for group in groups for lane in group]

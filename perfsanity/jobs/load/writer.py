@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from data.model.findings import LaneKey
-from data.model.records import STANDBYS, Facts, Role, Run
+from data.model.records import STANDBYS, TABLES, Facts, Role, Run
 from data.model.settings import Settings
 from data.model.sightings import Again, How
 from data.store import Database, cases, hashes, profiles, requests, runs, sightings, units
@@ -25,6 +25,8 @@ LogReaders = Mapping[int, Callable[[Sequence[Run]], list[Run]]]
 class Stored:
     """What came of storing."""
 
+    # The id of the first run that was added.
+    first_run_id: int | None = None
     added: int = 0
     already: int = 0
     updated: int = 0
@@ -88,7 +90,9 @@ class Writer:
         self._sort_out_leftovers(batch)
 
     def _may_be_stored(self, batch: Batch) -> bool:
-        return self.again == Again.REPLACE or sightings.may_be_stored(self.db, batch)
+        is_plain = batch.tools <= set(TABLES) and self.settings.aliases == Settings().aliases
+        own_from = self.stored.first_run_id if is_plain else None
+        return self.again == Again.REPLACE or sightings.may_be_stored(self.db, batch, own_from)
 
     def _with_full_hashes(self, batch: Batch) -> Batch:
         fullest, lanes = hashes.expand(self.db, batch.commits)
@@ -144,8 +148,9 @@ class Writer:
         db, stored = self.db, self.stored
         batch, refused = units.in_stored_units(db, batch.without("source", list(stored.refused)))
         stored.refused |= refused
-        cases.add(db, batch.cases)
-        cases.rename(db, self.settings, batch.runs, batch.profiles)
+        # Every write ends by naming all cases. Before that, only matching and new cases need it.
+        if cases.add(db, batch.cases) or not is_all_new:
+            cases.rename(db, self.settings, batch.runs, batch.profiles)
         runs.add_configs(db, batch)
         offered = batch.shown
         if is_all_new:
@@ -156,6 +161,8 @@ class Writer:
         revised = revise(db, batch, pairs, self.again)
         new = batch.without("run_id", pairs["new_id"])
         ids = runs.add(db, new)
+        if len(ids):
+            stored.first_run_id = stored.first_run_id or ids["run_id"][0].as_py()
         runs.add_companions(db, batch)
         self._attach(batch, sightings.joined(pairs.drop_columns("how"), ids))
         stored.lanes |= (

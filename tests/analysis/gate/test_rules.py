@@ -330,11 +330,11 @@ def test_a_blip_at_the_base_hides_no_regression():
         history = steady() + last_nights
         return of(gate(*fleet(blips=blips), Series("x", history, list(head))))
 
-    assert judged([600]).verdict == judged([600, 602]).verdict == "regression"
+    assert judged([600]).verdict == "regression"
     assert "own run, 600, was taken for a blip" in judged([600]).note
     # The drop was real if the head has it, it lasted, or blips are unknown.
     assert judged([600], head=(601, 598)).verdict == "unchanged"
-    assert judged([600, 602, 599]).verdict == "improvement"
+    assert judged([600, 602]).verdict == "improvement"
     assert judged([600], blips=()).verdict == "improvement"
 
 

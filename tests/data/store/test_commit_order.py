@@ -135,7 +135,7 @@ def engine(project):
 def test_a_side_branch_stays_out_of_the_series_until_it_is_merged(project, engine):
     project.commits += add_commits(engine, chores(2, "Side"), "side", project.commit(7))
     project.series([600, 601], start=8)
-    project.series([500], start=9, branch="side", time=at(8))
+    project.series([1000], start=9, branch="side", time=at(8))
 
     assert "Left 2 commits" in project.ingest().stderr
     project.run("export", "backup")
