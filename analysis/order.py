@@ -25,10 +25,11 @@ class Ran:
 
 
 def in_order(ran: Sequence[Ran], tables: Sequence[Sequence[str]] = ()) -> list[Ran]:
-    """`tables` are the commits of each table that states no times, in the order of its rows.
+    """Put a branch's commits in order.
 
-    Git and the times give a first order. A commit that only a file's time placed then moves up,
-    just far enough to precede what its table or its version says that it precedes.
+    `tables` are the commits of each table that states no times, in the order of its rows. Git and
+    the times give a first order. A commit that only a file's time placed then moves up, just far
+    enough to precede what its table or its version says that it precedes.
     """
     by_time = _by_git_and_time(ran)
     ranks = {one.commit: rank for rank, one in enumerate(by_time)}
@@ -38,16 +39,19 @@ def in_order(ran: Sequence[Ran], tables: Sequence[Sequence[str]] = ()) -> list[R
     except CycleError:
         places = _pulled_forward(ranks, releases)
 
-    def place(one: Ran) -> tuple[int, int, int]:
-        own = ranks[one.commit]
-        is_fixed = one.time_stated or one.commit_time or one.commit not in places
-        return (own, 0, own) if is_fixed else (*places[one.commit], own)
+    def place(ran: Ran) -> tuple[int, int, int]:
+        own = ranks[ran.commit]
+        is_fixed = ran.time_stated or ran.commit_time or ran.commit not in places
+        return (own, 0, own) if is_fixed else (*places[ran.commit], own)
 
     return sorted(by_time, key=place)
 
 
 def _by_git_and_time(ran: Sequence[Ran]) -> list[Ran]:
-    """A commit that git does not know follows the latest one that had run by its time."""
+    """Order commits by git.
+
+    A commit that git does not know follows the latest one that had run by its time.
+    """
     follows: dict[str, int] = {}
     latest = 0
     for _, group in groupby(

@@ -23,7 +23,10 @@ def welcome() -> None:
 
 
 def sign_out() -> None:
-    """Streamlit's cookie lasts 30 days, which is too long for a shared machine."""
+    """Offer to sign out.
+
+    Streamlit's cookie lasts 30 days, which is too long for a shared machine.
+    """
     with st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center"):
         st.text(st.user.get("email") or "Signed in")
         if st.button("Sign out", type="tertiary"):

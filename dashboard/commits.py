@@ -13,7 +13,10 @@ def choose(
     default: str,
     others: Mapping[str, str] | None = None,
 ) -> str:
-    """`others` are further choices, each with its wording, which are offered first."""
+    """Ask for a commit.
+
+    `others` are further choices, each with its wording, which are offered first.
+    """
     names = {**(others or {}), **{commit.commit_sha: str(commit) for commit in commits}}
     return url_state.choice(
         label,

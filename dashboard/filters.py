@@ -56,7 +56,7 @@ class Scope:
 
     @property
     def places(self) -> set[Place] | None:
-        """None where no case is left out."""
+        """The cases that pass the filters, or None where all do."""
         return set(self.cases) if in_link().keys() - {"branch"} else None
 
     def narrow(self, db: Database, listed: list[Incident]) -> list[Incident]:
@@ -135,5 +135,5 @@ def _left(cases: Iterable[Case], chosen: dict[str, list[str]]) -> list[Case]:
 
 
 def _naturally(text: str) -> list[str]:
-    """So that 8 comes before 64."""
+    """A sort key by which 8 comes before 64."""
     return [part.zfill(12) if part.isdigit() else part.lower() for part in text.split("/")]

@@ -17,7 +17,7 @@ from report.detail import commit_url
 
 
 def chart(figure: Any, name: str) -> None:
-    """Selecting a point puts its run in the link, which opens the panel."""
+    """Draw a chart of runs. Selecting a point puts its run in the link, which opens the panel."""
     # Under a new key a chart forgets its selection, so that the same point can be opened again.
     key = f"{name}.{st.session_state.get('panels_closed', 0)}"
 
@@ -31,7 +31,7 @@ def chart(figure: Any, name: str) -> None:
 
 
 def panel() -> None:
-    """The run that the link names, if it names one."""
+    """Show the run that the link names, if it names one."""
     if not (wanted := st.query_params.get("run")):
         return
     db = session.database()

@@ -85,9 +85,10 @@ def _options(host: str, port: int, public_url: str | None) -> dict[str, Any]:
 
 
 def _forbid_address_lookups() -> None:
-    """Streamlit asks a web service for this machine's address, and no option turns that off.
+    """Keep Streamlit off the network.
 
-    It does so for its greeting, and before it refuses a foreign origin.
+    Streamlit asks a web service for this machine's address, and no option turns that off. It does
+    so for its greeting, and before it refuses a foreign origin.
     """
     from streamlit import net_util
 

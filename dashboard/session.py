@@ -23,7 +23,10 @@ def path() -> Path:
 
 @contextmanager
 def opened() -> Iterator[Database]:
-    """Once for each drawing, so that a page is of one moment, and new data needs no restart."""
+    """Open the database.
+
+    Once for each drawing, so that a page is of one moment, and new data needs no restart.
+    """
     with reading(path()) as db:
         token = _drawing.set((db, over_stored(db, load_settings())))
         try:
@@ -62,7 +65,10 @@ def _oidc_user() -> str | None:
 
 
 def problem(message: str) -> None:
-    """Alerts render Markdown, and a message may quote a user's text."""
+    """Show an error as plain text.
+
+    Alerts render Markdown, and a message may quote a user's text.
+    """
     with st.container(border=True, gap="xxsmall"):
         st.markdown(":orange[**That did not work**]")
         st.text(message)

@@ -52,7 +52,10 @@ def check(sign_in: SignIn) -> None:
 
 
 def _check_oidc() -> None:
-    """Reads the secrets itself: `st.secrets` would settle Streamlit's options before ours."""
+    """Refuse incomplete OIDC secrets.
+
+    Reads the secrets itself: `st.secrets` would settle Streamlit's options before ours.
+    """
     from streamlit import config
 
     if not find_spec("authlib"):

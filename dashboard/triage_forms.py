@@ -72,7 +72,7 @@ def triage_form(detail: Detail, shown: Sequence[LaneKey], who: str) -> None:
 
 
 def retire_form(lanes: Sequence[LaneKey], who: str, every: str, *, undo: bool = False) -> None:
-    """`every` names all of `lanes`, for the choice between them."""
+    """Ask which cases to retire. `every` names all of `lanes`, for the choice between them."""
     with st.form(key := save_button.form_key("retire"), border=False):
         if not undo:
             st.caption("A retired case is not expected, and its incidents close, until it runs.")

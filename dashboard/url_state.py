@@ -45,7 +45,7 @@ def amount(label: str, key: str, **options: Any) -> float | None:
 
 
 def page_number(key: str, pages: int) -> int:
-    """From 1."""
+    """Ask for a page's number, counted from 1."""
     numbers = {str(number): number for number in range(1, pages + 1)}
     wanted = numbers.get(st.query_params.get(key, ""), 1)
     if pages > 1 and (chosen := st.pagination(pages, default=wanted)) != wanted:
@@ -74,7 +74,10 @@ def choice(
 def _select(
     label: str, key: str, every: Sequence[str], wanted: str | None, then: Then, **options: Any
 ) -> None:
-    """Streamlit would quietly take the first choice for a link whose target is unknown."""
+    """Draw a selection.
+
+    Streamlit would quietly take the first choice for a link whose target is unknown.
+    """
     if wanted is None or wanted in every:
         st.selectbox(label, every, **_bind(key, wanted, then), **options)
     elif options.get("accept_new_options"):

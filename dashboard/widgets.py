@@ -69,7 +69,10 @@ def kernels(title: str, caption: str, diff: KernelDiff) -> None:
 
 
 def to_copy(label: str, write: Callable[[], str]) -> None:
-    """Written only once it is opened, which spares every other visit the wait."""
+    """Offer a text to copy.
+
+    Written only once it is opened, which spares every other visit the wait.
+    """
     drawer = st.expander(label, on_change="rerun")
     if drawer.open:
         drawer.code(write(), language=None, wrap_lines=True)

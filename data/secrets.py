@@ -45,7 +45,10 @@ def is_mark(value: str) -> bool:
 
 
 def _mark(secret: str) -> str:
-    """Eight bits: enough to show a change, while one in 256 of all guesses fits them."""
+    """The mark that stands for a secret.
+
+    Eight bits: enough to show a change, while one in 256 of all guesses fits them.
+    """
     digest = sha256(b"perfsanity " + secret.encode(errors="replace"))
     return f"[secret:{digest.hexdigest()[:2]}]"
 
@@ -131,7 +134,10 @@ _VALUE = re.compile(
 
 @lru_cache(maxsize=2**14)
 def _hint(name: str) -> _Hint:
-    """Of a dotted name the last part decides, unless it lies in a section such as `secrets`."""
+    """What a name says about its value.
+
+    Of a dotted name the last part decides, unless it lies in a section such as `secrets`.
+    """
     *sections, last = re.sub(r"(\.\d+)+$", "", name[-200:]).split(".")
     words = " ".join(_WORD.findall(last)).lower()
     hint = next((hint for pattern, hint in _HINTS if pattern.search(words)), None)

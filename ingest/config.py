@@ -23,7 +23,10 @@ TOO_DEEP = f"is nested more than {MAX_NESTING} levels deep; flatten it"
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    """Every scalar stays text, so that `02:00:00` and `1234e56` are what was written."""
+    """Read a YAML file.
+
+    Every scalar stays text, so that `02:00:00` and `1234e56` are what was written.
+    """
     with blaming(path):
         return _parse_yaml(read_text(path, MAX_YAML))
 
@@ -92,7 +95,10 @@ def _leaves(item: Any, key: str, depth: int) -> Iterator[tuple[str, str]]:
 
 
 def _named(item: Mapping[Any, Any]) -> Mapping[Any, Any]:
-    """CI systems list variables as `{name: A, value: 1}`, which here becomes `{A: 1}`."""
+    """Turn a list of variables into a map.
+
+    CI systems list variables as `{name: A, value: 1}`, which here becomes `{A: 1}`.
+    """
     fields = {str(field).lower(): field for field in item}
     label = fields.get("name") or fields.get("key")
     if label is None or "value" not in fields or not isinstance(item[label], str):
@@ -117,7 +123,10 @@ def _variables(text: str) -> Iterator[tuple[str, str]]:
 
 
 def merge_files(files: Sequence[tuple[Path, Config]]) -> Config:
-    """A file that contradicts an earlier one keeps its keys under its own name."""
+    """Merge the configs of files.
+
+    A file that contradicts an earlier one keeps its keys under its own name.
+    """
     merged: Config = {}
     for path, config in files:
         clashes = any(merged.get(key, text) != text for key, text in config.items())

@@ -31,7 +31,10 @@ def readable(repo: Repository, parents: Mapping[str, str]) -> dict[str, str]:
 
 
 def read_diffs(repo: Repository, parents: Mapping[str, str]) -> dict[str, Diff]:
-    """A partial clone may lack the content of files. It then gives only paths."""
+    """Read the diffs of commits.
+
+    A partial clone may lack the content of files. It then gives only paths.
+    """
     pairs = {sha: f"{sha} {parent}" for sha, parent in readable(repo, parents).items()}
     if not pairs:
         return {}

@@ -105,7 +105,10 @@ def _layout(entry: Mapping[str, Any]) -> Layout:
 
 
 def _check_metric(name: str, unit: str) -> None:
-    """Any other name is a metric of the user's own, unless it is nearly one of ours."""
+    """Refuse a misspelt metric.
+
+    Any other name is a metric of the user's own, unless it is nearly one of ours.
+    """
     if not recognise(name):
         for meant in difflib.get_close_matches(name, [*CATALOGUE, *_NO_METRICS, "files"], 1, 0.88):
             raise UserError(f"has the key {name!r}; did you mean {meant!r}?")
@@ -164,7 +167,10 @@ class _Record:
         return next((item for item in found if item not in (None, "null", "~", "")), None)
 
     def _at(self, place: str) -> Any:
-        """`name:PATTERN` is a part of the file's own name, and `FILE:KEY` lies beside it."""
+        """The value at a place.
+
+        `name:PATTERN` is a part of the file's own name, and `FILE:KEY` lies beside it.
+        """
         if place.startswith("name:"):
             found = re.search(place.removeprefix("name:"), self.path.name)
             return found and found[1]
@@ -186,7 +192,10 @@ class _Record:
                     yield metric, amount * factor
 
     def _statistics(self, key: str) -> Iterator[tuple[str, Any]]:
-        """A `*` in the last part of a key stands for the mean, the median and each percentile."""
+        """The statistics under a key.
+
+        A `*` in the last part of a key stands for the mean, the median and each percentile.
+        """
         parent, _, last = key.rpartition(".")
         pattern = re.compile(re.escape(last).replace(r"\*", _STATISTIC), re.IGNORECASE)
         figures = look_up(self.document, parent)

@@ -26,7 +26,10 @@ _NO_ENTRY = re.compile(r"$|#|-|Package +Version|(WARNING|DEPRECATION|\[notice\]|
 
 
 def is_package_list(path: Path) -> bool:
-    """Its first lines name nothing but packages, in the form of one of pip's two commands."""
+    """Whether a file lists packages.
+
+    Its first lines name nothing but packages, in the form of one of pip's two commands.
+    """
     with blaming(path), open_text(path) as file:
         head = file.read(4096)
     entries = [line.strip() for line in head.splitlines()[:10] if not _NO_ENTRY.match(line.strip())]

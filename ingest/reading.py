@@ -160,7 +160,10 @@ def _objects(source: Source, own: list[Layout]) -> list[dict[str, Any]] | None:
 
 
 def _bounded(text: str) -> str:
-    """A small value takes far more memory once parsed than it does as text."""
+    """Refuse JSON with too many values.
+
+    A small value takes far more memory once parsed than it does as text.
+    """
     if sum(map(text.count, ",[{")) > MAX_JSON_VALUES or text.count('":') > MAX_JSON_KEYS:
         raise TooLarge(
             f"has over {MAX_JSON_VALUES:,} values or {MAX_JSON_KEYS:,} keys; "

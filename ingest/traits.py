@@ -46,7 +46,10 @@ def first_set(settings: Mapping[str, Any], *names: str) -> Any:
 
 
 def limit(settings: Mapping[str, Any], name: str) -> str | None:
-    """A load that a result leaves unlimited is known. One that it does not mention is not."""
+    """A load as a trait.
+
+    A load that a result leaves unlimited is known. One that it does not mention is not.
+    """
     return figure(settings[name]) or UNLIMITED if name in settings else None
 
 
@@ -114,7 +117,7 @@ def traits_in(settings: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _plain(item: object) -> str:
-    """A spreadsheet may write 1024 as `1,024` or `1024.00`."""
+    """A trait in one spelling. A spreadsheet may write 1024 as `1,024` or `1024.00`."""
     text = str(item).strip()
     if text.lower() in (UNLIMITED, "infinity"):
         return UNLIMITED
@@ -146,7 +149,10 @@ def read_workload(
 
 
 def _gpu_count(traits: Mapping[str, str]) -> int | None:
-    """Data parallelism is left out, since in some engines its ranks are the tensor ranks."""
+    """The number of GPUs that the settings imply.
+
+    Data parallelism is left out, since in some engines its ranks are the tensor ranks.
+    """
     gpus, tensor, pipeline = (
         int(text) if (text := traits.get(key, "")).isdecimal() and len(text) < 7 else 0
         for key in ("gpus", "tp", "pp")

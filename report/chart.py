@@ -91,7 +91,10 @@ def draw(trend: Trend, finding: Finding, until: datetime, width: int = WIDTH) ->
 
 
 def _value_range(low: float, high: float) -> tuple[float, float]:
-    """A calm series should look calm, so the axis always spans a tenth of its level."""
+    """The ends of the value axis.
+
+    A calm series should look calm, so the axis always spans a tenth of its level.
+    """
     span = max(high - low, 0.1 * abs(high)) or 2.0
     middle = (low + high) / 2
     return (low, high) if span == high - low else (middle - span / 2, middle + span / 2)

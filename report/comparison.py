@@ -10,7 +10,10 @@ MOST_ROWS = 100
 
 
 def markdown(result: Comparison) -> str:
-    """For a pull-request comment or release notes. Long tables are cut until the whole fits."""
+    """Write a comparison as Markdown.
+
+    For a pull-request comment or release notes. Long tables are cut until the whole fits.
+    """
     parts = {
         "title": title(result),
         "summary": result.summary,

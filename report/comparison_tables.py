@@ -67,7 +67,10 @@ def headline(result: Comparison) -> list[str]:
 
 
 def tables(result: Comparison, *, everything: bool = False) -> dict[str, list[Row]]:
-    """By title, in the order of reading. A table with no rows is left out."""
+    """A comparison's tables.
+
+    By title, in the order of reading. A table with no rows is left out.
+    """
     shown = result.verdicts
     if not everything and len(shown) > FEW:
         groups = groupby(shown, lambda one: one.verdict)
@@ -125,25 +128,28 @@ def captions(result: Comparison) -> dict[str, str]:
     }
 
 
-def verdict_words(one: Verdict, of_gpus: bool = False) -> str:
-    words: str = _BETWEEN_GPUS.get(one.verdict, one.verdict) if of_gpus else one.verdict
-    notes = [one.note] if one.note else []
-    if one.base_repeats_needed:
-        notes.insert(0, f"{one.repeats_needed} runs of each side would settle it")
-    elif one.repeats_needed:
-        notes.insert(0, f"{one.repeats_needed} runs of the head would settle it")
-    words = _advisory(words, one.advisory)
+def verdict_words(verdict: Verdict, of_gpus: bool = False) -> str:
+    words: str = _BETWEEN_GPUS.get(verdict.verdict, verdict.verdict) if of_gpus else verdict.verdict
+    notes = [verdict.note] if verdict.note else []
+    if verdict.base_repeats_needed:
+        notes.insert(0, f"{verdict.repeats_needed} runs of each side would settle it")
+    elif verdict.repeats_needed:
+        notes.insert(0, f"{verdict.repeats_needed} runs of the head would settle it")
+    words = _advisory(words, verdict.advisory)
     return f"{words}: {'; '.join(notes)}" if notes else words
 
 
-def failure_words(one: CaseFailure) -> str:
-    is_infra = one.relation == Relation.INFRA
-    words = "infrastructure: cannot tell; run it again" if is_infra else one.relation
-    return _advisory(words, one.advisory)
+def failure_words(failure: CaseFailure) -> str:
+    is_infra = failure.relation == Relation.INFRA
+    words = "infrastructure: cannot tell; run it again" if is_infra else failure.relation
+    return _advisory(words, failure.advisory)
 
 
 def limit_words(one: BrokenLimit) -> str:
-    """The value is given in full, since rounding could hide the difference."""
+    """Say how a limit is broken.
+
+    The value is given in full, since rounding could hide the difference.
+    """
     limit = f"{one.limit:,.12g}"
     if one.head is None:
         return _advisory(f"not measured, though it has a limit of {limit}", one.advisory)
@@ -151,8 +157,8 @@ def limit_words(one: BrokenLimit) -> str:
     return _advisory(f"{one.head:,.7g} is {side} the limit of {limit}", one.advisory)
 
 
-def _kernels_title(one: CaseKernels) -> str:
-    return f"Kernels of {name_of(one.place)}"
+def _kernels_title(kernels: CaseKernels) -> str:
+    return f"Kernels of {name_of(kernels.place)}"
 
 
 def _advisory(words: str, is_advisory: bool) -> str:
@@ -171,42 +177,46 @@ def _over(cases: int) -> str:
     return f"geometric mean of {count(cases, 'case')}" if cases > 1 else "in 1 case"
 
 
-def _rollup_row(one: Rollup, metrics: list[str]) -> Row:
-    row: Row = {"Model": one.model or "(not stated)", "GPU": one.gpu, "Cases": f"{one.cases:,}"}
+def _rollup_row(rollup: Rollup, metrics: list[str]) -> Row:
+    row: Row = {
+        "Model": rollup.model or "(not stated)",
+        "GPU": rollup.gpu,
+        "Cases": f"{rollup.cases:,}",
+    }
     for name in metrics:
-        pct = one.geomean_pct.get(name)
-        text = "" if pct is None else f"{signed(pct)} ({_interval(one, name)})"
+        pct = rollup.geomean_pct.get(name)
+        text = "" if pct is None else f"{signed(pct)} ({_interval(rollup, name)})"
         # Two metrics can have one label, as a throughput of unstated kind has.
         label = metric_named(name).label
         row[name if label in row else label] = text
     return row
 
 
-def _failure_row(one: CaseFailure) -> Row:
+def _failure_row(failure: CaseFailure) -> Row:
     return {
-        "Case": one.case_name,
-        "GPU": one.gpu,
-        "Failure": failure_words(one),
-        "Base": one.base or "",
-        "Head": one.head or "ok",
+        "Case": failure.case_name,
+        "GPU": failure.gpu,
+        "Failure": failure_words(failure),
+        "Base": failure.base or "",
+        "Head": failure.head or "ok",
     }
 
 
-def _limit_row(one: BrokenLimit) -> Row:
-    label = metric_named(one.metric).label
-    return {"Case": one.case_name, "GPU": one.gpu, "Metric": label, "Head": limit_words(one)}
+def _limit_row(limit: BrokenLimit) -> Row:
+    label = metric_named(limit.metric).label
+    return {"Case": limit.case_name, "GPU": limit.gpu, "Metric": label, "Head": limit_words(limit)}
 
 
-def _verdict_row(one: Verdict, of_gpus: bool) -> Row:
+def _verdict_row(verdict: Verdict, of_gpus: bool) -> Row:
     row: Row = {
-        "Case": one.case_name,
-        "GPU": one.gpu,
-        "Metric": metric_named(one.metric).label,
-        "Base": "" if one.base is None else number(one.base),
-        "Head": number(one.head),
-        "Change": signed(one.change_pct),
-        "Noise": "" if one.noise_pct is None else f"{one.noise_pct:.1f} %",
-        "Verdict": verdict_words(one, of_gpus),
+        "Case": verdict.case_name,
+        "GPU": verdict.gpu,
+        "Metric": metric_named(verdict.metric).label,
+        "Base": "" if verdict.base is None else number(verdict.base),
+        "Head": number(verdict.head),
+        "Change": signed(verdict.change_pct),
+        "Noise": "" if verdict.noise_pct is None else f"{verdict.noise_pct:.1f} %",
+        "Verdict": verdict_words(verdict, of_gpus),
     }
     if of_gpus:
         del row["GPU"]

@@ -220,7 +220,10 @@ def retry_after(header: str) -> float:
 
 
 def _slack_reason(error: Exception) -> str:
-    """Never the error's own text: the address is the secret, and some errors quote it."""
+    """Why Slack failed.
+
+    Never the error's own text: the address is the secret, and some errors quote it.
+    """
     if not isinstance(error, HTTPError):
         return str(getattr(error, "reason", None) or type(error).__name__)
     reason = f"HTTP {error.code}"

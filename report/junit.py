@@ -17,7 +17,10 @@ _TAGS = {FAIL: "failure", CANNOT_TELL: "error"}
 
 
 def junit(result: Comparison) -> bytes:
-    """A case that fails the gate is a failure, and one that keeps it from telling an error."""
+    """Write a comparison as JUnit XML.
+
+    A case that fails the gate is a failure, and one that keeps it from telling an error.
+    """
     grounds, lines = defaultdict(set), _lines(result)
     for case, ground in remarks(result):
         grounds[case].add(ground)

@@ -102,7 +102,7 @@ class Report:
         return message
 
     def save(self, path: Path) -> None:
-        """In the form that the name's ending says."""
+        """Write it to a file, in the form that the name's ending says."""
         match path.suffix.lower():
             case ".eml":
                 content = self.email().as_bytes()

@@ -117,7 +117,10 @@ def _targets(settings: Settings, entry: str | Webhook) -> list[Address] | list[W
 
 
 def addresses(text: str) -> list[Address]:
-    """`a@example.com, Bo <b@example.com>`, or with the semicolons that Outlook puts between."""
+    """Read a list of addresses.
+
+    `a@example.com, Bo <b@example.com>`, or with the semicolons that Outlook puts between.
+    """
     try:
         header = modern.header_factory("To", one_line(text).replace(";", ",").strip(", "))
     except Exception:

@@ -73,7 +73,10 @@ def decide(
     *,
     may_be_blip: bool,
 ) -> SearchState:
-    """Position 0 is the last good commit. `weights` rank the others, up to the first bad one."""
+    """Choose the next run, or conclude.
+
+    Position 0 is the last good commit. `weights` rank the others, up to the first bad one.
+    """
     ranking = np.array(weights) / sum(weights)
     # The ranking is a guess. It may choose where to run, but a verdict has to rest on the runs.
     verdict = _beliefs(_hedged(ranking, TRUST_TO_CONCLUDE), observations, may_be_blip)
@@ -107,7 +110,7 @@ def _most_telling(beliefs: _Beliefs, untestable: Collection[int]) -> int | None:
 
 
 def _beliefs(prior: Floats, observations: Sequence[Observation], may_be_blip: bool) -> _Beliefs:
-    """Each hypothesis is scored by the evidence of the runs that it says are bad."""
+    """The probability of each hypothesis, by the evidence of the runs that it says are bad."""
     evidence = np.zeros(len(prior) + 1)
     environment = math.log(ENVIRONMENT_PRIOR)
     blip = math.log(BLIP_PRIOR if may_be_blip else MISLEADING)

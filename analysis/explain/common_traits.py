@@ -74,7 +74,10 @@ def commonalities(hit: Sequence[Witness], spared: Sequence[Witness]) -> list[Com
 
 
 def shared_host(hit: Sequence[Witness], found: Sequence[Commonality]) -> Iterator[SlowHost]:
-    """Cases that all went bad as they landed on one host, while those elsewhere held."""
+    """Blame a host that the cases hit share.
+
+    Cases that all went bad as they landed on one host, while those elsewhere held.
+    """
     for clue in found:
         if clue.aspect == Aspect.HOST and len(hit) >= MIN_CASES_TO_SEARCH:
             before = {_host(witness.config_before) for witness in hit}
@@ -115,7 +118,7 @@ def _proposals(hit: Sequence[Witness], spared: Sequence[Witness]) -> Iterator[Co
 
 
 def _has(witness: Witness, clue: Commonality) -> bool | None:
-    """None where that is not known."""
+    """Whether a case has a trait, or None where that is not known."""
     config, model = witness.config_after, witness.workload.model
     match clue.aspect:
         case Aspect.HOST:

@@ -64,7 +64,10 @@ def size(key: str, text: str | None) -> float | None:
 
 
 def _is_known(change: ConfigChange, origins: set[str]) -> bool:
-    """A run that came without its YAML or its log has not changed the keys from there."""
+    """Whether both sides could show a key.
+
+    A run that came without its YAML or its log has not changed the keys from there.
+    """
     if change.before is not None and change.after is not None:
         return True
     source = origin(change.key)
@@ -75,7 +78,10 @@ def _is_known(change: ConfigChange, origins: set[str]) -> bool:
 
 
 def _is_restless(key: str, before: Sequence[Config], after: Sequence[Config]) -> bool:
-    """Ports, job ids and the like keep changing, whatever they are called."""
+    """Whether a key keeps changing.
+
+    Ports, job ids and the like keep changing, whatever they are called.
+    """
     moves = sum(
         differ(key, one.get(key), other.get(key))
         for side in (before, after)

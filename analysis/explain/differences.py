@@ -79,7 +79,10 @@ def _follows_commit(change: ConfigChange) -> bool:
 
 
 def _is_newly_printed(change: ConfigChange, old: Config, new: Config) -> bool:
-    """Engines and clients gain and lose options from one version to the next."""
+    """Whether an option only came or went in the log.
+
+    Engines and clients gain and lose options from one version to the next.
+    """
     if change.before is not None and change.after is not None:
         return False
     if origin(change.key) == "server" and _prints_only_what_was_set(new):
@@ -91,7 +94,10 @@ def _is_newly_printed(change: ConfigChange, old: Config, new: Config) -> bool:
 
 
 def _prints_only_what_was_set(config: Config) -> bool:
-    """vLLM's `non-default args` does. Its older list of all options has many that are null."""
+    """Whether a server printed only the options that were set.
+
+    vLLM's `non-default args` does. Its older list of all options has many that are null.
+    """
     options = (text for key, text in config.items() if re.fullmatch(r"server\.\w+", key))
     return config.get("chosen.engine") == "vllm" and "null" not in options
 
@@ -112,18 +118,24 @@ def _is_respelled(change: ConfigChange) -> bool:
 
 @lru_cache(maxsize=2**12)
 def model_name(path: str) -> str:
-    """`acme/Chat-8B`, `/models/chat-8b/` and its folder in the Hugging Face cache are one model."""
+    """A model's bare name.
+
+    `acme/Chat-8B`, `/models/chat-8b/` and its folder in the Hugging Face cache are one model.
+    """
     cached = re.search(r"models--[^/]+--([^/]+)", path)
     return (cached[1] if cached else path.rstrip("/").rpartition("/")[2]).casefold()
 
 
 def _plain(text: str) -> str:
-    """`8` is `8.0` and `True` is `true`, but version 2.1 is not 2.10."""
+    """A value in one spelling. `8` is `8.0` and `True` is `true`, but version 2.1 is not 2.10."""
     return re.sub(r"^(\d+)\.0$", r"\1", text.strip().casefold())
 
 
 def _is_inert(change: ConfigChange, config: Config) -> bool:
-    """Notes, thresholds, credentials and idle packages change nothing that is measured."""
+    """Whether a key can have no effect.
+
+    Notes, thresholds, credentials and idle packages change nothing that is measured.
+    """
     if any(is_mark(text or "") for text in (change.before, change.after)):
         return True
     if origin(change.key) == "versions":
@@ -133,14 +145,20 @@ def _is_inert(change: ConfigChange, config: Config) -> bool:
 
 
 def _is_engines_own(change: ConfigChange, changes: Sequence[ConfigChange], config: Config) -> bool:
-    """A server that prints every option prints its own choices among them."""
+    """Whether the engine chose a value.
+
+    A server that prints every option prints its own choices among them.
+    """
     choice = ConfigChange(f"chosen.{knob_name(change.key)}", change.before, change.after)
     is_printed = origin(change.key) == "server" and not _prints_only_what_was_set(config)
     return is_printed and choice in changes
 
 
 def _is_harmless_size(change: ConfigChange, contrast: Contrast[Finding]) -> bool:
-    """More room for the KV cache explains no regression, and less no improvement."""
+    """Whether a size moved the harmless way.
+
+    More room for the KV cache explains no regression, and less no improvement.
+    """
     was, now = size(change.key, change.before), size(change.key, change.after)
     return was is not None and now is not None and (now > was) == contrast.is_worse
 

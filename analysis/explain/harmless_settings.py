@@ -16,7 +16,10 @@ RUNS = 3
 
 
 def has_flipped_idly(clue: Difference, finding: Change, past: Sequence[PastRun]) -> bool:
-    """Either way round, and before or since: taking the cause back would have ended the change."""
+    """Whether a setting has flipped at another time, to no effect.
+
+    Either way round, and before or since: taking the cause back would have ended the change.
+    """
     size = distance(finding.before, finding.after)
     spells = [
         (setting, list(runs))

@@ -58,7 +58,10 @@ def nearest(
 
 
 def cause_of(diff: KernelDiff, finding: Change) -> Cause:
-    """Code, where a kernel or the host's waits grew by enough to account for the change."""
+    """The cause that a kernel diff points to.
+
+    Code, where a kernel or the host's waits grew by enough to account for the change.
+    """
     if diff.reading == Reading.HOST:
         before, after = (100 - (idle or 0) for idle in (diff.idle_pct_before, diff.idle_pct_after))
         grown_pct = 100 * (before / max(after, 0.1) - 1)

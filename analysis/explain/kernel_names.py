@@ -44,7 +44,10 @@ def _function(name: str) -> str:
 
 
 def _mangled_scopes(name: str) -> list[list[str]]:
-    """ROCm leaves some names mangled: each part of a qualified name follows its length."""
+    """Split a mangled name.
+
+    ROCm leaves some names mangled: each part of a qualified name follows its length.
+    """
     scopes: list[list[str]] = [[]]
     at = 0
     while length := _PART.search(name, at):

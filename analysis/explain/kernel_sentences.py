@@ -8,7 +8,10 @@ SECOND = 0.2
 
 
 def tell(diff: KernelDiff, *, is_cause: bool = True) -> str:
-    """`is_cause` is false where the change is much larger than what the profiles show."""
+    """Put a kernel diff into a sentence.
+
+    `is_cause` is false where the change is much larger than what the profiles show.
+    """
     if is_cause or diff.reading not in (Reading.KERNELS, Reading.HOST):
         return _reading(diff)
     return f"{_reading(diff)} That is too little to explain the change."

@@ -75,7 +75,7 @@ def _shelf(end: End) -> tuple[object, ...]:
 
 
 def _unlikeness(old: End, new: End) -> tuple[float, float] | None:
-    """By name and then by result. None for two that cannot be one case."""
+    """How unlike two cases are, by name and then by result; None if they cannot be one."""
     for name in _LOAD:
         was, now = getattr(old.workload, name), getattr(new.workload, name)
         if was and now and distance(was, now) > WOBBLE:

@@ -55,7 +55,10 @@ _COMMONALITIES = {
 
 
 def sentences(clues: Sequence[AnyClue]) -> list[str]:
-    """Clues of one kind share a sentence where they can. The strongest kind comes first."""
+    """Put clues into words.
+
+    Clues of one kind share a sentence where they can. The strongest kind comes first.
+    """
     ordered = sorted(clues, key=lambda clue: (not isinstance(clue, _FIRST), rank(clue)))
     return [text for _, alike in groupby(ordered, type) for text in _tell_all(list(alike))]
 

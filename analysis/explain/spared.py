@@ -39,7 +39,10 @@ def windows(lead: Finding, order: CommitOrder) -> tuple[Window, Window] | None:
 def hit_and_spared(
     members: Sequence[Finding], lead: Finding, witnesses: Sequence[Witness]
 ) -> tuple[list[Witness], list[Witness]]:
-    """A case that is no member may still have moved, too little to be sure. It is neither."""
+    """Part the cases hit from the spared.
+
+    A case that is no member may still have moved, too little to be sure. It is neither.
+    """
     lanes = {member.lane for member in members}
     hit = [witness for witness in witnesses if witness.lane in lanes]
     others = [witness for witness in witnesses if witness.lane not in lanes]
@@ -76,7 +79,10 @@ def _values(witness: Witness, key: str) -> tuple[str | None, str | None]:
 
 
 def _could_show(witness: Witness, key: str) -> bool:
-    """A case with no log or no package list says nothing of the keys that come from there."""
+    """Whether a case could show a key.
+
+    A case with no log or no package list says nothing of the keys that come from there.
+    """
     return origin(key) == "env" or _values(witness, key) != (None, None)
 
 

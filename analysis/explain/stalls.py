@@ -26,7 +26,7 @@ def kind_of(event: Event) -> str:
 
 
 def stalls(contrast: Contrast[Finding], timed_runs: Collection[int] = ()) -> Iterator[Stall]:
-    """`timed_runs` are those that came with per-request data."""
+    """The stalls that grew. `timed_runs` are those that came with per-request data."""
     timed = [event for run in contrast.bad for event in run.events if event.seconds]
     lost = _lost_seconds(contrast)
     for kind in sorted(set(map(kind_of, timed))):
@@ -44,7 +44,10 @@ def stalls(contrast: Contrast[Finding], timed_runs: Collection[int] = ()) -> Ite
 
 
 def _stalled_seconds(kind: str, run: RunDetails) -> float:
-    """Workers stall side by side, so the one that stalled longest sets the time lost."""
+    """How long a run stood still.
+
+    Workers stall side by side, so the one that stalled longest sets the time lost.
+    """
     by_source: dict[str, float] = defaultdict(float)
     for event in run.events:
         if kind_of(event) == kind:

@@ -44,7 +44,10 @@ def heat(
     findings: Sequence[Finding],
     awaited_until: datetime,
 ) -> Heat:
-    """`lanes` are in the order of the rows. A run due after `awaited_until` is not yet absent."""
+    """Colour each night of each lane.
+
+    `lanes` are in the order of the rows. A run due after `awaited_until` is not yet absent.
+    """
     rows = {key: row for row, key in enumerate(nights.keys)}
     own = [(rows[finding.lane], finding) for finding in findings if finding.lane in rows]
     levels = _levels(nights, own)[:, None]

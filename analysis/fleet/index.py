@@ -50,10 +50,7 @@ def _base_nights(nights: int) -> int:
 
 
 def model_indexes(nights: Nights, models: Mapping[LaneKey, str | None]) -> list[Index]:
-    """Of the metric that leads in most of a model's lanes.
-
-    Those that got worse come first, then the largest, and last those that have stopped.
-    """
+    """An index for each model, of the metric that leads in most of its lanes: the worst first."""
     by_model: dict[str | None, list[tuple[int, Metric]]] = defaultdict(list)
     for row, (key, metric) in enumerate(zip(nights.keys, nights.metrics, strict=True)):
         is_measured = (nights.values[row] > 0).any()

@@ -79,7 +79,10 @@ def trend(
 
 
 def _in_commit_order(lane: Lane) -> list[datetime]:
-    """A run made late is drawn where its commit belongs, between those that ran on time."""
+    """The times at which to draw a lane's runs.
+
+    A run made late is drawn where its commit belongs, between those that ran on time.
+    """
     late = overtaken(lane.ranks, lane.times)
     ticks = lane.times.astype(np.int64)
     if late.any():

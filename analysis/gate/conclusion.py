@@ -128,8 +128,8 @@ def conclude(result: Comparison, sides: Sides) -> tuple[int, str]:
 def _worst(result: Comparison, ground: Ground) -> str:
     """The largest of the drops that a ground stands for. Verdicts come sorted by size."""
 
-    def stands_for(one: Verdict) -> bool:
-        return ground in _OF_OUTCOME[one.verdict] and not one.advisory
+    def stands_for(verdict: Verdict) -> bool:
+        return ground in _OF_OUTCOME[verdict.verdict] and not verdict.advisory
 
     worst = next(filter(stands_for, result.verdicts), None)
     if ground.exit_code == PASS or worst is None or worst.change_pct is None:

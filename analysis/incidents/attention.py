@@ -27,7 +27,10 @@ class FleetBlips:
 
     @classmethod
     def of(cls, fleet: Sequence[tuple[str, int, int, list[float]]]) -> "FleetBlips":
-        """`fleet` has, for each metric that opens incidents: its name, series, points and blips."""
+        """Count the fleet's blips.
+
+        `fleet` has, for each metric that opens incidents: its name, series, points and blips.
+        """
         tails = {metric: Tails.of(blips, points) for metric, _, points, blips in fleet}
         nightly = sum(series * tails[metric].chance() for metric, series, _, _ in fleet)
         return cls(tails, sum(series for _, series, _, _ in fleet), nightly)

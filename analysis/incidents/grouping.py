@@ -37,7 +37,7 @@ class Span:
 def group(
     findings: Sequence[Finding], order: CommitOrder, siblings: Mapping[LaneKey, str]
 ) -> list[list[Finding]]:
-    """`siblings` names the group of sibling lanes that each lane is in."""
+    """Form incidents. `siblings` names the group of sibling lanes that each lane is in."""
     pools = defaultdict(list)
     for finding in sorted(findings, key=_place):
         if finding.kind == Kind.FAILURE and finding.labels:
@@ -70,7 +70,10 @@ def _by_commit(pool: list[Finding], order: CommitOrder) -> list[list[Finding]]:
 
 
 def _commit_span(finding: Finding, order: CommitOrder, *, widest: bool = False) -> Span | None:
-    """None where the commit did not change, or there is no good one to start from."""
+    """The ranks at which a finding can have begun.
+
+    None where the commit did not change, or there is no good one to start from.
+    """
     wider = widest and isinstance(finding, Change) and finding.widest
     commits = wider or (finding.good_commit, finding.bad_commit)
     good, bad = (order.ranks.get((finding.branch, commit or "")) for commit in commits)
@@ -126,9 +129,10 @@ def _cover(pool: list[Finding], likely: list[Span], widest: list[Span]) -> list[
 def _join_latecomers(
     groups: list[list[Finding]], siblings: Mapping[LaneKey, str]
 ) -> list[list[Finding]]:
-    """Cases that move one run after several of their siblings saw the same event late.
+    """Merge late groups into the event that they belong to.
 
-    A job that started on an older image does that, and so does a lucky first night.
+    Cases that move one run after several of their siblings saw the same event late. A job that
+    started on an older image does that, and so does a lucky first night.
     """
     hosts: dict[tuple[str | None, str | None], list[list[Finding]]] = defaultdict(list)
     kept = []
@@ -168,7 +172,7 @@ def _cases(findings: Sequence[Finding]) -> int:
 
 
 def _is_like(late: Sequence[Finding], host: Sequence[Finding]) -> bool:
-    """Other series, no clue of their own, and no far larger move."""
+    """Whether findings could be an event's: other series, no clue of their own, no larger move."""
     series = {(one.lane, one.metric) for one in host}
     labels = {label for one in host for label in one.labels}
     if any((one.lane, one.metric) in series for one in late):

@@ -52,7 +52,10 @@ def _own_clues(current: Sequence[Finding], frame: Frame) -> list[AnyClue]:
 
 
 def _is_worth_telling(clue: AnyClue, cause: Cause) -> bool:
-    """Hints for the search are left out once there is less to search for."""
+    """Whether a clue gets a sentence.
+
+    Hints for the search are left out once there is less to search for.
+    """
     match clue:
         case kinds.Coincidence() | kinds.Latencies(is_tail_only=False):
             return cause == Cause.UNKNOWN

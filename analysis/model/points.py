@@ -51,7 +51,10 @@ class _Layout:
     """Which runs make which points. The metrics that the same runs measured share one."""
 
     def __init__(self, lane: Lane, usable: Mask, is_late: Mask | None = None) -> None:
-        """A run that `is_late` makes no point, but counts among the repeats of its commit."""
+        """Lay runs out as points.
+
+        A run that `is_late` makes no point, but counts among the repeats of its commit.
+        """
         self._lane, self._usable = lane, usable
         usable = usable if is_late is None else usable & ~is_late
         # A slice copies nothing.

@@ -11,7 +11,10 @@ from data.model.records import INCIDENTAL_KEY
 
 
 def from_evidence(shared: Sequence[AnyClue], cases: Sequence[Explanation]) -> Iterator[Hint]:
-    """`shared` are the clues that only the whole incident shows. Each fact counts once."""
+    """The hints in an incident's evidence.
+
+    `shared` are the clues that only the whole incident shows. Each fact counts once.
+    """
     clues = [*shared, *(clue for case in cases for clue in case.clues)]
     for clue in clues:
         if isinstance(clue, Commonality):

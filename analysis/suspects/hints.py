@@ -173,7 +173,7 @@ def _setting(source: HintSource, key: str, values: Sequence[str], why: str) -> I
 
 
 def from_traceback(lines: str) -> Iterator[Hint]:
-    """Python prints the frame that raised last."""
+    """The hints in a traceback. Python prints the frame that raised last."""
     frames = dict.fromkeys(reversed(_FRAME.findall(lines)))
     for depth, (script, function, native) in enumerate(frames):
         path, strength = PurePosixPath(script or native), OUTER_FRAME**depth

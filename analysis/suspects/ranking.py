@@ -140,7 +140,7 @@ def _by_kind(candidate: Candidate, spared: Collection[str]) -> _Factor:
 
 
 def _by_subject(subject: str) -> _Factor:
-    """By tags such as `docs:`, `test(api):` and `[CI]`."""
+    """Weigh a commit by its subject's tags, such as `docs:`, `test(api):` and `[CI]`."""
     tags = _TAGS.match(subject.lower())
     words = set(re.findall(r"[a-z]+", tags[0])) if tags else set()
     if words & {"doc", "docs", "test", "tests"} and not words & {"feat", "fix", "perf"}:

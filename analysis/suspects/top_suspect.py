@@ -18,7 +18,10 @@ def stands_out(ranked: Sequence[Ranked]) -> bool:
 
 
 def reason_to_name(ranked: Sequence[Ranked], cause: Cause, *, is_whole: bool) -> str | None:
-    """`is_whole` is False where the range may hold commits that nothing has shown."""
+    """Why the first suspect can be named, or None.
+
+    `is_whole` is False where the range may hold commits that nothing has shown.
+    """
     first, *others = ranked
     # A commit can change a setting or an image too, but it takes more to name one for that.
     may_be_code = cause in (Cause.CODE, Cause.UNKNOWN)

@@ -29,7 +29,10 @@ UNDIMMED = {"unselected": {"marker": {"opacity": 1}}}
 
 
 def plain(text: object) -> str:
-    """Plotly reads HTML tags and `%{...}` in its labels, and TeX between dollar signs."""
+    """Escape a label.
+
+    Plotly reads HTML tags and `%{...}` in its labels, and TeX between dollar signs.
+    """
     return escape(one_line(str(text)), quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
 
 

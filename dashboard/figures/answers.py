@@ -13,7 +13,10 @@ LONGEST_NAME = 100
 
 
 def answer(frame: pd.DataFrame) -> Any:
-    """The first column goes across, each column of numbers gets a row, and text splits lines."""
+    """Draw a query's answer.
+
+    The first column goes across, each column of numbers gets a row, and text splits lines.
+    """
     across, rest = frame.iloc[:, 0], frame.iloc[:, 1:]
     measures = list(rest.select_dtypes("number"))
     if not measures or frame.empty:

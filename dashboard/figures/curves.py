@@ -86,7 +86,10 @@ def curves(families: Sequence[Family], across: Across, yardstick: Yardstick) -> 
 def capacity(
     families: Sequence[Family], over_time: Sequence[Sequence[Capacity]], yardstick: Yardstick
 ) -> Any:
-    """Whole sweeps are joined. A partial one stands apart, and one with no good load is at 0."""
+    """Draw capacity over time.
+
+    Whole sweeps are joined. A partial one stands apart, and one with no good load is at 0.
+    """
     traces = []
     for position, (family, capacities) in enumerate(zip(families, over_time, strict=True)):
         colour, symbol = look(position)

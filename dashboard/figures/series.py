@@ -24,7 +24,7 @@ from data.model.enums import Kind, State, Status
 from data.model.findings import Change, Finding
 from data.text import number, short, signed
 
-# By run id: what `browse.run_notes` gives.
+# By run id: what `lookups.run_notes` gives.
 Notes = Mapping[int, Mapping[str, Any]]
 POINTS_BEFORE = 45
 _FAILURE_SYMBOLS = {
@@ -36,7 +36,10 @@ _FAILURE_SYMBOLS = {
 
 
 def _runs(marks: Sequence[Mark], told: Sequence[str], notes: Notes, **style: Any) -> Trace:
-    """A run made late is drawn where its commit belongs, so its time comes from the notes."""
+    """Draw runs as marks.
+
+    A run made late is drawn where its commit belongs, so its time comes from the notes.
+    """
     hover = [
         f"{plain(short(mark.commit))}, {notes[mark.run_id]['run_time']:%-d %b %H:%M} UTC<br>{words}"
         for mark, words in zip(marks, told, strict=True)
@@ -46,7 +49,10 @@ def _runs(marks: Sequence[Mark], told: Sequence[str], notes: Notes, **style: Any
 
 
 def _told(trend: Trend, mark: Mark, value: float, notes: Notes) -> str:
-    """A point opens the last of its repeats, whose value may not be their median."""
+    """The text of a point.
+
+    A point opens the last of its repeats, whose value may not be their median.
+    """
     own, events = notes[mark.run_id]["values"][trend.metric.name], notes[mark.run_id]["events"]
     lines = [f"{trend.lane.gpu}: {exact(own)} {trend.metric.unit}"]
     if own != value:
@@ -95,7 +101,10 @@ def _traces(trend: Trend, position: int, notes: Notes, since: datetime) -> list[
 
 
 def _level_at(trend: Trend, time: datetime) -> float | None:
-    """A run with no value is drawn at the level that it interrupts: it is not a zero."""
+    """The height at which to draw a time.
+
+    A run with no value is drawn at the level that it interrupts: it is not a zero.
+    """
     before = sum(mark.time <= time for mark in trend.points)
     return float(trend.levels[max(before - 1, 0)]) if trend.points else 0.0
 
@@ -128,13 +137,13 @@ def _value_axis(overlaid: Sequence[Trend]) -> dict[str, Any]:
 
 
 def _time_axis(drawn: Sequence[Trend]) -> dict[str, Any]:
-    """Around a lone run, Plotly would count milliseconds."""
+    """The options of a time axis. Around a lone run, Plotly would count milliseconds."""
     times = [mark.time for trend in drawn for mark in (*trend.points, *trend.failures)]
     return {"autorangeoptions": {"include": [max(times) - timedelta(days=3)]}} if times else {}
 
 
 def _with_legend(traces: Sequence[Trace]) -> list[Trace]:
-    """Each name once."""
+    """The traces, with each name in the legend once."""
     first = {trace["name"]: trace for trace in reversed(traces) if "name" in trace}
     return [trace | {"showlegend": first.get(trace.get("name")) is trace} for trace in traces]
 

@@ -30,7 +30,10 @@ def use_typed() -> None:
 
 
 def column(cells: Sequence[Any]) -> "pd.Series[Any]":
-    """A table takes numbers or text in each column, so whatever else there is becomes text."""
+    """Make a column of cells.
+
+    A table takes numbers or text in each column, so whatever else there is becomes text.
+    """
     kinds = {type(cell) for cell in cells if cell is not None}
     if kinds == {float}:
         return pd.Series(cells, dtype=float)
@@ -40,7 +43,10 @@ def column(cells: Sequence[Any]) -> "pd.Series[Any]":
 
 
 def download(answer: sandbox.Answer) -> None:
-    """Streamlit's own button holds its file before it is pressed, when the query may be another."""
+    """Offer the answer as a file.
+
+    Streamlit's own button holds its file before it is pressed, when the query may be another.
+    """
     csv = "".join(sandbox.csv_lines(answer.columns, answer.rows))
     content = base64.b64encode(csv.encode()).decode()
     # The time makes each script new, so that it runs for each press.

@@ -31,7 +31,10 @@ def log_figure(text: str) -> float:
 
 
 def distance(one: str, other: str) -> float:
-    """Stated values are the same or not. A measured one is as far off as its figure."""
+    """How far apart two values are.
+
+    Stated values are the same or not. A measured one is as far off as its figure.
+    """
     if one == other:
         return 0.0
     if one.startswith(ROUGH) or other.startswith(ROUGH):

@@ -13,7 +13,7 @@ _JOINT = re.compile(r"[A-Za-z\d][_-][A-Za-z\d]|[a-z][A-Z]|[A-Z]{2}[a-z]")
 
 
 def branch_name(ref: str) -> str:
-    """CI systems give a branch as `main` or as `refs/heads/main`."""
+    """A branch's plain name. CI systems give a branch as `main` or as `refs/heads/main`."""
     return ref.removeprefix("refs/heads/")
 
 
@@ -49,7 +49,10 @@ class Graph:
     ran: dict[str, list[str]]
 
     def between(self, branch: str, good: str, bad: str) -> Range:
-        """If one of the two came in by a merge, the range goes back to where they parted."""
+        """The commits after one and up to another.
+
+        If one of the two came in by a merge, the range goes back to where they parted.
+        """
         behind_good, behind_bad = set(), set()
         # In step, so that the walk ends soon after the two lines meet.
         for of_good, of_bad in zip_longest(self.lineage(good), self.lineage(bad)):

@@ -31,7 +31,10 @@ _USUAL_MEMORY = {
 
 @cache
 def gpu_type(name: str) -> str:
-    """`NVIDIA H100 80GB HBM3` and `h100` are H100. H100 PCIe and A100 40GB are other types."""
+    """A GPU's type.
+
+    `NVIDIA H100 80GB HBM3` and `h100` are H100. H100 PCIe and A100 40GB are other types.
+    """
     words = re.findall(r"[^\s_-]+", re.sub(r"(\d) ?GI?B\b", r"\1GB", name.upper()))
     kept = [word for word in words if not _FILLER.fullmatch(word) and not MEMORY.fullmatch(word)]
     usual = _USUAL_MEMORY.get(" ".join(kept), ())

@@ -66,7 +66,7 @@ def metric_named(name: str) -> Metric:
 
 
 def split_unit(label: str) -> tuple[str, str]:
-    """`P99 TTFT (ms)` and `p99_ttft_ms` each carry a unit."""
+    """Part a label from its unit. `P99 TTFT (ms)` and `p99_ttft_ms` each carry a unit."""
     found = _UNIT_SUFFIX.search(label)
     return (label[: found.start()], found[1] or found[2] or "") if found else (label, "")
 

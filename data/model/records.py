@@ -50,12 +50,12 @@ INCIDENTAL_KEY = re.compile(
 
 
 def now() -> datetime:
-    """Times are UTC throughout and carry no zone, as DuckDB's TIMESTAMP does not."""
+    """The time. Times are UTC throughout and carry no zone, as DuckDB's TIMESTAMP does not."""
     return in_utc(datetime.now(UTC))
 
 
 def in_utc(time: datetime) -> datetime:
-    """A time with no zone is taken as UTC."""
+    """A time in UTC. A time with no zone is taken as UTC."""
     return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
 
 

@@ -117,7 +117,10 @@ class Settings(SettingsSection, frozen=True):
     sweeps: dict[str, str] = field(default_factory=dict)
 
     def covers(self, rule: CaseRule, case_name: str, gpu: str) -> bool:
-        """An entry for a name still holds when a second workload under it makes it a sweep."""
+        """Whether an entry applies to a case.
+
+        An entry for a name still holds when a second workload under it makes it a sweep.
+        """
         names = (case_name, self.sweeps.get(case_name, case_name))
         # A name may itself hold brackets, which a pattern reads as a set of letters.
         is_named = any(name == rule.match or fnmatchcase(name, rule.match) for name in names)
@@ -145,7 +148,10 @@ def load_settings() -> Settings:
 
 
 def _plain(item: Any, key: str = "") -> Any:
-    """A choice among fixed words may be typed in any letter case, as in `security = "TLS"`."""
+    """Settings in one spelling.
+
+    A choice among fixed words may be typed in any letter case, as in `security = "TLS"`.
+    """
     if isinstance(item, dict) and key != "aliases":
         return {name: _plain(value, name) for name, value in item.items()}
     if isinstance(item, list):

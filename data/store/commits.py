@@ -37,9 +37,10 @@ def add_commits(db: Database, commits: Iterable[Commit]) -> bool:
 
 
 def _set_positions(rows: dict[str, dict[str, Any]]) -> None:
-    """A position is the commit time, pushed past the parent's where clocks or rebases disagree.
+    """Give each commit a position.
 
-    Unlike a count from the root, that also orders the pieces that shallow clones show.
+    A position is the commit time, pushed past the parent's where clocks or rebases disagree. Unlike
+    a count from the root, that also orders the pieces that shallow clones show.
     """
     for row in rows.values():
         row["position"] = None
@@ -70,7 +71,10 @@ def labels(db: Database) -> dict[str, str]:
 
 
 def add_labels(db: Database, tags: Mapping[str, str]) -> bool:
-    """A label keeps the commit that it first stood for. Returns whether any was new."""
+    """Store the commits of tags.
+
+    A label keeps the commit that it first stood for. Returns whether any was new.
+    """
     new = sorted(tags.keys() - labels(db).keys())
     insert(db, "stored.label", [{"label": label, "sha": tags[label]} for label in new])
     return bool(new)

@@ -60,7 +60,10 @@ def publish(copy: Path, target: Path) -> None:
 
 
 def copy_rights(model: Path, file: Path) -> None:
-    """Only root can give a file away, and only a member can give it to a group."""
+    """Give a file another's owner, group and mode.
+
+    Only root can give a file away, and only a member can give it to a group.
+    """
     wanted = model.stat()
     mode = stat.S_IMODE(wanted.st_mode)
     with suppress(PermissionError):

@@ -20,7 +20,10 @@ _OTHER_WORKLOAD = " OR ".join(
 
 
 def exclude(db: Database, selection: Selection, reason: str | None, who: str) -> int:
-    """With no reason, take exclusions back. Returns how many runs that is about."""
+    """Exclude the selected runs.
+
+    With no reason, take exclusions back. Returns how many runs that is about.
+    """
     selected = select(db, selection)
     is_one = selection.run is not None
     with bound(db, selected=selected.rows):

@@ -129,7 +129,10 @@ def _upgrade(db: Database, path: Path) -> None:
 
 
 def _rewrite(db: Database, path: Path) -> Path:
-    """DuckDB leaves what was deleted in the file's bytes. A new file has only what is left."""
+    """Copy a database into a new file.
+
+    DuckDB leaves what was deleted in the file's bytes. A new file has only what is left.
+    """
     db.execute("UPDATE stored.format SET holds_removed = false")
     with attach(path, _NEW) as new:
         migrate(new, 0)
@@ -164,7 +167,7 @@ def attach(path: Path, options: str) -> Database:
 
 
 def _open(file: Path, name: Path, options: str) -> Database:
-    """`name` is what to call the file, which may be a copy."""
+    """Open a database. `name` is what to call the file, which may be a copy."""
     try:
         return attach(file, options)
     except duckdb.Error as error:
@@ -188,7 +191,10 @@ def _format(db: Database, path: Path) -> int:
 
 
 def _is_damage(error: Exception) -> bool:
-    """DuckDB has no class of its own for a wrong checksum, or for a file that ends early."""
+    """Whether an error means damage.
+
+    DuckDB has no class of its own for a wrong checksum, or for a file that ends early.
+    """
     return bool(re.search(r"(?i)corrupt|could not read (enough|all) bytes|serializ", str(error)))
 
 

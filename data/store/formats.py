@@ -29,7 +29,7 @@ def create(db: Database, version: int) -> None:
 
 
 def migrate(db: Database, version: int) -> None:
-    """From an earlier format, or with 0 from an empty file."""
+    """Bring a database to today's format from an earlier one, or with 0 from an empty file."""
     if not version:
         create(db, current_format())
     due = MIGRATIONS[version:] if version else []

@@ -121,7 +121,10 @@ def lanes_among(
 
 
 def _order(runs: dict[str, Any]) -> Integers:
-    """By lane, commit and time, and beyond that in a way that the order of loading cannot alter."""
+    """The order of runs.
+
+    By lane, commit and time, and beyond that in a way that the order of loading cannot alter.
+    """
     places = runs["lane"].astype(np.int64) << 32 | runs["rank"]
     order: Integers = places.argsort(kind="stable")
     same = np.diff(places[order]) == 0

@@ -192,7 +192,7 @@ def _members(db: Database, where: str, *parameters: object) -> list[Member]:
 
 
 def members_of(db: Database, incident: Incident) -> list[Member]:
-    """A case that was withdrawn is no longer a member, unless all were."""
+    """An incident's members. A case that was withdrawn is no longer a member, unless all were."""
     found = _members(db, "incident_id = ?", incident.incident_id)
     return [member for member in found if member.finding.state != State.WITHDRAWN] or found
 

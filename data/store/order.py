@@ -144,7 +144,10 @@ def ever_reached(db: Database, branch: str, reached_now: Collection[str]) -> set
 
 
 def set_off_branch(db: Database, branch: str, commits: Collection[str]) -> set[LaneKey]:
-    """Returns the lanes that have runs of a commit that this takes out, or lets in."""
+    """Store which commits a branch does not reach.
+
+    Returns the lanes that have runs of a commit that this takes out, or lets in.
+    """
     moved = sorted(off_branch(db, branch).symmetric_difference(commits))
     if not moved:
         return set()

@@ -16,7 +16,7 @@ MOST_POINTS, MOST_RUNS = 60, 30
 def load_panels(
     db: Database, metrics: Sequence[Metric], families: Mapping[Place, str]
 ) -> list[Panel]:
-    """Of the runs in the temporary table `compared`, which `sides.py` makes."""
+    """Load a panel for each metric, of the runs that `sides.py` has put in `compared`."""
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE usable AS
         SELECT run_id, case_name, gpu, is_head, rank,

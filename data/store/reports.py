@@ -30,7 +30,10 @@ def recall(db: Database, recipient: str, predecessor: str | None) -> Memory:
 
 
 def _last_told(db: Database, recipient: str, predecessor: str | None = None) -> dict[int, Told]:
-    """Incidents that have merged count as one. Being told that any of them waits says least."""
+    """What a recipient last heard of each incident.
+
+    Incidents that have merged count as one. Being told that any of them waits says least.
+    """
     rows = db.execute(
         """SELECT coalesce(merged_into, incident_id),
             arg_max(told, (told <> 'waiting', report_time, told = 'open'))

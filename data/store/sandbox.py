@@ -107,7 +107,10 @@ def _plain(cell: Any) -> Any:
 
 
 def distinct(columns: Sequence[str]) -> list[str]:
-    """A query may give two columns one name; an object or a frame may not."""
+    """Make column names distinct.
+
+    A query may give two columns one name; an object or a frame may not.
+    """
     names: dict[str, None] = {}
     for at, name in enumerate(columns):
         while name in names:
@@ -138,7 +141,7 @@ def ask_apart(
     seconds: float = SECONDS,
     lanes: Sequence[tuple[str, str, str | None]] | None = None,
 ) -> Answer:
-    """With `lanes`, the views hold only those."""
+    """Run a query in a process of its own. With `lanes`, the views hold only those."""
     request = {"query": query.encode(errors="replace").decode(), "lanes": lanes}
     try:
         child = subprocess.run(

@@ -43,7 +43,10 @@ def is_branch(db: Database, name: str) -> bool:
 
 
 def find_base(db: Database, name: str, head: str, lineage: Sequence[str] = ()) -> Base:
-    """`lineage` is the base commit or fork point with its ancestors, if git gave them."""
+    """Find what a head is compared with.
+
+    `lineage` is the base commit or fork point with its ancestors, if git gave them.
+    """
     if is_branch(db, name):
         ancestors = [one for one in lineage or commits.ancestors(db, head) if one != head]
         found = _first_that_ran(db, name, ancestors)
@@ -77,7 +80,7 @@ def _first_that_ran(db: Database, branch: str, lineage: Sequence[str]) -> tuple[
 
 
 def _newest_before(db: Database, branch: str, head: str) -> tuple[str, int] | None:
-    """Without git, the fork point is the branch's newest commit when the head first ran."""
+    """The branch's newest commit when the head first ran, which stands in for the fork point."""
     query = """SELECT commit_sha, rank FROM stored.commit_order WHERE branch = $1 AND coalesce(
             rank < (SELECT rank FROM stored.commit_order WHERE branch = $1 AND commit_sha = $2),
             first_run <= (SELECT min(run_time) FROM stored.run WHERE commit_sha = $2), true)
@@ -88,7 +91,10 @@ def _newest_before(db: Database, branch: str, head: str) -> tuple[str, int] | No
 def load_commits(
     db: Database, settings: Settings, base: Base, head: str, places: Collection[Place] | None = None
 ) -> Sides:
-    """`places` narrows what is compared. The whole fleet's history counts all the same."""
+    """Load a head and its base.
+
+    `places` narrows what is compared. The whole fleet's history counts all the same.
+    """
     _select_runs(db, base, head)
     sides = _load(db, settings, base, head, places)
     regular = _regular(db, base.branch) if base.in_series else sides.on_base
@@ -110,7 +116,10 @@ def load_gpus(
     head_gpu: str,
     places: Collection[Place] | None = None,
 ) -> Sides:
-    """Both sides are taken to be as noisy as the history of the base's GPU type."""
+    """Load one commit's runs on two GPU types.
+
+    Both sides are taken to be as noisy as the history of the base's GPU type.
+    """
     base = find_base(db, commit, commit)
     _select_runs(db, base, commit)
     db.execute("DELETE FROM compared WHERE gpu <> if(is_head, ?, ?)", [head_gpu, base_gpu])

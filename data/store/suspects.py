@@ -32,13 +32,19 @@ def suspects_of(db: Database, incident_id: int) -> list[Suspect]:
 
 
 def top_suspects(db: Database) -> dict[int, Suspect]:
-    """By incident. One whose evidence singles out no commit has none, so nobody is named by lot."""
+    """The suspect that stands out.
+
+    By incident. One whose evidence singles out no commit has none, so nobody is named by lot.
+    """
     rows = db.execute(f"{_SUSPECTS} WHERE stands_out").fetchall()
     return {row[0]: Suspect(*row[1:]) for row in rows}
 
 
 def knows_every_suspect(db: Database, incident_id: int) -> bool:
-    """False where no repository has shown the whole range: only the commits that ran are known."""
+    """Whether a range is known whole.
+
+    False where no repository has shown the whole range: only the commits that ran are known.
+    """
     return _range(db, incident_id).is_whole
 
 

@@ -26,7 +26,10 @@ def state_tables(db: Database) -> list[str]:
 
 
 def export(db: Database, path: Path, folder: Path) -> None:
-    """`path` is the database's file, whose rights the export gets."""
+    """Write a database out as Parquet.
+
+    `path` is the database's file, whose rights the export gets.
+    """
     sources = {name: f"stored.{name}" for name in state_tables(db)} | {name: name for name in VIEWS}
     files = tuple(f"{name}.parquet" for name in sources)
     try:
@@ -115,5 +118,5 @@ def opened(folder: Path) -> Iterator[Database]:
 
 
 def _exact(path: Path) -> str:
-    """DuckDB reads a path as a pattern."""
+    """Escape a path. DuckDB reads a path as a pattern."""
     return "".join(f"[{letter}]" if letter in "*?[" else letter for letter in str(path))

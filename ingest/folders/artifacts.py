@@ -8,7 +8,7 @@ from ingest.source import dig
 
 
 def is_run_folder(folder: Path) -> bool:
-    """From `aiperf/exporters` in 0.13."""
+    """Whether a folder of artifacts is a run's, by `aiperf/exporters` in 0.13."""
     if folder.name in ("logs", "aggregate") and (folder.parent / "profile_runs").is_dir():
         # They speak of all the repeats, each of which has a folder of its own.
         return False

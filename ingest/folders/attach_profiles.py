@@ -69,6 +69,9 @@ def _place(run: Run) -> str:
 
 
 def _is_only_profiling(run: Run) -> bool:
-    """A server that was started to be profiled leaves a log and no result, and has not failed."""
+    """Whether a run only made a profile.
+
+    A server that was started to be profiled leaves a log and no result, and has not failed.
+    """
     has_failed = run.status != Status.FAILED or any(event.fatal for event in run.logged.events)
     return run.result.tool == UNFINISHED and run.role == Role.RUN and not has_failed

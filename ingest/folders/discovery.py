@@ -31,13 +31,13 @@ class Bundle:
     named: set[Path] = field(default_factory=set)
 
     def signature(self, *context: object) -> str:
-        """Stays the same for as long as reading the bundle would give the same runs."""
+        """A digest that stays the same while reading the bundle would give the same runs."""
         text = repr((self.facts, list(map(fingerprint, self.files)), context))
         return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
 def readers_version() -> str:
-    """Changes whenever the code or the rules that turn files into runs do."""
+    """A digest that changes whenever the code or the rules that turn files into runs do."""
     root = Path(__file__).parents[2]
     patterns = ("ingest/**/*.py", "ingest/**/*.toml", "data/secrets*", "data/model/metric*")
     files = sorted(path for pattern in patterns for path in root.glob(pattern) if path.is_file())
@@ -112,7 +112,10 @@ def _tells_exit(run_info: Path) -> bool:
 
 
 def _run_folder(folder: Path, root: Path) -> Path:
-    """A folder named for profiles is read with the one that it lies in."""
+    """The folder of the run that a folder belongs to.
+
+    A folder named for profiles is read with the one that it lies in.
+    """
     below = (one for one in (folder, *folder.parents) if root in one.parents)
     return next((one.parent for one in below if _PROFILES_NAME.search(one.name)), folder)
 

@@ -29,7 +29,7 @@ def clean_commit(text: str) -> str:
 
 
 def clean_pr(text: str) -> str:
-    """A spreadsheet turns 123 into 123.0, and people write #123."""
+    """A pull request's number. A spreadsheet turns 123 into 123.0, and people write #123."""
     return text.lstrip("#").removesuffix(".0")
 
 
@@ -67,7 +67,7 @@ class FolderFacts:
         self._manifests: dict[Path, Facts] = {}
 
     def of(self, folder: Path) -> Facts:
-        """A `run-info.json` comes before the files that `[facts]` names."""
+        """A folder's facts. A `run-info.json` comes before the files that `[facts]` names."""
         run_info = _inherited(folder, self._run_infos, own_facts)
         if not self._places:
             return run_info
@@ -91,7 +91,7 @@ def _inherited(folder: Path, known: dict[Path, Facts], read: Callable[[Path], Fa
 
 
 def run_info_in(folder: Path) -> Path | None:
-    """In any letter case. The usual one is tried first, since a folder may not be listable."""
+    """A folder's `run-info.json` in any letter case, also where the folder cannot be listed."""
     any_case = "".join(f"[{letter}{letter.upper()}]" for letter in RUN_INFO)
     return next(filter(Path.is_file, chain([folder / RUN_INFO], folder.glob(any_case))), None)
 
@@ -132,7 +132,7 @@ def _read_run_info(path: Path) -> Facts:
 
 
 def _exit(code: object, timed_out: object) -> Exit | None:
-    """A shell script writes both as text, and an unset variable as empty text."""
+    """How a job ended. A shell script writes both as text, and an unset variable as empty text."""
     try:
         number = msgspec.convert(None if code == "" else code, int | None, strict=False)
         is_late = msgspec.convert(timed_out or False, bool, strict=False)

@@ -162,7 +162,10 @@ def _add_timings(folder: Folder, file: Path) -> bool:
 
 
 def _is_log(file: Path, options: Options) -> bool:
-    """A `.txt` may as well be a note or a list, so it has to show something that logs show."""
+    """Whether a file is a log.
+
+    A `.txt` may as well be a note or a list, so it has to show something that logs show.
+    """
     if _LOG_NAME.search(file.name) or file in options.logs:
         return True
     if suffix(file) != ".txt":

@@ -81,7 +81,10 @@ def _gathered(folders: Sequence[Folder]) -> list[Folder]:
 
 
 def _are_two_runs(first: Folder, second: Folder) -> bool:
-    """Each has a `run-info.json`, or a log of one name, which came from two starts of a server."""
+    """Whether two folders are two runs.
+
+    Each has a `run-info.json`, or a log of one name, which came from two starts of a server.
+    """
     names = {log.name for log in first.logs}
     has_infos = all(run_info_in(folder.path) for folder in (first, second))
     return has_infos or not names.isdisjoint(log.name for log in second.logs)

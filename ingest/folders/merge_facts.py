@@ -30,7 +30,10 @@ class Lacking(UserError):
 
 
 def complete(runs: Sequence[Run], clashes: Clashes) -> list[Run]:
-    """`runs` are those of one file, each with the facts given from outside."""
+    """Settle the facts of runs.
+
+    `runs` are those of one file, each with the facts given from outside.
+    """
     given = runs[0].facts.time
     own = [time for run in runs for time in _span(run.result)]
     # One time cannot speak for a file that holds a history.

@@ -17,7 +17,7 @@ def fingerprint(path: Path) -> tuple[str, int, int, int] | None:
 
 
 def origin_of(source: Path, files: Sequence[Path]) -> Origin:
-    """`files` is the source itself, or for a folder the logs in it."""
+    """Where a run came from. `files` is the source itself, or for a folder the logs in it."""
     # A file whose rights or owner changed is still the very same file.
     prints = sorted(found[:3] for found in map(fingerprint, files) if found)
     modified = modified_at(max((nanoseconds for _, _, nanoseconds in prints), default=0))

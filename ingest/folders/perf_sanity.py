@@ -26,7 +26,10 @@ class Expected:
 
     @property
     def is_benchmark(self) -> bool:
-        """A test of accuracy alone runs no benchmark, so it lacks none."""
+        """Whether it should have a result.
+
+        A test of accuracy alone runs no benchmark, so it lacks none.
+        """
         flags = {key.rpartition(".")[2] for key, text in self.config.items() if text == "true"}
         return not flags >= _ACCURACY_ONLY
 
@@ -102,7 +105,10 @@ def _items(tree: Any, key: str) -> list[dict[str, Any]]:
 def _aggregated(
     tree: dict[str, Any], selected: list[str]
 ) -> Iterator[tuple[tuple[int, int], Expected]]:
-    """Servers are numbered among those that the test id selects."""
+    """The parts of an aggregated test.
+
+    Servers are numbered among those that the test id selects.
+    """
     servers = _items(tree, "server_configs")
     servers = [server for server in servers if server.get("name") in selected] or servers
     common = {key: item for key, item in tree.items() if key != "server_configs"}

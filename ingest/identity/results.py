@@ -61,7 +61,10 @@ def agree(first: Mapping[str, float], second: Mapping[str, float], tolerance: fl
 
 
 def _keys(run: Sighting, again: Again) -> Iterator[Hashable]:
-    """Two runs that any test holds for have one of these in common."""
+    """The keys to look a run up by.
+
+    Two runs that any test holds for have one of these in common.
+    """
     yield run.place, run.case_name
     yield run.place, run.digest
     yield run.file_key or (run.is_stored, run.run_id)
@@ -121,7 +124,10 @@ def _rewritten(new: Sighting, old: Sighting) -> How | None:
 
 
 def _is_same_case(new: Sighting, old: Sighting) -> bool:
-    """A result's case may have had no name before, or one made by an earlier release."""
+    """Whether two results can be of one case.
+
+    A result's case may have had no name before, or one made by an earlier release.
+    """
     is_same_source = new.source == old.source and new.tool not in TABLES
     if new.case_name == old.case_name or (old.file_key is None and is_same_source):
         return True

@@ -34,7 +34,10 @@ def find_twins(results: Sequence[Result]) -> dict[int, int]:
 
 
 def merge_twins(results: Sequence[Result]) -> list[Result | None]:
-    """None in place of each copy, whose twin gains what only the copy says."""
+    """Merge the results that were saved twice.
+
+    None in place of each copy, whose twin gains what only the copy says.
+    """
     merged: list[Result | None] = list(results)
     for copy, twin in find_twins(results).items():
         merged[copy], merged[twin] = (

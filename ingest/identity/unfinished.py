@@ -24,7 +24,10 @@ class Attempts:
 def match_unfinished(
     sightings: Sequence[Sighting], reloaded: Collection[int], again: Again
 ) -> Attempts:
-    """`reloaded` are the stored results that have come again in this batch."""
+    """Pair unfinished runs with stored ones, and with their results.
+
+    `reloaded` are the stored results that have come again in this batch.
+    """
     attempts = Attempts()
     unfinished = [run for run in sightings if run.tool == UNFINISHED]
     if again == Again.REPLACE:
@@ -149,6 +152,9 @@ def _is_copy(new: Sighting, old: Sighting, results: Sequence[Sighting]) -> bool:
 
 
 def _is_same_case(attempt: Sighting, other: Sighting, *, strictly: bool = False) -> bool:
-    """A run that did not finish names no workload, so it may be any that has its given name."""
+    """Whether an attempt can be of another run's case.
+
+    A run that did not finish names no workload, so it may be any that has its given name.
+    """
     shares_name = attempt.given_case is not None and attempt.given_case == other.given_case
     return attempt.case_name == other.case_name or (shares_name and not strictly)

@@ -41,13 +41,16 @@ class Errors:
         self._next_fate = Fate.LAST
 
     def ready(self) -> None:
-        """The server is up, so whatever went wrong before did not stop it."""
+        """Note that the server is up, so that whatever went wrong before did not stop it."""
         self._went_on()
         self._begin_again(Fate.CAUGHT)
         self._was_ready = True
 
     def starting(self, line: Line) -> None:
-        """A server that starts after one has died is another attempt, whose errors come first."""
+        """Note that a server starts.
+
+        A server that starts after one has died is another attempt, whose errors come first.
+        """
         if self._has_started:
             self._look_back(line)
             self._end_try()
@@ -57,12 +60,15 @@ class Errors:
             self._looked_to = line
 
     def measuring(self) -> None:
-        """A client's word shows that a server is up, but not that a dead one is back."""
+        """Note that a client is at work.
+
+        A client's word shows that a server is up, but not that a dead one is back.
+        """
         if not self._is_dying:
             self.ready()
 
     def finished(self) -> None:
-        """The log prints a result."""
+        """Note that the log prints a result."""
         self.results += 1
         self._went_on()
 
@@ -71,7 +77,10 @@ class Errors:
             self._death.was_signalled = True
 
     def traceback(self, line: Line) -> None:
-        """A traceback that a warning announces is of an exception that was caught."""
+        """Note that a traceback begins.
+
+        A traceback that a warning announces is of an exception that was caught.
+        """
         previous = line.block[max(line.start - 400, 0) : line.start].decode(errors="replace")
         previous = previous.rstrip().rpartition("\n")[2]
         if self._is_dying or "ERROR" in line.text:
@@ -84,12 +93,15 @@ class Errors:
             self._next_fate = Fate.DOUBTFUL if is_announced else Fate.LAST
 
     def handled(self) -> None:
-        """The last exception was caught, and the one that follows was raised in its place."""
+        """Note that the last exception was caught, and that the next was raised in its place."""
         if self._latest and self._latest.event.kind == Fault.CRASH and not self._latest.is_fatal:
             self._handled = self._latest
 
     def dying(self, line: Line) -> None:
-        """From here on no error is outlived: other ranks take a moment to notice."""
+        """Note that the engine is dying.
+
+        From here on no error is outlived: other ranks take a moment to notice.
+        """
         if self._is_dying:
             return
         self._look_back(line)

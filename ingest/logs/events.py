@@ -99,7 +99,10 @@ def _ending(attempt: Attempt, logs: Sequence[Log]) -> Error | None:
 def _is_followed_by_a_good_run(
     attempt: Attempt, attempts: Sequence[Attempt], in_order: bool
 ) -> bool:
-    """If so, the way that the server ended is not what went wrong in this attempt."""
+    """Whether a later run went well.
+
+    If so, the way that the server ended is not what went wrong in this attempt.
+    """
     if attempt.is_ok or not attempt.exit:
         return False
     if in_order:
@@ -129,7 +132,10 @@ def _suspects(
 
 
 def _without_a_result(logs: Sequence[Log], ending: Error | None) -> list[Error]:
-    """An error that the server outlived is not why there is no result."""
+    """The errors that could explain a missing result.
+
+    An error that the server outlived is not why there is no result.
+    """
     errors = [error for log in logs for error in _errors(log) if error.fate < Fate.OUTLIVED]
     return _ranked([*errors, ending] if ending else errors)
 
@@ -139,7 +145,10 @@ def _errors(log: Log) -> list[Error]:
 
 
 def _ranked(errors: Sequence[Error]) -> list[Error]:
-    """Within a rank the first in its log is the cause, and of several logs' the machine's fault."""
+    """Order errors, the likeliest cause first.
+
+    Within a rank the first in its log is the cause, and of several logs' the machine's fault.
+    """
     errors = sorted(
         (error for error in errors if error.fate != Fate.CAUGHT), key=lambda one: one.order
     )
@@ -237,7 +246,10 @@ def _status(attempt: Attempt, root: Error | None, has_died: bool) -> Status | No
 
 
 def _alone(logs: Sequence[Log], ending: Error | None, *, has_exit: bool) -> Logged:
-    """It is stored beside good runs too, so it quotes the logs only where they hold an error."""
+    """What the logs say without any result.
+
+    It is stored beside good runs too, so it quotes the logs only where they hold an error.
+    """
     suspects = _without_a_result(logs, ending)
     return Logged(
         size=sum(log.size for log in logs),
@@ -265,5 +277,8 @@ def _shows_an_end(log: Log) -> bool:
 
 
 def _breaks_off(log: Log) -> bool:
-    """An error is the last thing in it: a crash, or else a harmless one and then a silent kill."""
+    """Whether a log breaks off.
+
+    An error is the last thing in it: a crash, or else a harmless one and then a silent kill.
+    """
     return not log.stopped_at and any(error.rank == Rank.FAILURE for error in log.errors)

@@ -85,7 +85,10 @@ def last_activity(lines: Iterable[str]) -> list[str]:
 
 
 def _shape(line: str) -> str:
-    """A rate that falls to zero is news, so zero is not like other numbers."""
+    """A line without its figures.
+
+    A rate that falls to zero is news, so zero is not like other numbers.
+    """
     return re.sub(r"[^A-Za-z0]+", "", re.sub(r"[\d.]*[1-9][\d.]*", "", bare(line[:300])))
 
 

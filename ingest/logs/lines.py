@@ -108,7 +108,10 @@ def varying_removed(text: str) -> str:
 
 
 def clock(time: datetime) -> datetime:
-    """vLLM's log has no year, so times that are compared with a log's all get the same one."""
+    """A time on the clock of logs.
+
+    vLLM's log has no year, so times that are compared with a log's all get the same one.
+    """
     return time.replace(year=2000)
 
 

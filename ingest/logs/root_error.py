@@ -138,7 +138,10 @@ class Death:
 
     @property
     def seems_under_load(self) -> bool:
-        """A script that kills its server also makes it say that a worker has died."""
+        """Whether a death came under load.
+
+        A script that kills its server also makes it say that a worker has died.
+        """
         is_stated = (
             any(error.rank == Rank.DEATH for error in self.errors) and not self.was_signalled
         )

@@ -95,7 +95,7 @@ def load_rules(own: tuple[LogRule, ...]) -> Rules:
 
 
 def _last_matches(pattern: Any, text: bytes) -> list[Any]:
-    """Those near the end, if there are any. A busy server logs thousands, and each costs time."""
+    """A pattern's matches near the end of a text. A busy server logs thousands, which cost time."""
     return list(pattern.finditer(text, max(len(text) - GAUGE_BYTES, 0))) or list(
         pattern.finditer(text)
     )

@@ -209,7 +209,7 @@ class _Scanner:
         readings[-1].weight += weight
 
     def finish(self, lines: Grep, rules: Rules) -> Log:
-        """Some things show only at the end of a log."""
+        """Complete a log with what shows only at its end."""
         self._settle()
         self.errors.finish(lines.tail, lines.lines)
         text = lines.tail.decode(errors="replace")
@@ -251,7 +251,10 @@ class _Scanner:
         )
 
     def _last_error(self, tail: bytes, lines: int, rules: Rules, purpose: Purpose) -> Error | None:
-        """A server that lived to shut down has outlived its errors, and a report ends no run."""
+        """The error that a log ends in.
+
+        A server that lived to shut down has outlived its errors, and a report ends no run.
+        """
         if self.has_shut_down or purpose == Purpose.REPORT:
             return None
         text, last_line = (
@@ -274,7 +277,10 @@ class _Scanner:
         return gauges, closing_shares
 
     def _livelock(self, iterations: list[re.Match[str]], last_line: int) -> list[Error]:
-        """One rank prints the same iteration again and again, to the end of the log."""
+        """Find a livelock.
+
+        One rank prints the same iteration again and again, to the end of the log.
+        """
         same = list(takewhile(lambda match: match[1] == iterations[-1][1], reversed(iterations)))
         repeats = max(Counter(iteration_rank(match[0]) for match in same).values(), default=0)
         if repeats < LIVELOCK_REPEATS:

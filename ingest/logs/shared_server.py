@@ -80,7 +80,10 @@ class SharedLog:
         )
 
     def notes(self) -> list[Event]:
-        """The end of a sweep's log would give every workload the hit rate of whichever ran last."""
+        """The events that hold for all its runs.
+
+        The end of a sweep's log would give every workload the hit rate of whichever ran last.
+        """
         return [*self.log.notes, *(self.log.closing_shares if len(self.attempts) == 1 else ())]
 
     def values(self, attempt: Attempt) -> dict[str, float]:
@@ -96,7 +99,10 @@ class SharedLog:
         return next((death for death, victims in self._deaths if attempt in victims), None)
 
     def _is_lined_up(self) -> bool:
-        """A client in another time zone, or a log of another day, cannot be lined up."""
+        """Whether the clients' times fit the log's.
+
+        A client in another time zone, or a log of another day, cannot be lined up.
+        """
         first, last = self.log.first_time, self.log.last_time
         if not (first and last and self.windows):
             return False
@@ -110,7 +116,10 @@ class SharedLog:
         return [reading for reading in readings if reading.time and start < reading.time <= end]
 
     def _stall_owners(self, stall: LoggedStall) -> list[Attempt] | None:
-        """None if there is no telling. Nobody owns a stall that fell between two measurements."""
+        """The runs that a stall hit.
+
+        None if there is no telling. Nobody owns a stall that fell between two measurements.
+        """
         owners = self._by_time(stall)
         if owners is None and len(self.attempts) == 1:
             return self.attempts
@@ -132,7 +141,10 @@ class SharedLog:
         return owners if len(owners) <= 1 else None
 
     def _by_request_count(self, stall: LoggedStall) -> list[Attempt] | None:
-        """TensorRT-LLM counts the requests it has taken, and each client sent a known number."""
+        """Place an event among the runs.
+
+        TensorRT-LLM counts the requests it has taken, and each client sent a known number.
+        """
         sent = [attempt.counts.asked or attempt.counts.completed or 0 for attempt in self.attempts]
         if not (all(sent) and stall.requests and self.log.requests):
             return None
@@ -165,10 +177,11 @@ class SharedLog:
         return others + _cut_short(finished)
 
     def _ended_before_the_next(self, attempt: Attempt) -> bool:
-        """A lone result may be the first of a sweep whose next client saw the server die.
+        """Whether a run was over before another began.
 
-        Answers of a round length were not cut off. Some clients report the length that they asked
-        for, though, so that is not believed if the server logged this run's requests and no more.
+        A lone result may be the first of a sweep whose next client saw the server die. Answers of a
+        round length were not cut off. Some clients report the length that they asked for, though,
+        so that is not believed if the server logged this run's requests and no more.
         """
         length = round(_answer_length(attempt), 1)
         is_round = length > 0 and any(length % step == 0 for step in ROUND_LENGTHS)

@@ -87,14 +87,20 @@ def totals(events: Sequence[Event]) -> list[Event]:
 
 
 def _was_busy(line: str, earlier: list[str]) -> bool:
-    """A long step after one with nothing scheduled is an idle server."""
+    """Whether the server had work.
+
+    A long step after one with nothing scheduled is an idle server.
+    """
     rank = iteration_rank(line)
     previous = next((one for one in reversed(earlier) if iteration_rank(one) == rank), "")
     return all(whole_number(one, "num_scheduled_requests") for one in (previous, line))
 
 
 def _is_same_stall(first: LoggedStall, second: LoggedStall) -> bool:
-    """Each rank prints its own line, some of them twice, but the time is lost once."""
+    """Whether two lines tell of one stall.
+
+    Each rank prints its own line, some of them twice, but the time is lost once.
+    """
     if first.event.signature != second.event.signature:
         return False
     for rank, seconds in second.reports.items():

@@ -104,6 +104,6 @@ def is_death(ending: Error) -> bool:
 
 
 def _signal(code: int) -> str | None:
-    """A shell reports signal n as 128 + n, and Python as -n."""
+    """The signal behind an exit code. A shell reports signal n as 128 + n, and Python as -n."""
     number = -code if code < 0 else code - 128
     return _SIGNALS.get(number, f"signal {number}") if 0 < number <= _MAX_SIGNAL else None

@@ -117,6 +117,9 @@ def _signed(item: object, name: str) -> float:
 
 
 def _extra(text: str) -> dict[str, str]:
-    """`ROCm: 7.2.2 | Docker: …`, as teams commonly write it."""
+    """Read a result's extra text as config.
+
+    `ROCm: 7.2.2 | Docker: …`, as teams commonly write it.
+    """
     parts = (part.partition(": ") for part in re.split(r" \| |\n", text))
     return {key.strip(): setting.strip() for key, colon, setting in parts if colon}

@@ -57,7 +57,10 @@ def read_file(source: Source) -> list[Result]:
 
 
 def read_lines(lines: list[Line]) -> list[Result]:
-    """The console has several tables. A label too long for its cell goes on in the next row."""
+    """Read the console's output.
+
+    The console has several tables. A label too long for its cell goes on in the next row.
+    """
     results = []
     rows: list[list[str]] | None = None
     for line in lines:

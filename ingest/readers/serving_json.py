@@ -56,7 +56,10 @@ def read_json(objects: list[dict[str, Any]], _source: Source) -> list[Result]:
 
 
 def is_result(saved: Mapping[str, Any]) -> bool:
-    """AIPerf has some of these keys too, but an object under each."""
+    """Whether an object is this tool's result.
+
+    AIPerf has some of these keys too, but an object under each.
+    """
     found = [saved[key] for key in _TELLTALES & saved.keys()]
     return len(found) >= 2 and not any(isinstance(item, dict) for item in found)
 
@@ -151,7 +154,10 @@ def _counts(saved: Mapping[str, Any]) -> tuple[float | None, float | None]:
 def checked(
     values: Values, settings: Mapping[str, Any], output_tokens: float | None, counts: Counts
 ) -> Values:
-    """An embedding or reranking run generates nothing, so its zeros are no measurements."""
+    """The values that were really measured.
+
+    An embedding or reranking run generates nothing, so its zeros are no measurements.
+    """
     names = " ".join(str(settings.get(key)) for key in ("backend", "endpoint_type", "endpoint"))
     generates = not re.search(r"embed|rerank|pooling|score", names)
     if not generates and not output_tokens and counts.completed:

@@ -79,7 +79,7 @@ def _rule_width(text: str) -> int:
 
 
 def _plain(setting: str) -> str:
-    """The rate is printed as 1.0 in one place and 1.00 in another."""
+    """A setting in one spelling. The rate is printed as 1.0 in one place and 1.00 in another."""
     return f"{float(setting):g}" if re.fullmatch(r"\d+\.\d+", setting) else setting
 
 

@@ -59,7 +59,10 @@ def _result(report: dict[str, Any]) -> Result:
 
 
 def traits_of(settings: Mapping[str, Any], counts: Counts, *measured: float | None) -> Traits:
-    """The report has no concurrency setting, only the average that was reached."""
+    """A report's workload.
+
+    The report has no concurrency setting, only the average that was reached.
+    """
     lengths_in, lengths_out, concurrency = map(rough, measured)
     return describe(
         "trtllm-bench",

@@ -52,7 +52,10 @@ _VALUE = re.compile(_FIELD + r"\s*(.*)")
 
 
 def read_lines(lines: list[Line]) -> list[Result]:
-    """Settings come before a title and numbers after it; the request's shape may do either."""
+    """Read the printed reports.
+
+    Settings come before a title and numbers after it; the request's shape may do either.
+    """
     reports: list[tuple[int, dict[str, str]]] = []
     fields: dict[str, str] = {}
     titled = False
@@ -117,7 +120,10 @@ def _result(fields: dict[str, str]) -> Result:
 
 
 def _implied_shape(values: dict[str, float]) -> list[float | None]:
-    """An overview alone still gives tokens per request, and by Little's law the concurrency."""
+    """The workload that the figures imply.
+
+    An overview alone still gives tokens per request, and by Little's law the concurrency.
+    """
     rate, output = values["request_throughput"], values["output_token_throughput"]
     total, latency = values.get("total_token_throughput"), values.get("e2el_mean")
     if not rate:

@@ -24,7 +24,10 @@ def read_json(objects: list[dict[str, Any]], _source: Source) -> list[Result]:
 
 
 def read_result(saved: Mapping[str, Any], settings: Mapping[str, Any]) -> Result | None:
-    """`settings` are the command's arguments, which only the PyTorch records keep."""
+    """Read one saved result.
+
+    `settings` are the command's arguments, which only the PyTorch records keep.
+    """
     values = Values()
     model = figure(first_set({**settings, **saved}, "model", "model_id")) or None
     if {"elapsed_time", "total_num_tokens"} <= saved.keys():

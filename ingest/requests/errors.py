@@ -53,7 +53,10 @@ def _joined(*parts: object) -> str:
 
 
 def _serving(result: Mapping[str, Any]) -> Counted:
-    """`errors` comes only with the details. vLLM's Rust client always lists `failed_requests`."""
+    """Count the serving benchmark's errors.
+
+    `errors` comes only with the details. vLLM's Rust client always lists `failed_requests`.
+    """
     messages = result.get("errors") or [request["error"] for request in result["failed_requests"]]
     if isinstance(messages, list):
         yield from ((message, 1) for message in messages)
@@ -78,6 +81,9 @@ def _genai_bench(result: Mapping[str, Any]) -> Counted:
 
 
 def _inference_perf(result: Mapping[str, Any]) -> Counted:
-    """It counts by label, and keeps some of each label's messages. The first stands for them."""
+    """Count inference-perf's errors.
+
+    It counts by label, and keeps some of each label's messages. The first stands for them.
+    """
     for label, group in result["failures"]["by_label"].items():
         yield _joined(label, *(entry["message"] for entry in group["messages"][:1])), group["count"]

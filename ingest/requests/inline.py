@@ -13,9 +13,10 @@ _UNLIMITED = ("inf", "infinity", "none")
 
 
 def timings_in(result: Mapping[str, Any]) -> Timings | None:
-    """None if the result has no such data, or has it in a shape that we do not know.
+    """Summarise a result's per-request data.
 
-    Forks change these lists freely, and the result's own figures stand without them.
+    None if the result has no such data, or has it in a shape that we do not know. Forks change
+    these lists freely, and the result's own figures stand without them.
     """
     try:
         if "ttfts" in result:

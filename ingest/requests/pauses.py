@@ -45,7 +45,7 @@ def silences(requests: Sequence[Request], starts: Seconds) -> list[Pause]:
 
 
 def alike_pauses(requests: Sequence[Request], duration: float) -> list[Pause]:
-    """With no start times: long gaps of one length, in about as many requests as run at once."""
+    """Find pauses with no start times: like gaps, in about as many requests as run at once."""
     usual = _usual_gap(requests)
     shortest = max(MIN_SECONDS, TIMES_USUAL_GAP * usual)
     gaps = [_whole_gaps(request.gaps, usual) for request in requests]
@@ -72,7 +72,10 @@ def _usual_gap(requests: Sequence[Request]) -> float:
 
 
 def _whole_gaps(gaps: Seconds, usual: float) -> Seconds:
-    """SGLang divides the wait for a chunk evenly among its tokens. Join a long one up again."""
+    """The gaps between a request's chunks.
+
+    SGLang divides the wait for a chunk evenly among its tokens. Join a long one up again.
+    """
     is_continued = (gaps[1:] == gaps[:-1]) & (gaps[1:] > TIMES_USUAL_GAP * usual)
     if not is_continued.any():
         return gaps

@@ -28,7 +28,10 @@ class Request:
 
     @property
     def is_plausible(self) -> bool:
-        """False for NaN too. A request that returned nothing has a TTFT of 0."""
+        """Whether its times can be true.
+
+        False for NaN too. A request that returned nothing has a TTFT of 0.
+        """
         return bool(
             0 < self.ttft <= self.latency < 1e7
             and 0 <= self.tokens < 1e9

@@ -17,7 +17,10 @@ FIT = 0.05
 
 
 def summarise(found: Iterable[Request], duration: float = 0) -> Timings | None:
-    """`duration`, in seconds, is needed to find pauses where the requests have no start times."""
+    """Summarise requests.
+
+    `duration`, in seconds, is needed to find pauses where the requests have no start times.
+    """
     requests = [request for request in found if request.is_plausible]
     if not requests:
         return None

@@ -148,7 +148,10 @@ class Table:
         return Column(merged[codes], list(values))
 
     def numbers(self, at: int) -> NDArray[np.float64]:
-        """The column's texts are let go, since a large table has no room for both."""
+        """Read a column as numbers.
+
+        The column's texts are let go, since a large table has no room for both.
+        """
         texts = self.cells[at]
         del self.cells[at]
         return parse_numbers(texts, self.style.decimal, self.decimal)
@@ -172,7 +175,10 @@ class Table:
 
 
 def _one_spelling(column: Column) -> Column:
-    """Names that differ only as a hand types them take the spelling that most rows have."""
+    """Unify a column's names.
+
+    Names that differ only as a hand types them take the spelling that most rows have.
+    """
     plain = [normalize("NFKC", name or "").casefold().rstrip(".") for name in column.values]
     usual: dict[str, int] = {}
     for code in np.argsort(-np.bincount(column.codes), kind="stable").tolist():

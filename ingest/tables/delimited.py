@@ -54,7 +54,10 @@ def _blocks(file: TextIO) -> Iterator[str]:
 
 
 def _regular(text: str, separator: str, width: int) -> list[Any] | None:
-    """Arrow is far faster than `csv`, but takes only full rows with no space before a quote."""
+    """Read a block with Arrow, if it can.
+
+    Arrow is far faster than `csv`, but takes only full rows with no space before a quote.
+    """
     if ' "' in text or text.count('"') % 2:
         return None
     names = list(map(str, range(width)))

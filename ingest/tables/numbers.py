@@ -36,7 +36,10 @@ def _texts(cells: "pd.Series[Any]") -> tuple["pd.Series[Any]", NDArray[np.bool_]
 
 
 def is_numeric(cells: "pd.Series[Any]") -> bool:
-    """Mostly numbers: a stray word among them is then an error, not a reason to ignore them."""
+    """Whether a column holds numbers.
+
+    Mostly numbers: a stray word among them is then an error, not a reason to ignore them.
+    """
     texts, blank = _texts(cells.iloc[:: max(len(cells) // SAMPLE, 1)])
     numbers = texts.str.fullmatch(f"{_pattern('.')}|{_pattern(',')}").sum()
     return bool(numbers > (~blank).sum() / 2)
@@ -45,9 +48,10 @@ def is_numeric(cells: "pd.Series[Any]") -> bool:
 def parse_numbers(
     cells: "pd.Series[Any]", stated: str | None, usual: str | None
 ) -> NDArray[np.float64]:
-    """NaN where a cell is blank. The column's own cells say which decimal mark it uses.
+    """Read a column's numbers.
 
-    Where all fit both marks, as 1,234 does, the one `usual` for the kind of file decides.
+    NaN where a cell is blank. The column's own cells say which decimal mark it uses. Where all fit
+    both marks, as 1,234 does, the one `usual` for the kind of file decides.
     """
     values = _plain(cells) if (stated or usual) == "." else None
     if values is None:

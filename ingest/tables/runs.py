@@ -24,7 +24,10 @@ Amounts = NDArray[np.float64]
 
 
 def table_runs(table: Table, unit: str) -> list[Result]:
-    """`unit` is what an error calls a row: a line in a text file, a row elsewhere."""
+    """Turn a table into results.
+
+    `unit` is what an error calls a row: a line in a text file, a row elsewhere.
+    """
     if table.cells.empty:
         raise UserError("the table has a header and no rows; did the export finish?")
     if ("metric" in table.places) != ("value" in table.places):
@@ -39,7 +42,10 @@ def table_runs(table: Table, unit: str) -> list[Result]:
 
 
 def _results(table: Table) -> Iterator[Result]:
-    """One result stands for all the rows that differ only in commit, time and values."""
+    """Group rows into results.
+
+    One result stands for all the rows that differ only in commit, time and values.
+    """
     is_long = "metric" in table.places
     others = {
         at: name for at, name in table.names.items() if role(name) in (None, "measured", "trait")

@@ -82,7 +82,10 @@ def tell(result: Ingested, *, dry_run: bool = False) -> None:
 
 
 def _one_for_each_mistake(errors: Sequence[str]) -> Iterator[str]:
-    """Each error is a file's name and a message. Those that differ only in figures are alike."""
+    """Shorten a list of errors.
+
+    Each error is a file's name and a message. Those that differ only in figures are alike.
+    """
     alike = defaultdict(list)
     for error in errors:
         alike[re.sub(r"'[^']*'|\w*\d\w*", "", error.partition(": ")[2])].append(error)

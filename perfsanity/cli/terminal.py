@@ -61,19 +61,19 @@ def progress(steps: int, description: str) -> Iterator[int]:
 
 
 def incident(
-    one: Incident,
+    incident: Incident,
     as_of: datetime,
     left_open: Sequence[Incident] = (),
     suspect: Suspect | None = None,
 ) -> None:
-    colour = "yellow" if one.is_open else None
+    colour = "yellow" if incident.is_open else None
     say(
-        f"#{one.incident_id} {label(one)} ({', '.join(facts(one, as_of))})",
+        f"#{incident.incident_id} {label(incident)} ({', '.join(facts(incident, as_of))})",
         bold=True,
         colour=colour,
     )
-    say(f"   {where(one)}", colour="cyan")
-    say(f"   {one.summary}")
+    say(f"   {where(incident)}", colour="cyan")
+    say(f"   {incident.summary}")
     if suspect:
         say(f"   {suspect.guess}")
     for other in left_open:

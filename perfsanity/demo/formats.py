@@ -43,7 +43,10 @@ class DemoCase:
 
 
 def usual_ttft_ms(case: DemoCase) -> float:
-    """Prefill takes longer with a longer input, a slower GPU and more requests in the queue."""
+    """A case's usual TTFT.
+
+    Prefill takes longer with a longer input, a slower GPU and more requests in the queue.
+    """
     step_ms: float = 1000 * case.concurrency**0.72 / case.throughput
     return (12 + case.input_len / 190 + 0.7 * case.concurrency) * step_ms
 
@@ -82,7 +85,7 @@ def iteration(time: datetime, number: int, scheduled: int, step_ms: float) -> st
 
 
 def server_log(time: datetime, during: Iterable[str] = ()) -> list[str]:
-    """A healthy server compiles while it warms up, which is no stall."""
+    """Write a server's log. A healthy server compiles while it warms up, which is no stall."""
     steps = [iteration(time + timedelta(seconds=30 * n), 100 * n, 4, 11.9) for n in range(1, 4)]
     return [JIT_MISS.format(ms=18250.0), READY, *steps[:2], *during, steps[2]]
 

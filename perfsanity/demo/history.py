@@ -15,7 +15,7 @@ from perfsanity.demo.stories import CASES, NIGHTS, STALL, DemoNight, pull_reques
 
 
 def write_history(folder: Path, now: datetime) -> Repository:
-    """The last night is the most recent 02:00 UTC."""
+    """Write the demo's repository and results. The last night is the most recent 02:00 UTC."""
     last = (now - timedelta(hours=2)).replace(hour=2, minute=0, second=0, microsecond=0)
     times = [last - timedelta(days=NIGHTS - 1 - night) for night in range(NIGHTS)]
     repo = write_repository(folder / "engine", times)
@@ -43,7 +43,10 @@ def write_history(folder: Path, now: datetime) -> Repository:
 
 
 def _noise(random: np.random.Generator) -> np.ndarray:
-    """Heavy-tailed, and centred on each stretch so that the levels come out as told."""
+    """Draw a case's noise.
+
+    Heavy-tailed, and centred on each stretch so that the levels come out as told.
+    """
     noise = random.standard_t(8, (NIGHTS, 4)) * 0.87
     for stretch in np.split(noise, [STALL.start, STALL.stop]):
         stretch -= np.median(stretch, axis=0)

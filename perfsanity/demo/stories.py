@@ -95,7 +95,10 @@ def livelock(case: DemoCase, night: int, time: datetime) -> DemoNight:
 
 
 def slow_kernel(case: DemoCase, night: int, time: datetime) -> DemoNight:
-    """Attention is a third of a step only in large batches."""
+    """A night with a slow attention kernel.
+
+    Attention is a third of a step only in large batches.
+    """
     is_slow = night >= SLOW_KERNEL and case.concurrency >= 64
     outcome = DemoNight(0.76, tpot=1 / 0.76) if is_slow else DemoNight()
     if case.concurrency != 64 or night not in PROFILED:

@@ -57,7 +57,7 @@ class Benchmark:
         return self._store(commit, out)
 
     def ingest_command(self, commit: str) -> str:
-        """For a run that is made by hand."""
+        """The command that stores a run which is made by hand."""
         case, gpu, branch = self.lane
         facts = {"commit": commit, "case": self.sweep or case, "gpu": gpu, "branch": branch}
         options = [f"--{name}={fact}" for name, fact in facts.items()]
@@ -90,7 +90,7 @@ class Benchmark:
         return refused
 
     def _placed(self, run: Run, *, is_among_many: bool) -> Run:
-        """The command may run the one case, or every point of its sweep."""
+        """Give a run its case. The command may run the one case, or every point of its sweep."""
         case = run.facts.case
         if run.result.tool == UNFINISHED and run.role == Role.RUN:
             # Under the sweep's name, a crash would also fail the points that were not asked for.

@@ -76,7 +76,10 @@ def send(db: Database, settings: Settings, team: str | None, as_of: datetime) ->
 def _editions(
     db: Database, settings: Settings, recipients: list[Recipient], as_of: datetime
 ) -> list[Report]:
-    """Addresses with the same news share one e-mail, so that a reply reaches them all."""
+    """Make each distinct report.
+
+    Addresses with the same news share one e-mail, so that a reply reaches them all.
+    """
     situations = {
         scope: survey(db, settings, scope, as_of)
         for scope in {recipient.scope for recipient in recipients}

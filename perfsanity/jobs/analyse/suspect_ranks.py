@@ -86,7 +86,10 @@ class _Ranker:
     def rank(
         self, incident: Incident, shas: Sequence[str], diffs: Mapping[str, Diff]
     ) -> list[Ranked]:
-        """`shas` are newest first, and so are suspects of equal weight."""
+        """Rank an incident's commits.
+
+        `shas` are newest first, and so are suspects of equal weight.
+        """
         known, members = self._graph.commits, self._members[incident.incident_id]
         likelier = self._narrowed_to(incident, members, shas)
         candidates = [
@@ -140,7 +143,10 @@ class _Ranker:
     def _hit_and_spared(
         self, incident: Incident, members: Sequence[Finding]
     ) -> tuple[list[str], list[str]]:
-        """A case was spared if it ran both before the range and after it."""
+        """Describe the cases hit and the spared.
+
+        A case was spared if it ran both before the range and after it.
+        """
         lanes = {member.lane for member in members}
         good, bad = (
             self._ranks.get((incident.branch, commit or ""), -1)

@@ -146,7 +146,10 @@ def store(
 
 
 def _add(update: Update, result: Ingested, again: Again, *, dry_run: bool) -> tuple[bool, bool]:
-    """Returns whether anything besides runs was new, and whether no file was refused."""
+    """Store what was read.
+
+    Returns whether anything besides runs was new, and whether no file was refused.
+    """
     db, stored, read, repo = update.db, result.stored, result.loaded.runs, result.repo
     has_changed = commits.add_commits(db, filter(None, (run.result.commit for run in read)))
     has_changed |= _restore(db, result)

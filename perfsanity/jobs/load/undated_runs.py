@@ -75,7 +75,10 @@ def _refusal(sources: Sequence[str], loose: Sequence[str]) -> str:
 
 
 def _lane_of(run: Run) -> object:
-    """Near enough, before the store has named the case: a measured figure varies within one."""
+    """A key for a run's lane.
+
+    Near enough, before the store has named the case: a measured figure varies within one.
+    """
     traits = run.result.traits.defining.items()
     stated = frozenset(pair for pair in traits if not pair[1].startswith(ROUGH))
     return run.facts.case or stated, gpu_type(run.facts.gpu or ""), run.facts.branch

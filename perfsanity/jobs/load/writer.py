@@ -133,7 +133,10 @@ class Writer:
         return sorted(kept, key=lambda run: run.result.rows is not None)
 
     def _tell_of(self, lost: Sequence[tuple[Leftover, Run]], kept: Sequence[Run]) -> None:
-        """A file that has grown needs no word. One that is all that a job has may be a mistake."""
+        """Count or report leftovers.
+
+        A file that has grown needs no word. One that is all that a job has may be a mistake.
+        """
         grown = {run.origin.source for run in kept if run.role == Role.RUN}
         jobs = {run.folder_key for run in kept if run.role == Role.RUN} - {None}
         for leftover, run in (pair for pair in lost if pair[1].role == Role.RUN):
