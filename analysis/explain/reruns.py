@@ -7,9 +7,9 @@ import numpy as np
 
 from analysis.findings.outcomes import failed_run
 from analysis.model.noise import WINDOW, Noise
-from analysis.model.points import late_reruns
+from analysis.model.points import late_reruns, republished
 from analysis.model.scale import distance, median
-from analysis.model.shift import Level, shift, wander
+from analysis.model.shift import REAL, SURE, Level, shift, wander
 from data.model.clues import Rerun, SameCommit
 from data.model.enums import Cause, Status
 from data.model.findings import Change, Failure
@@ -33,21 +33,24 @@ def reruns(change: Change, lane: Lane, order: CommitOrder) -> Iterator[Rerun]:
     asked = older & (lane.times > since)
     if not asked.any():
         return
+    asked &= ~republished(lane)
     asked &= lane.ranks >= np.unique(lane.ranks[older])[-change.points_before :][0]
     asked &= lane.times < np.datetime64(change.recovered_time or datetime.max)
     if not asked.any():
         return
     level, runs = median(values[asked]), int(asked.sum())
 
-    def lies_off(other: float) -> bool:
+    def lies_off(other: float, chance: float = REAL) -> bool:
         apart = Level(distance(other, level), runs)
-        return shift(Level(0, change.points_before), apart, Noise(change.noise, WINDOW)).has_moved()
+        return shift(Level(0, change.points_before), apart, Noise(change.noise, WINDOW)).has_moved(
+            chance
+        )
 
     commit = order.shas[lane.ranks[asked].max()]
     if change.progress(level) <= 1 / 2:
         if lies_off(change.after):
             yield Rerun(commit, cause=Cause.CODE)
-    elif lies_off(change.before):
+    elif lies_off(change.before, SURE):
         # One run that lies at neither level is an outlier, which clears nothing.
         is_outlier = lies_off(change.after) and distance(change.after, level) > wander(change.noise)
         if not is_outlier or sum(change.progress(value) > 1 / 2 for value in values[asked]) > 1:

@@ -40,7 +40,7 @@ def episodes(
     found: list[Episode] = []
     # Steps that are too small to matter, and together may.
     creep: Step | None = None
-    for step in _counted(series):
+    for step in _whole_steps(series):
         is_worse = series.is_worse(step)
         losses = [at for at, was in enumerate(found) if series.is_worse(was.step) and not was.end]
         if losses and not is_worse:
@@ -68,6 +68,22 @@ def episodes(
 def _counted(series: FittedSeries) -> list[Step]:
     """The steps that can open or end anything. One point that is not sure only marks a chart."""
     return [step for step in series.steps if step.is_confirmed or step.chance < 5 * SURE]
+
+
+def _whole_steps(series: FittedSeries) -> list[Step]:
+    """The counted steps, with an unsure one joined to the next if that soon goes the same way."""
+    steps: list[Step] = []
+    for step in _counted(series):
+        was = steps[-1] if steps else None
+        is_start = was and was.end == step.start and was.points_after < NEARBY and not _is_sure(was)
+        if was and is_start and series.is_worse(was) == series.is_worse(step):
+            noise = _noise_between(series, was.points_before, step.points_after)
+            chance = noise._replace(size=distance(was.before, step.after)).chance
+            if not (was.shared_size or was.is_drift or step.is_drift):
+                steps[-1] = replace(step, first=was.first, before=was.before, chance=chance)
+                continue
+        steps.append(step)
+    return steps
 
 
 def _is_sure(step: Step) -> bool:

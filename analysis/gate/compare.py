@@ -1,7 +1,8 @@
 """The pull-request gate: is the head to blame for anything, and was enough of it run to say?"""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from msgspec.structs import asdict
@@ -10,6 +11,7 @@ from analysis.explain.head_differences import differences
 from analysis.findings.verification import serious_size
 from analysis.gate import faults
 from analysis.gate.conclusion import conclude
+from analysis.gate.history import without_copies
 from analysis.gate.measure import Measured, measure
 from analysis.gate.rollup import geomeans, roll_up
 from analysis.gate.verdicts import judge
@@ -35,7 +37,8 @@ def compare_sides(
         only_base = {(case_name, sides.base) for case_name, _ in only_base}
         # Margins and limits are about changes to one GPU type.
         policies = dict.fromkeys(policies, Policy(settings.detection.min_change_pct))
-    measured = list(measure(sides))
+    panels, copied = without_copies(sides.panels)
+    measured = list(measure(replace(sides, panels=panels)))
     paired = [series for series, _ in measured if series.place in sides.on_base]
     regular = {
         one for one in sides.regular if _matches(one, only, settings) and not policies[one].advisory
@@ -53,7 +56,9 @@ def compare_sides(
         not_fixed=_names(
             _place(finding) for finding in fixes if faults.still_shows(finding, sides)
         ),
-        unverified=[] if sides.of_gpus else list(_unverified(sides, paired, settings, policies)),
+        unverified=[]
+        if sides.of_gpus
+        else list(_unverified(sides, paired, copied, settings, policies)),
         incidents=sides.incidents,
     )
     for place in sorted(ran):
@@ -66,13 +71,19 @@ def compare_sides(
 
 
 def _unverified(
-    sides: Sides, measured: Sequence[Measured], settings: Settings, policies: Mapping[Place, Policy]
+    sides: Sides,
+    measured: Sequence[Measured],
+    copied: Collection[Place],
+    settings: Settings,
+    policies: Mapping[Place, Policy],
 ) -> Iterator[Unverified]:
     """The cases that both sides ran well, and in which a serious loss could pass unseen."""
     by_series = {(series.place, series.metric.name): series for series in measured}
     for place, judged in sorted(sides.judged.items()):
         first = by_series.get((place, judged[0])) if judged else None
-        if lost := faults.lost_metrics(place, sides, settings):
+        if place in copied and sides.base != sides.head:
+            reason = "the head has the very figures of an earlier commit; run it again"
+        elif lost := faults.lost_metrics(place, sides, settings):
             reason = f"the head has no {metric_named(lost[0]).label}, which the base has"
         elif (
             first

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 import numpy as np
@@ -11,12 +11,12 @@ import numpy as np
 from analysis.model.changes import Fit, fit
 from analysis.model.night_effect import night_share
 from analysis.model.noise import NIGHT_SHARE, Noise, drawn_towards
-from analysis.model.points import Series
+from analysis.model.points import Series, copies
 from analysis.model.scale import Logs
 from analysis.model.siblings import MIN_TOGETHER
 from analysis.model.tails import Tails
 from data.model.history import Floats
-from data.model.sides import Panel
+from data.model.sides import Panel, Place
 
 # With no history at all. First tokens and high percentiles hang on a few requests: twice as much.
 ASSUMED_NOISE = 0.05
@@ -82,3 +82,25 @@ def _noises(panel: Panel, fits: dict[int, Fit], known: dict[int, Fit]) -> list[N
 
 def typical(noises: Sequence[Noise]) -> Noise:
     return Noise(median(noise.sd for noise in noises), sum(noise.freedom for noise in noises))
+
+
+def without_copies(panels: Sequence[Panel]) -> tuple[list[Panel], set[Place]]:
+    """The panels less the points that were published again, and the places whose head is such."""
+    if len(panels) < 2:
+        return list(panels), set()
+    # For each metric and place, its points and then the head: the oldest first.
+    width = max(panel.history.shape[1] for panel in panels)
+    values = np.full((len(panels), len(panels[0].places), width + 1), np.nan)
+    for own, panel in zip(values, panels, strict=True):
+        own[:, width - panel.history.shape[1] :] = np.c_[panel.history[:, ::-1], panel.head[:, 0]]
+    ordered, is_copy = np.sort(values), np.zeros(values.shape[1:], dtype=bool)
+    for row in np.flatnonzero((ordered[..., 1:] == ordered[..., :-1]).any(axis=2).sum(axis=0) > 1):
+        is_copy[row] = copies(values[:, row], np.arange(width + 1))
+    # The base stays, whatever it is.
+    is_dropped = is_copy[:, -2::-1] & (np.arange(width) > 0)
+    return [
+        replace(
+            panel, history=np.where(is_dropped[:, : panel.history.shape[1]], np.nan, panel.history)
+        )
+        for panel in panels
+    ], {panels[0].places[row] for row in np.flatnonzero(is_copy[:, -1])}

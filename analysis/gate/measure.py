@@ -46,8 +46,9 @@ class Measured:
     shift: Shift
     # The lesser of the sizes against the base's level and against its own runs.
     least_size: float
-    # The size from which a shift stands out by itself.
+    # The sizes from which a shift stands out by itself, and from which it raises doubt.
     needed: float
+    doubtful: float
     # The standard deviation of one run, and how many runs each side is worth.
     run_sd: float
     source: NoiseSource
@@ -85,7 +86,7 @@ def measure(sides: Sides) -> Iterator[tuple[Measured, bool]]:
         scatters = _scatters(runs)
         found = []
         for row, both in runs.items():
-            level = _base(panel, history, row, losses[0][row], both, sides.base_in_series)
+            level = _base(panel, history, row, present(losses[0][row]), both, sides.base_in_series)
             found.append(_measure(panel, history, row, level, both, scatters.get(row), chance))
         scores = np.nan_to_num([series.shift.score for series in found])
         groupings = panel.families[rows], np.zeros(len(rows), dtype=int)
@@ -121,7 +122,7 @@ def _base(
         # The median of some points is as exact as the mean of 0.7 times as many.
         worth = max(0.7 * len(past[points]), 1) * panel.repeats.item(row)
         return _BaseLevel(
-            Level(_median(past[points]), worth), _median(panel.history[row, points]), blip
+            Level(_median(past[points]), worth), _median(present(panel.history[row])[points]), blip
         )
 
     start = max((step.start for step in found.steps if step.is_confirmed), default=0)
@@ -169,6 +170,7 @@ def _measure(
         shift=step,
         least_size=min(step.size, against_runs),
         needed=step.needed(chance),
+        doubtful=step.needed(10 * chance),
         run_sd=noise.sd,
         source=source,
         base_runs=level.level.points,

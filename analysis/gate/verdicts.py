@@ -95,7 +95,7 @@ def _outcome(series: Measured, margin: float, *, is_supported: bool) -> Outcome:
             return Outcome.REGRESSION
         if size >= COLLAPSE[higher]:
             return Outcome.UNSETTLED
-        is_doubtful = size > 2 / 3 * series.needed or series.source == NoiseSource.ASSUMED
+        is_doubtful = size > series.doubtful or series.source == NoiseSource.ASSUMED
         if _stands_out(series) or (size >= LARGE and is_doubtful):
             return Outcome.BLIP if is_like_a_blip else Outcome.UNSETTLED
     if -size >= max(up if higher else down, series.needed):

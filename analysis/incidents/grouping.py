@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from statistics import median
 
 from analysis.model.scale import distance
 from data.model.enums import Kind
@@ -14,11 +13,9 @@ from data.model.findings import Change, Finding, LaneKey
 from data.model.history import CommitOrder
 
 NO_CLUE = ""
-# Latecomers join an event that hit this many cases, if their run came this soon
+# Latecomers join an event that hit this many cases, if their run came this soon.
 MIN_HOST = 3
 LATEST = timedelta(days=4)
-# and their move is at most this many times as large.
-TIMES_LARGER = 3
 # Cases whose last runs lie further apart than this did not fall silent together.
 SAME_SILENCE = timedelta(days=7)
 
@@ -179,10 +176,10 @@ def _is_like(late: Sequence[Finding], host: Sequence[Finding]) -> bool:
         return False
     if any(one.labels and labels.isdisjoint(one.labels) for one in late):
         return False
-    return _size(late) <= TIMES_LARGER * _size(host)
+    return _size(late) <= _size(host)
 
 
 def _size(findings: Sequence[Finding]) -> float:
-    return median(
-        distance(own.before, own.after) if isinstance(own, Change) else 0 for own in findings
-    )
+    """The largest move. That one leads an incident, and gives it its range."""
+    changes = (finding for finding in findings if isinstance(finding, Change))
+    return max((distance(change.before, change.after) for change in changes), default=0)

@@ -137,7 +137,7 @@ def _change(lead: Change, place: str, others: str, last_run: datetime) -> str:
     if lead.inherited:
         branch, commit = lead.inherited
         return (
-            f"{label} was{size} {way} ({levels}) from this branch's first run{others}. "
+            f"{label} was{size} {way} ({levels}) on this branch{others}. "
             f"The branch began while {branch} had that loss, which came at {short(commit)}."
         )
     verb, slope = (f"drifted {way}", " No single commit stands out.") if lead.drift else (verb, "")

@@ -125,27 +125,42 @@ def series_of(lane: Lane) -> Iterator[tuple[str, Points]]:
 
 
 def republished(lane: Lane) -> Mask:
-    """Which runs repeat all the figures of an earlier commit, and so are no new measurement.
-
-    That takes two metrics whose values otherwise come once each. Coarse ones often repeat.
-    """
+    """Which of a lane's runs are copies of another commit's, and so no new measurement."""
     is_copy = np.zeros(len(lane.ranks), dtype=bool)
-    if len(lane.values) < 2:
-        return is_copy
-    # Most lanes have no copies, and a hash of each run's bits shows that quickly.
-    digests = np.zeros(len(is_copy), dtype=np.uint64)
-    for values in lane.values.values():
-        digests *= np.uint64(1_000_003)
-        digests += values.view(np.uint64)
-    if np.diff(np.sort(digests[lane.is_ok])).all():
-        return is_copy
-    _, firsts, originals = np.unique(digests, return_index=True, return_inverse=True)
-    varying = np.zeros(len(digests), dtype=int)
-    for values in lane.values.values():
-        counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+    if len(lane.values) > 1:
+        values = np.array([*lane.values.values()])
+        if _repeats_a_pair(values):
+            runs = np.flatnonzero(lane.is_ok)
+            runs = runs[lane.times[runs].argsort(kind="stable")]
+            is_copy[runs] = copies(values[:, runs], lane.ranks[runs])
+    return is_copy
+
+
+def _repeats_a_pair(values: Floats) -> bool:
+    """Whether two runs agree in two neighbouring metrics, which quickly rules out most lanes."""
+    bits = values.view(np.uint64)
+    pairs = np.sort(bits * np.uint64(1_000_003) + np.concatenate([bits[1:], bits[:1]]))
+    return bool((pairs[:, 1:] == pairs[:, :-1]).any())
+
+
+def copies(values: Floats, commits: Integers) -> Mask:
+    """Which runs repeat an earlier commit's figures: two or more, and most of those that vary.
+
+    `values` has a row for each metric and a column for each run, oldest first. A metric varies if
+    most of its values come only once, or only in a row. Coarse figures recur by themselves.
+    """
+    originals, had = [], np.zeros(len(commits), dtype=int)
+    for row in values:
+        present = row[~np.isnan(row)]
+        counts = np.unique(present[np.diff(present, prepend=np.nan) != 0], return_counts=True)[1]
         if (counts == 1).sum() > max(MIN_POINTS, len(counts) / 2):
-            varying += ~np.isnan(values)
-    return np.asarray(lane.is_ok & (varying >= 2) & (lane.ranks > lane.ranks[firsts[originals]]))
+            _, firsts, which = np.unique(row, return_index=True, return_inverse=True)
+            is_repeat = ~np.isnan(row) & (commits[firsts[which]] != commits)
+            originals.append(np.where(is_repeat, firsts[which], -1))
+            had += ~np.isnan(row)
+    alike = [(np.array(originals) == row).sum(axis=0) * (row >= 0) for row in originals]
+    most = np.max([np.zeros_like(had), *alike], axis=0)
+    return np.asarray((most >= 2) & (2 * most > had))
 
 
 def overtaken(ranks: Integers, times: Times) -> Mask:

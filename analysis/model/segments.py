@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from analysis.model.noise import MIN_POINTS, Noise, noise_of
+from analysis.model.noise import MIN_POINTS, WINDOW, Noise, noise_of
 from analysis.model.scale import Logs
 from analysis.model.shift import (
     MOST_EVIDENCE,
@@ -36,23 +36,31 @@ class Segments:
     # Cuts that other evidence bears out. They are neither removed nor moved.
     fixed: frozenset[int] = frozenset()
     _levels: dict[tuple[int, int], Level] = field(default_factory=dict)
-    _noises: dict[int, Noise] = field(default_factory=dict)
+    _noises: dict[tuple[int, int, int], Noise] = field(default_factory=dict)
 
     def level(self, start: int, end: int) -> Level:
         if (start, end) not in self._levels:
             self._levels[start, end] = level_of(self.logs[start:end])
         return self._levels[start, end]
 
-    def noise_at(self, cut: int) -> Noise:
-        """The noise of the points before a cut, which the step cannot inflate, or of a burst."""
-        if cut not in self._noises:
-            sd, freedom = noise_of(self.logs[:cut])
-            burst = noise_of(self.logs[cut - NEARBY : cut + NEARBY]).sd if cut > NEARBY else 0
-            self._noises[cut] = Noise(max(sd, burst, self.least_sd), freedom)
-        return self._noises[cut]
+    def noise_at(self, start: int, cut: int, end: int) -> Noise:
+        """The noise that judges a cut, which the step itself must not inflate.
+
+        It is that of the points before. Once the new level has lasted, it adds to a short history.
+        """
+        end = min(end, max(cut + NEARBY, WINDOW))
+        if (key := (start, cut, end)) not in self._noises:
+            step = self.level(cut, end).value - self.level(start, cut).value
+            levelled = np.concatenate([self.logs[:cut], self.logs[cut:end] - step])
+            has_lasted = cut < WINDOW and end - cut >= NEARBY
+            sd, freedom = noise_of(levelled if has_lasted else levelled[:cut])
+            nearby = levelled[max(cut - NEARBY, start) : cut + NEARBY]
+            burst = noise_of(nearby).sd if cut > NEARBY else 0
+            self._noises[key] = Noise(max(sd, burst, self.least_sd), freedom)
+        return self._noises[key]
 
     def shift(self, start: int, cut: int, end: int) -> Shift:
-        return shift(self.level(start, cut), self.level(cut, end), self.noise_at(cut))
+        return shift(self.level(start, cut), self.level(cut, end), self.noise_at(start, cut, end))
 
     def fitted(self, cuts: list[int]) -> Logs:
         """The level of each point."""
@@ -82,8 +90,9 @@ class Segments:
         points = min(cut - start, end - cut)
         if points < 2:
             return 0.0
-        step, sd = self.shift(start, cut, end), self.noise_at(cut).sd
-        return abs(step.size) / max(step.needed(REAL), wander(sd, points))
+        step, sd = self.shift(start, cut, end), self.noise_at(start, cut, end).sd
+        # The cut was chosen among several places, so it must be rarer than one named before.
+        return abs(step.size) / max(step.needed(REAL / 3), wander(sd, points))
 
     def place(self, cuts: list[int]) -> list[int]:
         """Move each cut to where it fits its two levels best; of equal places, to the last."""
@@ -103,7 +112,7 @@ class Segments:
     def _misfit(self, start: int, cut: int, end: int) -> Logs:
         """For a cut after each point, the evidence against it."""
         levels = self.level(start, cut).value, self.level(cut, end).value
-        odds = evidence(self.logs[start : end - 1], *levels, self.noise_at(cut).sd)
+        odds = evidence(self.logs[start : end - 1], *levels, self.noise_at(start, cut, end).sd)
         return odds.cumsum(dtype=float)
 
 

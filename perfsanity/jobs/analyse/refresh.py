@@ -54,10 +54,13 @@ def refresh(db: Database, settings: Settings, touched: Collection[LaneKey]) -> N
     old = [found.silences.get(finding.key, finding) for finding in old]
     kept = [finding for finding in old if not _is_outdated(finding, touched)]
     outdated = [finding for finding in old if _is_outdated(finding, touched)]
-    every = hidden_losses.unmask(kept + found.findings, lanes)
+    every = hidden_losses.unmask(kept + found.findings, lanes, settings)
     kept, fresh = every[: len(kept)], every[len(kept) :]
     newest = max((lane.last_run for lane in lanes), default=None)
-    fresh += [*silences.find_silences(lanes), *_inherited_losses(db, every, outdated, lanes)]
+    fresh += [
+        *silences.find_silences(lanes),
+        *_inherited_losses(db, settings, every, outdated, lanes),
+    ]
 
     heirs, withdrawn, claims = identity.inherit(
         fresh, outdated, None if is_first_import else newest
@@ -77,13 +80,19 @@ def _is_outdated(finding: Finding, touched: Collection[LaneKey]) -> bool:
 
 
 def _inherited_losses(
-    db: Database, every: Sequence[Finding], old: Sequence[Finding], lanes: Sequence[LaneRow]
+    db: Database,
+    settings: Settings,
+    every: Sequence[Finding],
+    old: Sequence[Finding],
+    lanes: Sequence[LaneRow],
 ) -> Iterator[Change]:
     """The losses that branches began with, but for those that people have closed at the source."""
     if len({lane.branch for lane in lanes}) > 1:
         closed, known = incidents.closed_keys(db), identity.inherit(every, old, None).heirs
         sources = [finding for finding in known if closed.isdisjoint(finding.filing.keys)]
-        yield from hidden_losses.inherited_losses(sources, lanes, series.on_several_branches(db))
+        yield from hidden_losses.inherited_losses(
+            sources, lanes, series.on_several_branches(db), settings
+        )
 
 
 def _batches(

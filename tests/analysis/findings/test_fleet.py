@@ -265,3 +265,9 @@ def test_a_group_is_analysed_again_when_a_lane_changes_comes_or_goes():
     assert redone("a0", keys("a", 5) | keys("b", 4) | rest) == ["a"]
     assert redone("b4", keys("a", 5) | keys("b", 5) | rest) == ["b", "c"]
     assert redone("a4", keys("a", 4) | keys("b", 4) | rest) == ["a", "b", "c"]
+
+
+def test_a_larger_drop_a_night_after_an_event_does_not_take_over_its_range():
+    fleet = named(draws(levels(1000, 20, 850, 6), 0.005, 3))
+    fleet["own"] = shaky(levels(1000, 21, 800, 5), 0.005)
+    assert events(fleet) == [{20: 3}, {21: 1}]

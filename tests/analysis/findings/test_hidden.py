@@ -20,10 +20,11 @@ def test_a_gain_that_the_spared_cases_share_is_no_fix_and_a_later_one_of_its_own
     assert "had spared gained 11 % there too, so that was no fix" in incident["summary"]
 
     for case in ("hit", *"abc"):
-        project.series(noisy(1110, 3, seed=case + "2"), case, start=22)
+        later = noisy(1220 if case == "hit" else 1221, 3, seed=case)
+        project.series([*noisy(1100 if case == "hit" else 1221, 5, seed=case), *later], case, 22)
     project.ingest()
     [incident] = regressions(project)
-    assert (incident["state"], incident["recovered_commit"]) == ("recovered", sha(22))
+    assert (incident["state"], incident["recovered_commit"]) == ("recovered", sha(27))
 
 
 def test_a_recovery_stands_if_most_of_the_spared_did_not_gain(project):
@@ -44,6 +45,7 @@ def test_a_branch_that_began_at_an_open_incidents_bad_level_has_an_incident_of_i
     project.series(noisy(1000, 10) + noisy(800, 5) + noisy(1001, 8))
     on_branch("release", noisy(801, 8), 12)
     on_branch("cut-earlier", noisy(999, 11), 12)
+    on_branch("always-slow", noisy(500, 11), 12)
     project.ingest()
 
     fixed, inherited = regressions(project)

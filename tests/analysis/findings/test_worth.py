@@ -160,3 +160,24 @@ def test_figures_that_are_published_again_confirm_nothing_unless_they_are_coarse
     )
     [finding] = analysed(nightly({"r1": {THROUGHPUT: rates, "ttft_p99": ttfts}})).findings
     assert finding.state == state
+
+
+def test_two_steps_close_together_do_not_pass_for_noise():
+    every = draws(levels(1000, 20, 850, 2, 700, 6), 0.03, 30)
+    found = [analysed(nightly({"r1": values})).findings for values in every]
+    assert all(found)
+    assert sum(own[0].good_commit == "19" for own in found) >= 27
+
+
+def test_an_early_drop_gets_surer_as_it_lasts():
+    for values in draws(levels(1000, 4, 700, 40), 0.02, 10):
+        for nights in (12, 24, 44):
+            [finding] = analysed(nightly({"r1": values[:nights]})).findings
+            assert finding.bad_commit == "4"
+
+
+def test_a_copy_is_known_by_most_of_its_figures():
+    rates, ttfts, tpots = draws(levels(1000, 23), 0.01, 3)
+    rates[20:], ttfts[20:] = 700.12, 1003.45
+    metrics = {THROUGHPUT: rates, "ttft_p99": ttfts, "tpot_median": tpots}
+    assert [own.state for own in analysed(nightly({"r1": metrics})).findings] == ["suspected"]

@@ -226,3 +226,14 @@ def test_a_loss_of_requests_is_the_bases_too_only_if_it_is_no_worse(project):
     compare(project, "main", "#5", code=0)
     [failure] = compare(project, "main", "#6", code=1)["failures"]
     assert failure["relation"] == "the same, but worse on the head"
+
+
+def test_a_head_that_has_the_very_figures_of_an_earlier_commit_does_not_pass(project):
+    nights = list(zip(noisy(1000, 12), noisy(400, 12), strict=True))
+    for night, (rate, ttft) in enumerate(nights):
+        project.series([rate], start=night, ttft_p99=ttft)
+    project.series([nights[8][0]], start=12, ttft_p99=nights[8][1], pr=5)
+    project.ingest()
+
+    [unverified] = compare(project, "main", "#5", code=3)["unverified"]
+    assert "very figures of an earlier commit" in unverified["reason"]

@@ -65,7 +65,18 @@ def panel(metric, own):
 
 def sides_of(*series, **more):
     metrics = dict.fromkeys(one.metric for one in series)
-    panels = [panel(name, [one for one in series if one.metric == name]) for name in metrics]
+    families = {own.case: own.family for own in series}
+    given = {(own.case, own.metric): own for own in series}
+    panels = [
+        panel(
+            name,
+            [
+                given.get((case, name), Series(case, [], [], name, family))
+                for case, family in families.items()
+            ],
+        )
+        for name in metrics
+    ]
     judged = {}
     for one in filter(lambda one: one.head != [], series):
         judged.setdefault((one.case, "B200"), []).append(one.metric)
