@@ -26,7 +26,7 @@ def rates(path: Path) -> pd.DataFrame:
     suites = json.loads(path.read_text().partition("=")[2])["entries"].values()
     nights = [
         {
-            bench["name"]: bench["value"] ** (1 if _is_rate(run["tool"]) else -1)
+            bench["name"]: bench["value"] ** (1 if _is_rate(run, bench) else -1)
             for bench in run["benches"]
             if bench["value"] > 0
         }
@@ -36,8 +36,8 @@ def rates(path: Path) -> pd.DataFrame:
     return table.loc[:, table.count() > WARM_UP]
 
 
-def _is_rate(tool: str) -> bool:
-    return tool in ("pytest", "benchmarkjs", "customBiggerIsBetter")
+def _is_rate(run: dict, bench: dict) -> bool:
+    return run.get("tool") == "customBiggerIsBetter" or bench["unit"].endswith("/sec")
 
 
 def lanes(table: pd.DataFrame) -> list:

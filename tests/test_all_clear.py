@@ -55,9 +55,12 @@ class History:
             "crash" if fault == "first try" else fault
         )
         throughput = None if log else self.measure(600 if fault == "drop" else 1000)
+        completed = 600 if fault == "lost requests" else 1000
         result = {
             "num_prompts": 1000 if self.states_requests_sent else None,
-            "completed": 600 if fault == "lost requests" else 1000,
+            "completed": completed,
+            "total_input_tokens": 1024 * completed,
+            "total_output_tokens": 256 * completed,
         }
         self.project.night(night, "a", throughput, log or [READY], result=result, **facts)
 

@@ -9,7 +9,7 @@ import msgspec
 
 from data.model.profiles import PROFILED, Kernel, Profile, Profiled, ProfiledRun
 from data.model.records import Role
-from data.store import Database, column, insert, records
+from data.store import Database, amount, column, insert, records
 from data.store.sql import among
 
 
@@ -30,6 +30,8 @@ def add_profiles(db: Database, profiles: Mapping[int, Profile]) -> set[int]:
 
 def profiled_runs(db: Database) -> dict[tuple[str, str], list[ProfiledRun]]:
     """For each case and GPU, the runs whose profiles may be compared, oldest first."""
+    if not amount(db, "stored.profile"):
+        return {}
     query = """SELECT case_name, gpu, run_id, branch, pr, commit_sha, run_time
         FROM stored.placed_profile WHERE status = 'ok' AND coalesce(excluded = ?, true)
             AND NOT is_vague

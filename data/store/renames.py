@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from data.model.findings import LaneKey
 from data.store import Database
-from data.store.sql import Table, arrow, bound
+from data.store.sql import Table, amount, arrow, bound
 
 
 class Names(NamedTuple):
@@ -18,6 +18,9 @@ class Names(NamedTuple):
 
 def names_now(db: Database) -> Names:
     """Note the names before a write. A finding that has no case's id yet gets its first run's."""
+    cases = arrow(db, "SELECT case_id, case_name, gpu FROM stored.case")
+    if not amount(db, "stored.finding"):
+        return Names(cases, arrow(db, "SELECT '' AS key, 0::BIGINT AS run_id LIMIT 0"))
     first_runs = arrow(
         db,
         """SELECT f.keys[1] AS key, run_id, r.case_id, f.case_id IS NULL AS is_new
@@ -31,7 +34,7 @@ def names_now(db: Database) -> Names:
         with bound(db, first_run=first_runs):
             db.execute("""UPDATE stored.finding f SET case_id = first_run.case_id FROM first_run
                 WHERE key = f.keys[1] AND is_new""")
-    return Names(arrow(db, "SELECT case_id, case_name, gpu FROM stored.case"), first_runs)
+    return Names(cases, first_runs)
 
 
 def follow(db: Database, before: Names) -> set[LaneKey]:
@@ -39,6 +42,8 @@ def follow(db: Database, before: Names) -> set[LaneKey]:
 
     Returns the lanes that have gained or lost runs by being renamed.
     """
+    if not len(before.cases):
+        return set()
     with bound(db, former=before.cases):
         moved = arrow(
             db,
