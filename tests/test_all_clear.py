@@ -73,7 +73,9 @@ def test_only_a_healthy_history_is_all_clear_and_the_night_agrees_with_the_gate(
     project.ingest()
     is_healthy = history.fault in ("none", "first try")
 
-    morning = project.run("report", "--as-of", project.column("SELECT max(run_time) FROM runs")[0])
+    # A case that misses its turn is late once a queue can no longer explain it.
+    [later] = project.column("SELECT max(run_time) + INTERVAL 5 HOUR FROM runs")
+    morning = project.run("report", "--as-of", later)
     code = 0 if is_healthy else 3 if history.fault == "silence" else 1
     base = sha(history.good_nights - 1)
     gate = json.loads(project.run("compare", base, "#5", "--format", "json", code=code).stdout)
