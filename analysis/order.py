@@ -58,8 +58,8 @@ def _by_git_and_time(ran: Sequence[Ran]) -> list[Ran]:
         sorted(ran, key=lambda recent: recent.first_run), lambda one: one.first_run
     ):
         together = list(group)
-        latest = max(latest, *(one.position or 0 for one in together))
-        follows |= {one.commit: one.position or latest for one in together}
+        latest = max(latest, *(commit.position or 0 for commit in together))
+        follows |= {commit.commit: commit.position or latest for commit in together}
     return sorted(
         ran,
         key=lambda recent: (
@@ -76,9 +76,9 @@ def _by_git_and_time(ran: Sequence[Ran]) -> list[Ran]:
 def _releases(ran: Sequence[Ran], tables: Sequence[Sequence[str]]) -> Iterator[list[str]]:
     """The labels of each scheme in version order, where file times are in doubt."""
     schemes = defaultdict(list)
-    for one in ran:
-        if found := version(one.commit):
-            schemes[found.scheme].append((found, one.first_run, one.commit))
+    for commit in ran:
+        if found := version(commit.commit):
+            schemes[found.scheme].append((found, commit.first_run, commit.commit))
     doubted = {recent.commit for recent in ran if recent.time_doubted}
     for members in schemes.values():
         labels = [label for _, _, label in sorted(members)]
@@ -108,6 +108,6 @@ def fitted_times(ordered: Sequence[Ran]) -> dict[str, datetime]:
     With these in place of the times of copies, no run passes for a late rerun of an old commit.
     """
     times, latest = {}, datetime.max
-    for one in reversed(ordered):
-        times[one.commit] = latest = min(one.first_run, latest - timedelta(microseconds=1))
+    for commit in reversed(ordered):
+        times[commit.commit] = latest = min(commit.first_run, latest - timedelta(microseconds=1))
     return times

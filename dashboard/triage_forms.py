@@ -59,7 +59,7 @@ def triage_form(detail: Detail, shown: Sequence[LaneKey], who: str) -> None:
         )
         if incident.assignee and st.checkbox("Assign to nobody", key=f"{key}.nobody"):
             assignee = ""
-        chosen = [one[:2] for one in ([lane] if lane else shown)] if lane or is_narrowed else None
+        chosen = [key[:2] for key in ([lane] if lane else shown)] if lane or is_narrowed else None
         decision = triage.Decision(state, who, chosen, field("Bug link"), field("Note"), assignee)
 
         def store(path: Path) -> str:

@@ -64,7 +64,7 @@ def _marked(text: str, spans: Iterable[Span]) -> str:
 
 def _spans(text: str, known: Iterable[str] = (), by_shape: bool = True) -> list[Span]:
     """Where the credentials are, in order, with those that overlap joined."""
-    repeated = (one.span() for secret in known for one in re.finditer(re.escape(secret), text))
+    repeated = (found.span() for secret in known for found in re.finditer(re.escape(secret), text))
     spans: list[Span] = []
     random = _by_shape(text) if by_shape else ()
     for start, end in sorted([*repeated, *_by_name(text), *_by_place(text), *random]):

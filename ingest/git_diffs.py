@@ -71,7 +71,7 @@ def _names(repo: Repository, pairs: dict[str, str]) -> Iterator[tuple[str, list[
         ) as git:
             assert git.stdout
             for sha, lines in _changed_lines(git.stdout, pairs):
-                yield sha, _telling(lines)
+                yield sha, _identifiers(lines)
 
 
 def _changed_lines(patches: IO[bytes], shas: Collection[str]) -> Iterator[tuple[str, list[bytes]]]:
@@ -99,7 +99,7 @@ def _is_change(line: bytes) -> bool:
     return line.startswith((b"+", b"-", b"@@")) and not is_file_name and len(line) < MAX_LINE_BYTES
 
 
-def _telling(lines: Sequence[bytes]) -> list[str]:
+def _identifiers(lines: Sequence[bytes]) -> list[str]:
     names = names_in(redact(b"".join(lines).decode(errors="replace")))
     wordy = [name for name in names if len(name) <= MAX_NAME_LENGTH and not _RANDOM.search(name)]
     # The longer a name, the fewer commits have it.

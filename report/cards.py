@@ -104,7 +104,7 @@ def _incident_card(
     notes = [suspect.guess] if suspect else []
     aside = ""
     if left_open := news.left_open.get(incident.incident_id):
-        names = [f"#{one.incident_id} {label(one)}" for one in left_open]
+        names = [f"#{other.incident_id} {label(other)}" for other in left_open]
         notes.append(f"Open when it stopped: {some(names, 10)}.")
         aside = f", with {some(names, 2)} open"
     return Card(

@@ -74,18 +74,20 @@ def tables(result: Comparison, *, everything: bool = False) -> dict[str, list[Ro
     shown = result.verdicts
     if not everything and len(shown) > FEW:
         groups = groupby(shown, lambda one: one.verdict)
-        shown = [one for outcome, own in groups for one in islice(own, MOST_SHOWN.get(outcome))]
+        shown = [
+            verdict for outcome, own in groups for verdict in islice(own, MOST_SHOWN.get(outcome))
+        ]
     metrics_title = "Metrics"
     if hidden := len(result.verdicts) - len(shown):
         metrics_title += f" ({hidden:,} more in --format json, none a regression)"
     rollup, leading = result.rollup if len(result.rollup) > 1 else [], leading_metrics(result)
     skipped = set(result.skipped)
     found: dict[str, list[Row]] = {
-        "By model and GPU": [_rollup_row(one, leading) for one in rollup],
+        "By model and GPU": [_rollup_row(row, leading) for row in rollup],
         "Failures": list(map(_failure_row, result.failures)),
         "Limits": list(map(_limit_row, result.limits)),
         "Not fixed": [{"Case": name} for name in result.not_fixed],
-        metrics_title: [_verdict_row(one, result.of_gpus) for one in shown],
+        metrics_title: [_verdict_row(verdict, result.of_gpus) for verdict in shown],
         **{_kernels_title(kernel): kernel_rows(kernel.diff) for kernel in result.kernels},
         "Incidents between the two": [
             {
@@ -105,12 +107,12 @@ def tables(result: Comparison, *, everything: bool = False) -> dict[str, list[Ro
         "Only the head ran": [{"Case": name} for name in result.only_head],
         "Config diff": [
             {
-                "Key": one.what,
-                "Base": one.base or "(unset)",
-                "Head": one.head or "(unset)",
-                "Cases": some(one.cases, 2),
+                "Key": difference.what,
+                "Base": difference.base or "(unset)",
+                "Head": difference.head or "(unset)",
+                "Cases": some(difference.cases, 2),
             }
-            for one in result.config
+            for difference in result.config
         ],
         "New events": [
             {"Kind": event.what, "Event": event.head or "", "Cases": some(event.cases, 2)}

@@ -46,7 +46,9 @@ def junit(result: Comparison) -> bytes:
 def _outcome(grounds: set[Ground]) -> tuple[str, str] | None:
     """The tag and message of a case that did not plainly pass."""
     for exit_code, tag in _TAGS.items():
-        if words := [one.words for one in Ground if one in grounds and one.exit_code == exit_code]:
+        if words := [
+            kind.words for kind in Ground if kind in grounds and kind.exit_code == exit_code
+        ]:
             return tag, "; ".join(words)
     for ground in (Ground.ADVISORY, Ground.FAILING_TOO):
         if ground in grounds:

@@ -135,7 +135,7 @@ def _counts(amounts: dict[str, int]) -> list[str]:
 
 
 def _new_regressions(new: list[Incident]) -> list[str]:
-    regressions = [one for one in new if one.kind == Kind.REGRESSION]
+    regressions = [incident for incident in new if incident.kind == Kind.REGRESSION]
     if not regressions:
         return []
     # A tail latency doubles more easily than a throughput halves, so the leading metric decides.

@@ -85,7 +85,7 @@ def other_cases(
         member for member in members if member.lane != searched.lane and member.key not in outliers
     ]
     leading_last = sorted(sharing, key=lambda one: -precedence(one))
-    return list({one.lane: one for one in leading_last}.values())
+    return list({finding.lane: finding for finding in leading_last}.values())
 
 
 def shown_by_others(

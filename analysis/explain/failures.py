@@ -28,7 +28,7 @@ def explain_failure(failure: Failure, good: Runs, run: RunDetails, root: Event |
     if status == Status.INFRA:
         return failure.explained(clues=[*clues, MachineFault(cause=Cause.INFRASTRUCTURE)])
 
-    config = config_diff([one.config for one in contrast.good], [run.config])
+    config = config_diff([earlier.config for earlier in contrast.good], [run.config])
     clues += differences(contrast, config)
     named = {}
     if root and root.kind != "hang":

@@ -67,7 +67,7 @@ class Pairing:
 
 
 def pair_up(good: Profile, bad: Profile) -> Pairing:
-    before, after = ({kernel.name: kernel for kernel in one.kernels} for one in (good, bad))
+    before, after = ({kernel.name: kernel for kernel in side.kernels} for side in (good, bad))
     shared = [name for name in before if name in after]
     scale = _length_ratio([(before[name].calls, after[name].calls) for name in shared])
     pairs = {}
@@ -79,13 +79,13 @@ def pair_up(good: Profile, bad: Profile) -> Pairing:
         length = new.calls / old.calls if is_edge else scale
         times = _own_us(old), _own_us(new) / length
         pairs[name] = KernelPair(name, kernel.category, old.calls, new.calls / length, *times)
-    idle_before, idle_after = ((one.idle_ns - one.lull_ns) / 1000 for one in (good, bad))
+    idle_before, idle_after = ((side.idle_ns - side.lull_ns) / 1000 for side in (good, bad))
     return Pairing(
         pairs=_with_replacements(pairs),
         us_before=sum(pair.us_before for pair in pairs.values()),
         added_us=sum(pair.added_us for pair in pairs.values()),
         shared_calls=min(
-            sum(side[name].calls for name in shared) / sum(one.calls for one in side.values())
+            sum(side[name].calls for name in shared) / sum(kernel.calls for kernel in side.values())
             for side in (before, after)
         ),
         idle_us_before=idle_before,

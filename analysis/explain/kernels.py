@@ -42,8 +42,8 @@ def diff_profiles(good: Sequence[Profiled], bad: Sequence[Profiled]) -> KernelDi
     if not (good and bad):
         return None
     base = good[0].profile
-    main, *other_bad = (pair_up(base, one.profile) for one in bad[: 1 + WITNESSES])
-    other_good = [pair_up(base, one.profile) for one in good[1 : 1 + WITNESSES]]
+    main, *other_bad = (pair_up(base, run.profile) for run in bad[: 1 + WITNESSES])
+    other_good = [pair_up(base, run.profile) for run in good[1 : 1 + WITNESSES]]
     shifts = {name: _shift(pair, main, other_good, other_bad) for name, pair in main.pairs.items()}
     reading, blamed = _read(main, shifts)
     if reading == Reading.NOTHING:

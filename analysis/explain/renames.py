@@ -54,13 +54,13 @@ def began_then(silences: Sequence[Finding], lives: Iterable[Life]) -> list[Life]
 
 def successors(stopped: Sequence[End], begun: Sequence[End]) -> Iterator[Successor]:
     """Pair them off, the most alike first."""
-    shelves = defaultdict(list)
+    alike = defaultdict(list)
     for new in begun:
-        shelves[_shelf(new)].append(new)
+        alike[_load_and_place(new)].append(new)
     pairs = [
         (unlikeness, old.lane, new.lane)
         for old in stopped
-        for new in shelves[_shelf(old)]
+        for new in alike[_load_and_place(old)]
         if new.lane != old.lane and (unlikeness := _unlikeness(old, new))
     ]
     taken: set[LaneKey] = set()
@@ -70,7 +70,7 @@ def successors(stopped: Sequence[End], begun: Sequence[End]) -> Iterator[Success
             yield Successor(old_lane.case_name, old_lane.gpu, new_lane.case_name)
 
 
-def _shelf(end: End) -> tuple[object, ...]:
+def _load_and_place(end: End) -> tuple[object, ...]:
     return end.lane.gpu, end.lane.branch, end.workload.concurrency
 
 

@@ -91,12 +91,12 @@ def _tell_all(alike: Sequence[AnyClue]) -> Iterator[str]:
         case kinds.EngineChoice():
             yield f"The engine chose differently: {changes}."
         case kinds.NamedSetting():
-            named = [f"{one.name}={clip(one.value, 60)}" for one in all_of(kinds.NamedSetting)]
+            named = [f"{clue.name}={clip(clue.value, 60)}" for clue in all_of(kinds.NamedSetting)]
             yield f"The message points to {some(named, 2)} in the config."
         case kinds.OverCapacity():
             limits = [
                 f"{one.name} {one.wanted} is above capacity {one.capacity}"
-                for one in sorted(all_of(kinds.OverCapacity), key=lambda one: one.wanted)
+                for one in sorted(all_of(kinds.OverCapacity), key=lambda clue: clue.wanted)
             ]
             yield f"The server waits for a queue that cannot fill: {some(limits, 4)}."
         case kinds.Commonality():

@@ -41,7 +41,9 @@ def compare_sides(
     measured = list(measure(replace(sides, panels=panels)))
     paired = [series for series, _ in measured if series.place in sides.on_base]
     regular = {
-        one for one in sides.regular if _matches(one, only, settings) and not policies[one].advisory
+        place
+        for place in sides.regular
+        if _matches(place, only, settings) and not policies[place].advisory
     }
     result = Comparison(
         base=sides.base,

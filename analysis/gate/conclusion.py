@@ -76,7 +76,7 @@ _OF_RELATION = {
 
 def remarks(result: Comparison) -> Iterator[Remark]:
     found: list[tuple[Verdict | CaseFailure | BrokenLimit | Unverified, Ground]] = [
-        *((one, Ground.UNVERIFIED) for one in result.unverified),
+        *((case, Ground.UNVERIFIED) for case in result.unverified),
         *(
             (verdict, ground)
             for verdict in result.verdicts

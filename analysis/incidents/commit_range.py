@@ -46,7 +46,9 @@ def commit_range(
 
 
 def _is_comparable(member: Finding, lead: Finding) -> bool:
-    return member.metric == lead.metric or all(recognise(one.metric) for one in (member, lead))
+    return member.metric == lead.metric or all(
+        recognise(finding.metric) for finding in (member, lead)
+    )
 
 
 def _span(finding: Finding, order: CommitOrder) -> range:

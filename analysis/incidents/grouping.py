@@ -170,11 +170,11 @@ def _cases(findings: Sequence[Finding]) -> int:
 
 def _is_like(late: Sequence[Finding], host: Sequence[Finding]) -> bool:
     """Whether findings could be an event's: other series, no clue of their own, no larger move."""
-    series = {(one.lane, one.metric) for one in host}
-    labels = {label for one in host for label in one.labels}
-    if any((one.lane, one.metric) in series for one in late):
+    series = {(finding.lane, finding.metric) for finding in host}
+    labels = {label for finding in host for label in finding.labels}
+    if any((finding.lane, finding.metric) in series for finding in late):
         return False
-    if any(one.labels and labels.isdisjoint(one.labels) for one in late):
+    if any(finding.labels and labels.isdisjoint(finding.labels) for finding in late):
         return False
     return _size(late) <= _size(host)
 

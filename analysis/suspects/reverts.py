@@ -24,17 +24,17 @@ class Reverts:
                 by_name[name].append(commit)
         for revert in sorted(reverts, key=lambda revert: (revert.commit_time, revert.sha)):
             named = [
-                one.sha
+                commit.sha
                 for start in (revert.reverts or "").split()
-                for one in by_name[start[:7]]
-                if one.sha.startswith(start)
+                for commit in by_name[start[:7]]
+                if commit.sha.startswith(start)
             ]
             # A subject may have been used before, and again for a second try.
             alike = [
-                one.sha
+                commit.sha
                 for name in _quoted(revert)
-                for one in by_name[name]
-                if one.commit_time <= revert.commit_time and one is not revert
+                for commit in by_name[name]
+                if commit.commit_time <= revert.commit_time and commit is not revert
             ]
             for sha in named or alike[-1:]:
                 self._reverts[sha].append(revert.sha)

@@ -46,7 +46,7 @@ def two_gpus() -> Comparison:
     likeliest = max(pairs, key=pairs.__getitem__, default=(gpus[0], gpus[1]))
     at, left, right = st.columns([2, 1, 1])
     with at:
-        newest = next((one for one in both if not one.pr), both[0])
+        newest = next((recent for recent in both if not recent.pr), both[0])
         commit = commits.choose("Commit", "commit", both, newest.commit_sha)
     with left:
         base = url_state.choice("Base GPU", "base_gpu", gpus, likeliest[0])

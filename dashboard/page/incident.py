@@ -73,7 +73,9 @@ def show_evidence(detail: Detail) -> None:
         st.code(detail.aliases, language=None, wrap_lines=True)
     if detail.left_open:
         widgets.heading("Open when it stopped")
-        markup.show("incidents.html", "cards", [cards.card(one, now()) for one in detail.left_open])
+        markup.show(
+            "incidents.html", "cards", [cards.card(other, now()) for other in detail.left_open]
+        )
     if detail.kernels:
         widgets.kernels("Kernels", kernel_caption(detail.kernels), detail.kernels)
     if pair := timed_pair(detail):
@@ -139,9 +141,9 @@ with left:
         markup.show("incidents.html", "name", incident.incident_id)
     names = {
         str(
-            one.incident_id
-        ): f"{one.incident_id}: {label(one)}, {one.state}, {one_line(where(one))}"
-        for one in [*listed, incident]
+            other.incident_id
+        ): f"{other.incident_id}: {label(other)}, {other.state}, {one_line(where(other))}"
+        for other in [*listed, incident]
     }
     with picker:
         url_state.choice(

@@ -23,12 +23,12 @@ CHART_WIDTH = 330
 LATELY = timedelta(days=14)
 CURRENT = "Current"
 FILTERS: dict[str, Callable[[Incident], bool]] = {
-    "Unmarked": lambda one: one.is_open and one.triage == Triage.NEW,
-    "Acknowledged": lambda one: one.triage == Triage.ACKNOWLEDGED,
-    "Expected": lambda one: one.triage == Triage.EXPECTED,
-    "Noise": lambda one: one.triage == Triage.NOISE,
-    "Recovered": lambda one: one.state == State.RECOVERED,
-    "All": lambda one: True,
+    "Unmarked": lambda incident: incident.is_open and incident.triage == Triage.NEW,
+    "Acknowledged": lambda incident: incident.triage == Triage.ACKNOWLEDGED,
+    "Expected": lambda incident: incident.triage == Triage.EXPECTED,
+    "Noise": lambda incident: incident.triage == Triage.NOISE,
+    "Recovered": lambda incident: incident.state == State.RECOVERED,
+    "All": lambda incident: True,
 }
 
 
@@ -40,7 +40,7 @@ def sections(shown: str) -> dict[str, list[Incident]]:
         Heading.WAITING.capitalize(): today[Heading.WAITING],
         Heading.STOPPED.capitalize(): today[Heading.STOPPED],
         "Recovered or improved in the last two weeks": [
-            one for one in listed if one.incident_id in lately and not one.is_open
+            other for other in listed if other.incident_id in lately and not other.is_open
         ],
     }
 
@@ -53,12 +53,12 @@ def show_incidents(found: dict[str, list[Incident]]) -> None:
     def card(incident: Incident) -> cards.IncidentCard:
         trend = trends.get(subject_of(incident.lead)) if incident in pictured else None
         guess = guesses.get(incident.incident_id) if incident.is_open else None
-        stopped = [one for one in listed if one.stopped_with == incident.incident_id]
+        stopped = [other for other in listed if other.stopped_with == incident.incident_id]
         return replace(
             cards.card(incident, as_of),
             guess=guess.guess if guess else None,
             picture=chart.draw(trend, incident.lead, newest, CHART_WIDTH) if trend else None,
-            stopped=[cards.card(one, as_of) for one in stopped if one.is_open],
+            stopped=[cards.card(other, as_of) for other in stopped if other.is_open],
         )
 
     for title, section in found.items():
@@ -77,7 +77,7 @@ listed = scope.narrow(db, incidents.all_incidents(db))
 lately = {one.incident_id for one in incidents.current_incidents(db, newest - LATELY)}
 breaches = status.breaches(db, settings, lanes)
 fleet = load_fleet(db, settings, lanes, newest, as_of) if lanes else None
-parts = morning([one for one in listed if one.is_open])
+parts = morning([other for other in listed if other.is_open])
 today = {heading: [one for one, _ in parts.get(heading, ())] for heading in Heading}
 healthy = {key for key in health if health[key] == "ok"} - {breach.lane for breach in breaches}
 

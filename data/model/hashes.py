@@ -33,7 +33,7 @@ def full_hashes(commits: Collection[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     longest: list[str] = []
     for commit in hashes:
-        longer = [one for one in longest[-2:] if one.startswith(commit)]
+        longer = [sha for sha in longest[-2:] if sha.startswith(commit)]
         if len(longer) == 1 and abbreviates(commit, longer[0]):
             found[commit] = longer[0]
         elif not longer:

@@ -54,8 +54,8 @@ class _Point:
     name: str
 
     @property
-    def speaker(self) -> Arrival:
-        return _speaker(self.arrivals)
+    def representative(self) -> Arrival:
+        return _representative(self.arrivals)
 
 
 def alias(name: str, aliases: Mapping[str, str]) -> str:
@@ -104,7 +104,7 @@ def name_cases(
     _keep_names(points, side_by_side, held)
     kin = defaultdict(list)
     for point in points:
-        kin[point.speaker.given_case].append(point)
+        kin[point.representative.given_case].append(point)
     names: dict[Arrival, Name] = {}
     for given, namesakes in kin.items():
         names |= _with_families(namesakes, set() if given else defining)
@@ -147,11 +147,11 @@ def _keep_names(
         point: runs[point].most_common(1)[0][0]
         for point in sorted(runs, key=lambda point: -runs[point].total())
         # Cases that turn out to be one workload go back to their given name.
-        if len(runs[point]) == 1 or point.splitting or not point.speaker.given_case
+        if len(runs[point]) == 1 or point.splitting or not point.representative.given_case
     }
     busy: dict[str, set[int]] = defaultdict(set)
     for point in dict.fromkeys([*claims, *points]):
-        traits = point.speaker.traits.every
+        traits = point.representative.traits.every
         spelt_out = [
             point.name,
             *(_word(key, traits[key]) for key in point.splitting if key in traits),
@@ -168,14 +168,16 @@ def _with_families(points: Sequence[_Point], defining: set[str]) -> dict[Arrival
     for point in points:
         tolerances |= point.splitting
     unloaded = {key: tolerance for key, tolerance in tolerances.items() if key not in LOAD}
-    by_speaker = {point.speaker: point for point in points}
-    given = points[0].speaker.given_case
+    by_representative = {point.representative: point for point in points}
+    given = points[0].representative.given_case
     in_sweep = bool(given) and any(point.name != given for point in points)
     names = {
-        arrival: Name(by_speaker[speaker].name, by_speaker[family[0]].name, in_sweep)
-        for family in cluster(list(by_speaker), unloaded, _every)
-        for speaker in family
-        for arrival in by_speaker[speaker].arrivals
+        arrival: Name(
+            by_representative[representative].name, by_representative[family[0]].name, in_sweep
+        )
+        for family in cluster(list(by_representative), unloaded, _every)
+        for representative in family
+        for arrival in by_representative[representative].arrivals
     }
     # What states nothing but the name means the workload that has kept that name.
     if plain := next((name for name in names.values() if name.case == given), None):
@@ -191,7 +193,7 @@ def _every(arrival: Arrival) -> Mapping[str, str]:
     return arrival.traits.every
 
 
-def _speaker(group: Sequence[Arrival]) -> Arrival:
+def _representative(group: Sequence[Arrival]) -> Arrival:
     """The one whose title names the group."""
     return min(group, key=lambda one: (not one.ran_well, not one.traits.title))
 
@@ -200,12 +202,12 @@ def _points(group: list[Arrival], splitting: Mapping[str, float]) -> list[_Point
     """Divide a group into its workloads, each with a name made of its traits."""
     given = group[0].given_case
     if not splitting:
-        return [_Point(group, splitting, given or _speaker(group).traits.title)]
+        return [_Point(group, splitting, given or _representative(group).traits.title)]
     parts = cluster(group, splitting, _every)
-    titles = Counter(_speaker(part).traits.title for part in parts)
+    titles = Counter(_representative(part).traits.title for part in parts)
     points = []
     for part in parts:
-        traits = _speaker(part).traits
+        traits = _representative(part).traits
         words = [given, traits.title]
         if not traits.title or titles[traits.title] > 1:
             untold = [key for key in splitting if key not in traits.defining] or splitting
@@ -267,7 +269,7 @@ def _from_the_start(
     """
     began: dict[Arrival, datetime] = {}
     for part in cluster(group, splitting, _every):
-        began |= dict.fromkeys(part, _speaker(part).first_run)
+        began |= dict.fromkeys(part, _representative(part).first_run)
 
     def counts(arrival: Arrival, start: datetime) -> bool:
         is_first = start <= began[arrival] and arrival.first_run - began[arrival] < LONGEST_JOB
@@ -280,6 +282,8 @@ def _from_the_start(
 
 
 def _gaps(parts: Sequence[Sequence[Arrival]], key: str) -> list[float]:
-    texts = [next(filter(None, (one.traits.every.get(key) for one in part)), "") for part in parts]
+    texts = [
+        next(filter(None, (member.traits.every.get(key) for member in part)), "") for part in parts
+    ]
     texts.sort(key=log_figure)
     return [distance(one, other) for one, other in pairwise(texts)]

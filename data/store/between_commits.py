@@ -44,7 +44,9 @@ def incidents_between(
         base.branch,
         *sorted([base.rank, *head_ranks]),
     )
-    rows = [row for row in rows if places is None or any(one in places for one in row["places"])]
+    rows = [
+        row for row in rows if places is None or any(place in places for place in row["places"])
+    ]
     fallen = {series for row in rows for series in row["fallen"] or ()}
     return msgspec.convert(rows, list[Between]), fallen if base.rank < head_ranks[0] else set()
 

@@ -115,7 +115,7 @@ def lanes_among(
     query = "SELECT lane, model FROM chosen JOIN stored.current_case USING (case_name, gpu)"
     models = dict(db.execute(query).fetchall())
     return [
-        Lane(keys[lane], models.get(lane), *(one[part] for one in columns), values=own)  # type: ignore[misc]
+        Lane(keys[lane], models.get(lane), *(array[part] for array in columns), values=own)  # type: ignore[misc]
         for (lane, part), own in zip(present.items(), values, strict=True)
     ]
 
@@ -170,7 +170,7 @@ def _table(db: Database, run_ids: Integers, names: list[str]) -> Floats:
         FROM stored.measurement {"SEMI JOIN asked_runs USING (run_id)" if is_few else ""}
         WHERE run_id BETWEEN {first} AND {last} AND number >= 0""")
     for batch in measured.to_arrow_reader(ROWS_AT_ONCE):
-        run, number, value = (one.to_numpy() for one in batch.columns)
+        run, number, value = (array.to_numpy() for array in batch.columns)
         table.reshape(-1)[number.astype(np.int64) * (count + 1) + places[run]] = value
     db.unregister("asked_runs")
     return table[:, :count]

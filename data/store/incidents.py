@@ -78,7 +78,7 @@ def merged_ids(db: Database) -> dict[int, int]:
 def save_findings(db: Database, findings: Sequence[Finding], merged: Mapping[int, int]) -> None:
     first_new = next_incident_id(db)
     ids = {finding.filing.incident_id or 0 for finding in findings}
-    new_ids = sorted(one for one in ids if one >= first_new)
+    new_ids = sorted(number for number in ids if number >= first_new)
     insert(
         db,
         "stored.incident_id",

@@ -48,7 +48,7 @@ def find_base(db: Database, name: str, head: str, lineage: Sequence[str] = ()) -
     `lineage` is the base commit or fork point with its ancestors, if git gave them.
     """
     if is_branch(db, name):
-        ancestors = [one for one in lineage or commits.ancestors(db, head) if one != head]
+        ancestors = [sha for sha in lineage or commits.ancestors(db, head) if sha != head]
         found = _first_that_ran(db, name, ancestors)
         if not (found or lineage):
             found = _newest_before(db, name, head)

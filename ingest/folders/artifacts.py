@@ -25,5 +25,7 @@ def _warm_ups(root: Path) -> list[object]:
         phases = dig(json.loads(read_text(manifest, MIB)), "phases") if manifest.exists() else []
     except ValueError:
         phases = []
-    named = [dig(one, "phase_name") for one in phases or () if dig(one, "phase_kind") == "warmup"]
+    named = [
+        dig(phase, "phase_name") for phase in phases or () if dig(phase, "phase_kind") == "warmup"
+    ]
     return ["warmup", *named]

@@ -36,7 +36,7 @@ from ingest.folders.jobs import jobs_in
 from ingest.folders.merge_facts import Lacking, complete
 from ingest.folders.origins import key_of, origin_of
 from ingest.identity.log_checksums import marks_of
-from ingest.identity.saved_twice import merge_twins
+from ingest.identity.saved_twice import merge_copies
 from ingest.logs.events import Attempt, LogSummary, read_logs
 from ingest.logs.rules import Rules, load_rules
 from ingest.packages import read_packages
@@ -138,7 +138,9 @@ def _runs(
     job: Sequence[Folder], facts: Facts, options: Options, loaded: Loaded
 ) -> tuple[dict[Folder, list[Run]], Run | None]:
     """The runs of each folder of a job, and the job's standby if it has both results and logs."""
-    found = _without_twins([entry for folder in job for entry in _found_in(folder, facts, options)])
+    found = _with_copies_marked(
+        [entry for folder in job for entry in _found_in(folder, facts, options)]
+    )
     configs = []
     for entry in found:
         with blaming(entry.origin.source):
@@ -199,8 +201,8 @@ def _found_in(folder: Folder, facts: Facts, options: Options) -> list[_Found]:
     ]
 
 
-def _without_twins(found: Sequence[_Found]) -> list[_Found]:
-    merged = merge_twins([entry.result for entry in found])
+def _with_copies_marked(found: Sequence[_Found]) -> list[_Found]:
+    merged = merge_copies([entry.result for entry in found])
     return [
         replace(entry, result=result) if result else replace(entry, role=Role.COPY)
         for entry, result in zip(found, merged, strict=True)

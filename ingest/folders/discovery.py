@@ -116,8 +116,8 @@ def _run_folder(folder: Path, root: Path) -> Path:
 
     A folder named for profiles is read with the one that it lies in.
     """
-    below = (one for one in (folder, *folder.parents) if root in one.parents)
-    return next((one.parent for one in below if _PROFILES_NAME.search(one.name)), folder)
+    below = (parent for parent in (folder, *folder.parents) if root in parent.parents)
+    return next((path.parent for path in below if _PROFILES_NAME.search(path.name)), folder)
 
 
 def _walk(root: Path, found: Found) -> Iterator[Path]:

@@ -33,7 +33,7 @@ def find_twins(results: Sequence[Result]) -> dict[int, int]:
     return twins
 
 
-def merge_twins(results: Sequence[Result]) -> list[Result | None]:
+def merge_copies(results: Sequence[Result]) -> list[Result | None]:
     """Merge the results that were saved twice.
 
     None in place of each copy, whose twin gains what only the copy says.
@@ -57,7 +57,7 @@ def without_second_copies(runs: Sequence[Run]) -> list[Run]:
     for places in by_commit.values():
         if any(runs[index].result.is_copy for index in places):
             named = [replace(runs[index].result, facts=runs[index].facts) for index in places]
-            for index, merged in zip(places, merge_twins(named), strict=True):
+            for index, merged in zip(places, merge_copies(named), strict=True):
                 run = runs[index]
                 result = replace(merged, facts=run.result.facts) if merged else run.result
                 kept[index] = replace(run, result=result, role=run.role if merged else Role.COPY)

@@ -227,7 +227,9 @@ class Errors:
         if self._is_dying:
             self._end_try()
         if death := self._death:
-            death.errors = [one for one in self.by_signature.values() if one.fate < Fate.OUTLIVED]
+            death.errors = [
+                error for error in self.by_signature.values() if error.fate < Fate.OUTLIVED
+            ]
             death.was_restarted = was_restarted
             if death.errors and len(self.deaths) < MAX_ERRORS:
                 self.deaths.append(death)

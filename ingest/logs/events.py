@@ -79,8 +79,10 @@ def _share(
     shared_by: dict[Attempt, list[SharedLog]] = {attempt: [] for attempt in attempts}
     for path, log in logs.items():
         windows = {
-            one: window(one.counts, None if one.source == path else logs.get(one.source))
-            for one in sharers[path]
+            attempt: window(
+                attempt.counts, None if attempt.source == path else logs.get(attempt.source)
+            )
+            for attempt in sharers[path]
         }
         shared = SharedLog(log, windows, in_order=in_order)
         for attempt in windows:

@@ -71,4 +71,4 @@ def merge(configs: Sequence[Config]) -> Config:
 
 
 def _joined(values: Sequence[str]) -> str:
-    return ", ".join(sorted({one for value in values for one in value.split(", ")})[:MAX_SEVERAL])
+    return ", ".join(sorted({item for value in values for item in value.split(", ")})[:MAX_SEVERAL])

@@ -169,7 +169,10 @@ class SharedLog:
             return others + self._running_at(death, finished)
         if not death.seems_under_load:
             return others
-        if self.log.results == len(self.attempts) and len({one.source for one in finished}) == 1:
+        if (
+            self.log.results == len(self.attempts)
+            and len({attempt.source for attempt in finished}) == 1
+        ):
             # The log that tells of the death printed the results too, in order.
             return others + self.attempts[death.results_before :][:1]
         if len(self.attempts) == 1:
@@ -189,15 +192,15 @@ class SharedLog:
         return is_round and not 0 < self.log.tail.count(b'"POST ') <= own
 
     def _share_a_clock(self, death: Death, finished: Sequence[Attempt]) -> bool:
-        if not (death.time and all(one in self.windows for one in finished)):
+        if not (death.time and all(attempt in self.windows for attempt in finished)):
             return False
-        last_end = max(self.windows[one][1] for one in finished)
+        last_end = max(self.windows[attempt][1] for attempt in finished)
         return self.is_lined_up or abs(last_end - death.time) < SAME_CLOCK
 
     def _running_at(self, death: Death, finished: Sequence[Attempt]) -> list[Attempt]:
         # A client ends within seconds of a death, but a script may kill the server as soon.
         margin = SLACK if death.seems_under_load else -SLACK
-        for attempt in sorted(finished, key=lambda one: self.windows[one][1]):
+        for attempt in sorted(finished, key=lambda attempt: self.windows[attempt][1]):
             start, end = self.windows[attempt]
             if death.time and death.time <= end + margin:
                 return [] if death.was_restarted and death.time < start else [attempt]

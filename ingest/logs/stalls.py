@@ -92,7 +92,10 @@ def _was_busy(line: str, earlier: list[str]) -> bool:
     A long step after one with nothing scheduled is an idle server.
     """
     rank = iteration_rank(line)
-    previous = next((one for one in reversed(earlier) if iteration_rank(one) == rank), "")
+    previous = next(
+        (line_before for line_before in reversed(earlier) if iteration_rank(line_before) == rank),
+        "",
+    )
     return all(whole_number(one, "num_scheduled_requests") for one in (previous, line))
 
 

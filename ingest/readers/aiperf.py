@@ -39,7 +39,8 @@ _SETTINGS = {
 def read_json(objects: list[dict[str, Any]], _source: Source) -> list[Result]:
     # Version 0.1 keeps the metrics under `records`.
     exports = [
-        one | one["records"] if isinstance(one.get("records"), dict) else one for one in objects
+        saved | saved["records"] if isinstance(saved.get("records"), dict) else saved
+        for saved in objects
     ]
     return [
         _result(export)

@@ -34,10 +34,10 @@ _BOOKKEEPING = re.compile(
 
 def read_json(objects: list[dict[str, Any]], _source: Source) -> list[Result]:
     records = []
-    for one in objects:
-        hits = dig(one, "hits", "hits")
+    for saved in objects:
+        hits = dig(saved, "hits", "hits")
         inner = [dig(hit, "_source") for hit in hits] if isinstance(hits, list) else []
-        records += inner or [one.get("new_data") or one.get("_source") or one]
+        records += inner or [saved.get("new_data") or saved.get("_source") or saved]
     results = [
         _result(record)
         for record in records

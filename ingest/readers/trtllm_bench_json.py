@@ -22,9 +22,9 @@ _PERCENTILES = {
 
 def read_json(objects: list[dict[str, Any]], _source: Source) -> list[Result]:
     return [
-        _result(one)
-        for one in objects
-        if "performance" in one and one.keys() & {"engine", "world_info"}
+        _result(saved)
+        for saved in objects
+        if "performance" in saved and saved.keys() & {"engine", "world_info"}
     ]
 
 

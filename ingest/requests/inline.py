@@ -56,13 +56,13 @@ def _serving(result: Mapping[str, Any]) -> Timings | None:
 def _guidellm(benchmark: Mapping[str, Any]) -> Timings | None:
     requests = [
         Request(
-            one["time_to_first_token_ms"] / 1000,
-            one["request_latency"],
-            one.get("output_tokens") or 0,
-            one.get("request_start_time") or one.get("start_time"),
+            request["time_to_first_token_ms"] / 1000,
+            request["request_latency"],
+            request.get("output_tokens") or 0,
+            request.get("request_start_time") or request.get("start_time"),
         )
-        for one in benchmark["requests"]["successful"]
-        if one["time_to_first_token_ms"]
+        for request in benchmark["requests"]["successful"]
+        if request["time_to_first_token_ms"]
     ]
     # It can be told to keep only a sample, whose tokens are not the run's.
     completed = benchmark.get("metrics", {}).get("request_totals", {}).get("successful")
@@ -74,7 +74,9 @@ def _guidellm(benchmark: Mapping[str, Any]) -> Timings | None:
 def _genai_bench(result: Mapping[str, Any]) -> Timings | None:
     unit = 0.001 if result.get("_time_unit") == "ms" else 1
     return summarise(
-        Request(unit * one["ttft"], unit * one["e2e_latency"], one["num_output_tokens"] or 0)
-        for one in result["individual_request_metrics"]
-        if one["ttft"] and not one.get("error_code")
+        Request(
+            unit * request["ttft"], unit * request["e2e_latency"], request["num_output_tokens"] or 0
+        )
+        for request in result["individual_request_metrics"]
+        if request["ttft"] and not request.get("error_code")
     )

@@ -108,7 +108,9 @@ def read_side_file(path: Path, completed: Mapping[Path, int | None]) -> dict[Pat
 def _by_result(
     requests: list[Request], completed: Mapping[Path, int | None]
 ) -> dict[Path, list[Request]]:
-    stages = sorted((int(found[1]), one) for one in completed if (found := _STAGE.search(one.name)))
+    stages = sorted(
+        (int(found[1]), request) for request in completed if (found := _STAGE.search(request.name))
+    )
     if not stages:
         return dict.fromkeys(completed, requests)
     # One file has all of inference-perf's stages, which ran one after another.

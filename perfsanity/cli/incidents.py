@@ -52,7 +52,7 @@ def print_status(path: Path, settings: Settings | None = None, team: str | None 
     for sentence in situation.doubts.sentences:
         terminal.say(sentence)
     if beyond:
-        terminal.heading(f"{count(len({one.lane for one in beyond}), 'case')} beyond a limit")
+        terminal.heading(f"{count(len({breach.lane for breach in beyond}), 'case')} beyond a limit")
         for breach in beyond:
             terminal.say(f"   {breach.lane}: {breach.sentence}")
     for heading, listed in morning(still_open).items():

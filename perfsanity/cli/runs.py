@@ -103,7 +103,7 @@ def ingest(
     ingestion.store(path, result, keeps_settings=True, dry_run=dry_run, again=again)
     receipt.tell(result, dry_run=dry_run)
     if dry_run and (lacking := result.loaded.lacking):
-        for line in suggest(lacking[0], [one.resolve() for one in paths], lacking[1]):
+        for line in suggest(lacking[0], [given_path.resolve() for given_path in paths], lacking[1]):
             click.echo(line, err=True)
     if result.errors:
         sys.exit(2)

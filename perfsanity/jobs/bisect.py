@@ -54,14 +54,17 @@ class Search:
                     f"incident {name} has no {which} with a good and a bad commit; "
                     f"`perfsanity show {name}` lists its cases"
                 )
-            asked = [one for one in asked if one.ongoing] or asked
-            durations = bisection.usual_durations(db, [one.lane for one in asked])
+            asked = [finding for finding in asked if finding.ongoing] or asked
+            durations = bisection.usual_durations(db, [finding.lane for finding in asked])
             finding = search.clearest(asked, durations)
             [lane] = history.load_lanes(db, [finding.lane])
             known = search.nightly_range(finding, lane, history.commit_order(db))
             good_runs = list(history.run_details(db, known.good_run_ids).values())
             candidates = repo.first_parents(known.good, known.bad)
-            ranked = {one.sha: one for one in rank_in_clone(db, repo, incident, candidates[:0:-1])}
+            ranked = {
+                suspect.sha: suspect
+                for suspect in rank_in_clone(db, repo, incident, candidates[:0:-1])
+            }
             workload = load_cases(db)[lane.key[:2]].workload
         benchmark = Benchmark(path, settings, repo, lane.key, workload, sweeps.get(lane.key[:2]))
         others = search.other_cases(finding, members, incident.frame.outliers)
@@ -84,7 +87,7 @@ class Search:
         """What to do next, by the stored runs."""
         finding, shas = self.finding, [commit.sha for commit in self.candidates]
         with reading(self.benchmark.path) as db:
-            runs = bisection.runs_at(db, {one.lane for one in [finding, *self.others]}, shas)
+            runs = bisection.runs_at(db, {case.lane for case in [finding, *self.others]}, shas)
             skipped = bisection.untestable(db, finding.lane)
         own, untestable = search.observe(finding, self.shown_at, runs[finding.lane], self.good_runs)
         untestable |= {shas.index(sha) for sha in skipped if sha in shas}

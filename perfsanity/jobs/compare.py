@@ -34,7 +34,7 @@ def gate(
     """Judge a head by its name, with a clone's help if one is given."""
     base, head = branch_name(base), branch_name(head)
     commit, lineage = _ask_git(db, Repository(clone), base, head) if clone else (head, [])
-    to_fix = [one for name in fixes for one in _to_fix(db, name)]
+    to_fix = [finding for name in fixes for finding in _to_fix(db, name)]
     result = compare_commits(db, settings, base, commit, lineage=lineage, only=only, fixes=to_fix)
     result.head_name = head
     return result

@@ -88,7 +88,7 @@ def _editions(
     for recipient in recipients:
         memory = reports.recall(db, recipient.name, recipient.predecessor)
         news = news_for(situations[recipient.scope], memory)
-        ids = tuple(tuple(one.incident_id for one in part) for part in news.sections.values())
+        ids = tuple(tuple(member.incident_id for member in part) for part in news.sections.values())
         # A server without SMTPUTF8 refuses a whole message for one address that needs it.
         is_alone = isinstance(recipient.target, Webhook) or not recipient.name.isascii()
         key = recipient.name if is_alone else (recipient.scope, ids)

@@ -20,8 +20,8 @@ def load_detail(db: Database, settings: Settings, name: str | int) -> Detail:
         key=lambda one: (one.lane != lead.lane, not one.is_open, one.lane, precedence(one.finding)),
     )
     ranked = [
-        replace(one, url=commit_url(settings, one.sha, one.url))
-        for one in suspects.suspects_of(db, incident_id)
+        replace(suspect, url=commit_url(settings, suspect.sha, suspect.url))
+        for suspect in suspects.suspects_of(db, incident_id)
     ]
     listed = {member.finding.metric for member in members if member.lane == lead.lane}
     companions = incidents.supporting_changes(db, lead)

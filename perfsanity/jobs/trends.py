@@ -41,8 +41,8 @@ def load_trends(
 
 def load_notes(db: Database, trends: Sequence[Trend]) -> dict[int, dict[str, Any]]:
     """By run id, what `lookups.run_notes` tells of each run that these trends draw."""
-    run_ids = {mark.run_id for one in trends for mark in (*one.points, *one.failures)}
-    metrics = {one.metric.name for one in trends}
+    run_ids = {mark.run_id for drawn in trends for mark in (*drawn.points, *drawn.failures)}
+    metrics = {drawn.metric.name for drawn in trends}
     return {row["run_id"]: row for row in lookups.run_notes(db, run_ids, metrics)}
 
 

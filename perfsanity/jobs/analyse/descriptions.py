@@ -71,7 +71,7 @@ def _survey(
         for place, member in enumerate(first)
         if (lead := member.finding).state != State.WITHDRAWN and lead.kind != Kind.MISSING
     }
-    sizes = {place: len({one.lane for one in every[place]}) for place in leads}
+    sizes = {place: len({finding.lane for finding in every[place]}) for place in leads}
     broad = [
         place
         for place, lead in leads.items()
@@ -121,7 +121,8 @@ def _witnesses(
     seen = clue_queries.sightings(db, [window for both in pairs.values() for window in both])
     sides = dict(zip(pairs, zip(seen[::2], seen[1::2], strict=True), strict=True))
     runs = {
-        place: [one.last_run for one in before.values()] + [one.first_run for one in after.values()]
+        place: [seen_before.last_run for seen_before in before.values()]
+        + [seen_after.first_run for seen_after in after.values()]
         for place, (before, after) in sides.items()
     }
     configs = clue_queries.settings_of(db, ((runs[place], asked[place][1]) for place in pairs))

@@ -25,8 +25,11 @@ def rank_suspects(db: Database) -> None:
     """Replace the stored suspects of every incident that has a range of commits."""
     ranged = incidents.incidents_with_a_range(db)
     ranker = _Ranker(db, commits.graph(db))
-    ranges = [ranker.between(one, one.last_good_commit, one.first_bad_commit) for one in ranged]
-    diffs = suspects.load_diffs(db, {sha for one in ranges for sha in one.shas})
+    ranges = [
+        ranker.between(incident, incident.last_good_commit, incident.first_bad_commit)
+        for incident in ranged
+    ]
+    diffs = suspects.load_diffs(db, {sha for commit_range in ranges for sha in commit_range.shas})
     rows = []
     for incident, commit_range in zip(ranged, ranges, strict=True):
         ranked = ranker.rank(incident, commit_range.shas, diffs)
@@ -125,7 +128,7 @@ class _Ranker:
     def _undone(
         self, incident: Incident, sha: str, shas: Sequence[str]
     ) -> tuple[Undone, str] | None:
-        if undid := [one for one in self._reverts.undone_by(sha) if one in shas]:
+        if undid := [other for other in self._reverts.undone_by(sha) if other in shas]:
             return Undone.IN_RANGE, undid[0]
         if not (reverts := self._reverts.of(sha)):
             return None

@@ -34,7 +34,7 @@ from ingest.identity.saved_twice import without_second_copies
 from ingest.logs.rules import load_rules
 from perfsanity.jobs.analyse import commit_order, suspect_ranks
 from perfsanity.jobs.analyse.update import Update, updating
-from perfsanity.jobs.load.undated_runs import admit
+from perfsanity.jobs.load.undated_runs import check_order
 from perfsanity.jobs.load.writer import Stored, Writer
 
 # Staged at one time, which bounds DuckDB's memory on a large import.
@@ -157,7 +157,7 @@ def _add(update: Update, result: Ingested, again: Again, *, dry_run: bool) -> tu
         asked = commit_order.ask_git(db, repo, read)
         read, has_changed = asked.runs, has_changed or asked.has_news
         result.notes += asked.notes
-    read, refusal = admit(db, read)
+    read, refusal = check_order(db, read)
     if refusal:
         result.loaded.errors.append(refusal)
     writer = Writer(db, settings.stored_settings(db), again, stored, samples=dry_run)

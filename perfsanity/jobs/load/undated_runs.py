@@ -18,7 +18,7 @@ from data.text import count, short, some
 _ALL = slice(None)
 
 
-def admit(db: Database, runs: Sequence[Run]) -> tuple[list[Run], str | None]:
+def check_order(db: Database, runs: Sequence[Run]) -> tuple[list[Run], str | None]:
     """Doubt the files' times where several commits came together.
 
     Returns the runs, less the files whose commits nothing else puts in order, and the refusal.
