@@ -87,15 +87,19 @@ def _unverified(
             reason = "the head has the very figures of an earlier commit; run it again"
         elif lost := faults.lost_metrics(place, sides, settings):
             reason = f"the head has no {metric_named(lost[0]).label}, which the base has"
-        elif (
-            first
-            and not math.isnan(first.base)
-            and first.needed > serious_size(first.metric.higher_is_better)
-        ):
+        elif first and _could_hide_a_loss(first):
             reason = f"{first.metric.label} is too noisy or too new; repeat the runs"
         else:
             continue
         yield Unverified(*place, reason, policies[place].advisory)
+
+
+def _could_hide_a_loss(series: Measured) -> bool:
+    """Whether a serious loss would not show, or the head shows a loss that may be one."""
+    serious = serious_size(series.metric.higher_is_better)
+    if math.isnan(series.base) or series.doubtful <= serious:
+        return False
+    return series.visible > serious or series.shift.size > series.visible
 
 
 def _place(finding: Finding) -> Place:

@@ -13,7 +13,7 @@ from analysis.gate.history import History, learn, present, typical
 from analysis.model.night_effect import moved_together
 from analysis.model.noise import MIN_POINTS, Noise, drawn_towards, repeat_noise
 from analysis.model.scale import Logs, log_scale
-from analysis.model.shift import Level, Shift, shift
+from analysis.model.shift import REAL, Level, Shift, shift
 from data.model.metrics import Metric
 from data.model.sides import Panel, Place, Sides
 
@@ -49,6 +49,8 @@ class Measured:
     # The sizes from which a shift stands out by itself, and from which it raises doubt.
     needed: float
     doubtful: float
+    # The size from which the nightly analysis would see a change in such runs.
+    visible: float
     # The standard deviation of one run, and how many runs each side is worth.
     run_sd: float
     source: NoiseSource
@@ -159,6 +161,7 @@ def _measure(
         is_sharper = is_repeated and len(base) > 1 and sharper.needed(chance) < step.needed(chance)
         if is_sharper or not history.is_known:
             step, noise, source = sharper, scatter, NoiseSource.REPEATS
+    is_like_a_night = has_history and len(head) >= usual_runs
     against_runs = math.inf if level.blip is not None else at_head.value - _median(base)
     return Measured(
         panel.places[row],
@@ -171,6 +174,7 @@ def _measure(
         least_size=min(step.size, against_runs),
         needed=step.needed(chance),
         doubtful=step.needed(10 * chance),
+        visible=min(step.needed(REAL), history.fits[row].limit if is_like_a_night else math.inf),
         run_sd=noise.sd,
         source=source,
         base_runs=level.level.points,

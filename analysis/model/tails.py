@@ -33,6 +33,7 @@ class Tails:
 
         Beyond the largest few, ratios follow a power law (Hill, "A simple general approach to
         inference about the tail of a distribution", 1975), up to three times the largest size.
+        Its exponent rests on few blips, so this is the prediction limit that allows for its error.
         """
         allowed = chance * self.points
         if len(self.sizes) <= max(allowed, 1):
@@ -40,8 +41,9 @@ class Tails:
         if allowed >= LARGEST / 2:
             return float(np.quantile(self.sizes, 1 - allowed / len(self.sizes)))
         tail = self.sizes[-min(LARGEST, len(self.sizes) // 2 + 1) :]
-        weight = np.mean(tail[1:] - tail[0])
-        return float(min(tail[0] + weight * np.log(len(tail) / allowed), 3 * tail[-1]))
+        excess = tail[1:] - tail[0]
+        beyond = excess.sum() * ((len(tail) / allowed) ** (1 / len(excess)) - 1)
+        return float(min(tail[0] + beyond, 3 * tail[-1]))
 
 
 def chance_of_crowd(count: int, expected: float) -> float:

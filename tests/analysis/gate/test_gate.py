@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from click.testing import CliRunner
 
+from perfsanity.cli import main
 from tests.project import around, at, noisy, sha
 from tests.samples import READY, jit_miss, livelock
 
@@ -237,3 +239,23 @@ def test_a_head_that_has_the_very_figures_of_an_earlier_commit_does_not_pass(pro
 
     [unverified] = compare(project, "main", "#5", code=3)["unverified"]
     assert "very figures of an earlier commit" in unverified["reason"]
+
+
+def test_a_noisy_case_passes_only_if_the_night_could_see_a_serious_loss_in_it(project):
+    project.series(noisy(1000, 12, 0.07), "noisy")
+    project.series(noisy(1000, 12, 0.3), "blind")
+    project.series(noisy(1000, 12), "quiet")
+    for commit, case, value in (("aaaaaa1", "noisy", 1000), ("aaaaaa2", "noisy", 700)):
+        push(project, value, case, commit)
+        push(project, 1000, "quiet", commit)
+    push(project, 1000, "blind", "aaaaaa3")
+    project.ingest()
+
+    def exit_code(head, case):
+        arguments = ["compare", "main", head, "--only", case]
+        return CliRunner().invoke(main, arguments).exit_code
+
+    assert project.column("SELECT case_name FROM cases WHERE reason LIKE 'too noisy%'") == ["blind"]
+    assert exit_code("aaaaaa1", "noisy") == 0
+    assert exit_code("aaaaaa2", "noisy") in (1, 3)
+    assert exit_code("aaaaaa3", "blind") == 3
