@@ -79,10 +79,11 @@ def _insert(db: Database, batch: Batch, ids: Table) -> None:
         return
     tables = {"new": batch.runs, "new_value": batch.measurements, "new_event": batch.events}
     with bound(db, ids=ids, **tables):
+        # In order, the rows fill whole row groups, which DuckDB need not merge in memory later.
         db.execute(f"""
             INSERT INTO stored.every_run BY NAME
             SELECT ids.run_id, new.* EXCLUDE (run_id, is_copy)
-            FROM new JOIN ids ON new.run_id = new_id;
+            FROM new JOIN ids ON new.run_id = new_id ORDER BY 1;
             INSERT INTO stored.measurement SELECT ids.run_id, metric, value
             FROM new_value JOIN (
                 SELECT ids.*, status FROM ids JOIN new ON new.run_id = new_id
