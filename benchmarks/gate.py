@@ -39,9 +39,9 @@ def judge_last_night(
         sides = values[:, -1:], history[:, :1]
         repeats = np.ones(len(cases))
         panels.append(Panel(CATALOGUE[name], places, numbers, *sides, history, order, repeats))
-    judged = {place: list(nights) for place in places}
+    judged = {place: dict.fromkeys(nights, 0.0) for place in places}
     measured = list(measure(Sides("", "", panels=panels, judged=judged)))
-    return judge(measured, dict.fromkeys(places, Policy(min_change_pct=3.0)))
+    return judge(measured, lambda _: Policy(min_change_pct=3.0))
 
 
 def simulate_gate(trials: int, metrics: int = 1, nights: int = 30, seed: int = 0) -> Rates:

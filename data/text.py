@@ -7,6 +7,11 @@ from datetime import datetime, timedelta
 HASH = re.compile(r"[0-9a-f]{7,64}")
 
 
+def is_hash(commit: str | None) -> bool:
+    """Whether a name is a commit's hash, and no label. Eight digits may well be a date."""
+    return bool(commit and HASH.fullmatch(commit) and not re.fullmatch(r"20\d{6,12}", commit))
+
+
 def short(commit: str | None) -> str:
     """Shorten a hash as git does. A version label stays whole."""
     return commit[:7] if commit and len(commit) > 12 and HASH.fullmatch(commit) else commit or ""

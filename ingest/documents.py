@@ -18,6 +18,7 @@ MAX_YAML_RESULT = 16 * MIB
 MAX_SIDE_FILE = 16 * MIB
 YAML_ENDINGS = (".yaml", ".yml")
 _FILE_AND_KEY = re.compile(r"([^:]*[./][^:]*|[A-Z_]+):(.*)")
+_NAMED_LINE = re.compile(r"(?m)^[ \t]*+(?:export +)?(\w[\w .()/-]{0,80})[=:](.*)")
 # Every scalar stays text, so that `1234e56` is what was written.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
@@ -72,7 +73,7 @@ def parse_yaml(text: str) -> list[Any]:
 
 
 def read_side_file(path: Path) -> Any:
-    """JSON, YAML, lines of `NAME=VALUE`, or else just its text."""
+    """JSON, YAML, lines of `NAME=VALUE` or `Some name: value`, or else just its text."""
     status = path.stat()
     with blaming(path):
         return _read_side_file(path, (status.st_mtime_ns, status.st_ctime_ns, status.st_size))
@@ -88,5 +89,5 @@ def _read_side_file(path: Path, _version: object) -> Any:
             return json.loads(text, parse_float=str)
         except (ValueError, RecursionError) as error:
             raise UserError(f"not valid JSON ({error}); correct it") from error
-    pairs = re.findall(r"""^(?:export +)?([\w.-]+) *[=:] *["']?(.*?)["']?\s*$""", text, re.M)
-    return dict(pairs) or text.strip()
+    pairs = {name.strip(): item.strip().strip("\"'") for name, item in _NAMED_LINE.findall(text)}
+    return pairs or text.strip()

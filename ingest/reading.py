@@ -18,6 +18,7 @@ from ingest.documents import MAX_YAML_RESULT, YAML_ENDINGS, look_up, parse_yaml
 from ingest.files import Grep, Line, TooLarge, blaming, fast_pattern, read_text
 from ingest.folders.facts import make_facts
 from ingest.layouts import Layout
+from ingest.readings import readings_in_result
 from ingest.source import Source, TableStyle
 
 MAX_JSON_VALUES = 20_000_000
@@ -25,7 +26,9 @@ MAX_JSON_KEYS = 7_000_000
 _JSON_ENDINGS = (".json", ".jsonl")
 _TABLE_ENDINGS = (".csv", ".tsv", ".js", ".xlsx", ".parquet")
 _JSON_START = re.compile(r"\s*(\{\s*(\"|\}|$)|\[\s*(\{|\]|$))")
-_RESULT_WORDS = re.compile(r'throughput|tput|latency|ttft|"(benchmarks|commit|metric|model_id)"')
+_RESULT_WORDS = re.compile(
+    r'throughput|tput|latency|ttft|"(benchmarks|commit|metric|model_id|alias)"|_startup_time"'
+)
 _YAML_RESULT_WORDS = re.compile(r"\b(s_test_case_name|output_tokens_per_sec|request_performance):")
 _BETWEEN_DOCUMENTS = re.compile(r"[\s,]*")
 
@@ -88,6 +91,11 @@ def _from_objects(
         raise UserError(
             f"has nothing at {own[0].first_key!r}; if the benchmark finished, correct [[layouts]]"
         )
+    if len(objects) == len(results):
+        results = [
+            replace(result, extras=readings_in_result(saved))
+            for result, saved in zip(results, objects, strict=True)
+        ]
     if not guide.fact_keys:
         return results
     # Where one object holds several results, its facts are those of them all.

@@ -9,7 +9,7 @@ from data.model.findings import Incident
 from data.model.settings import Settings
 from data.model.suspects import Suspect
 from data.text import clip, some
-from report.detail import commit_url, facts, incident_url, label, sign, where
+from report.detail import facts, incident_url, label, sign, suspect_url, where
 from report.limits import Breach
 from report.news import News
 
@@ -116,7 +116,7 @@ def _incident_card(
         where=clip(where(incident), 200),
         summary=clip(incident.summary, 900),
         notes=[clip(note, 500) for note in notes],
-        commit_url=commit_url(settings, suspect.sha, suspect.url) if suspect else None,
+        commit_url=suspect_url(settings, suspect) if suspect else None,
         url=incident_url(settings, incident.incident_id),
         bug_url=incident.bug_url,
         aside=aside,

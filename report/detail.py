@@ -175,6 +175,11 @@ def morning(listed: Sequence[Incident]) -> dict[Heading, list[tuple[Incident, li
     return {heading: part for heading, part in parts.items() if part}
 
 
+def suspect_url(settings: Settings, suspect: Suspect) -> str | None:
+    # The setting is the engine's address.
+    return commit_url(Settings() if suspect.component else settings, suspect.sha, suspect.url)
+
+
 def commit_url(settings: Settings, commit: str, stored: str | None) -> str | None:
     if settings.commit_url:
         return settings.commit_url.replace("{commit}", quote(commit))

@@ -12,7 +12,7 @@ from analysis.explain.hosts import HOST_KEY, host_key
 from analysis.explain.spared import SEPARATES
 from data.model.clues import Aspect, Commonality, SlowHost
 from data.model.enums import Cause
-from data.model.records import INCIDENTAL_KEY, Config
+from data.model.records import Config, is_incidental
 from data.model.witnesses import Witness
 
 # Two cases share something by chance, if one may choose among all settings or all pairs.
@@ -47,7 +47,7 @@ def telling_keys(distinct_values: Mapping[str, int]) -> list[str]:
 
 
 def _is_option(key: str) -> bool:
-    return origin(key) not in ("workload", "result") and not INCIDENTAL_KEY.search(key)
+    return origin(key) not in ("workload", "result") and not is_incidental(key)
 
 
 def commonalities(hit: Sequence[Witness], spared: Sequence[Witness]) -> list[Commonality]:

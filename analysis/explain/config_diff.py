@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from data.model.findings import ConfigChange
-from data.model.records import INCIDENTAL_KEY, Config
+from data.model.records import Config, is_incidental
 
 # An incidental key counts as a knob once it has held one value for this many runs.
 STEADY_RUNS = 4
@@ -87,6 +87,6 @@ def _is_restless(key: str, before: Sequence[Config], after: Sequence[Config]) ->
         for side in (before, after)
         for one, other in pairwise(side)
     )
-    if INCIDENTAL_KEY.search(key) and not _MEASURED.fullmatch(key):
+    if is_incidental(key) and not _MEASURED.fullmatch(key):
         return moves > 0 or len(before) < STEADY_RUNS
     return moves >= 2 or 0 < moves == len(before) + len(after) - 2

@@ -8,6 +8,7 @@ from typing import Generic, Self, TypeVar
 from data.model.enums import Kind
 from data.model.findings import Finding
 from data.model.history import RunDetails
+from data.text import is_hash
 
 Runs = Sequence[RunDetails]
 F_co = TypeVar("F_co", bound=Finding, covariant=True)
@@ -26,6 +27,11 @@ class Contrast(Generic[F_co]):
     @property
     def is_new_commit(self) -> bool:
         return self.finding.good_commit != self.finding.bad_commit
+
+    @property
+    def is_same_code(self) -> bool:
+        """Only a hash shows that. A tag that the clone knows is stored as its hash."""
+        return not self.is_new_commit and is_hash(self.finding.bad_commit)
 
     def only(self, can_show: Callable[[RunDetails], bool]) -> Self:
         """Keep the runs that can show a thing. One without a log says nothing of what logs hold."""

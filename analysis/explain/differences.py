@@ -7,12 +7,16 @@ from functools import lru_cache
 
 from analysis.explain.config_diff import origin, size
 from analysis.explain.contrast import Contrast
+from analysis.explain.hosts import HOST_KEY
 from data.model.clues import EngineChoice, Machine, Setting
 from data.model.enums import Cause
-from data.model.findings import ConfigChange, Finding
+from data.model.findings import Change, ConfigChange, Finding
 from data.model.gpus import gpu_type
-from data.model.records import Config
+from data.model.metrics import is_score
+from data.model.readings import READINGS, reading_at
+from data.model.records import Config, is_incidental
 from data.secrets import is_mark
+from data.text import is_hash
 
 _ENGINE_VERSION = re.compile(r"(?:^|\.)engine_version$")
 _DATED_BUILD = re.compile(r"(?<!\d)20\d\d-?[01]\d-?[0-3]\d")
@@ -28,6 +32,7 @@ _ON_THE_HOT_PATH = re.compile(
     r"torch|triton|flash|nccl|rccl|cuda|cudnn|cublas|cutlass|cute|nvidia|rocm|hip|aiter|driver"
     r"|xformers|deep[-_]?(?:gemm|ep)|kernel|tensorrt|transformers|tokenizers|xgrammar|nixl|ucx"
 )
+_ASKED_KEYS = {f"workload.{reading.asked}" for reading in READINGS.values() if reading.asked}
 # A note, or a bar that results are held to. `long_prefill_token_threshold` is a setting.
 _NOTE = r"(?:note|comment|description|remark|owner|author|label|threshold|tolerance|baseline)s?"
 _NOTE_FILLER = (
@@ -44,7 +49,9 @@ def differences(
     candidates = [
         change
         for change in changes
-        if not (contrast.is_new_commit and _follows_commit(change))
+        if (contrast.is_same_code or not _follows_commit(change))
+        and not _is_a_reading(change, contrast)
+        and not _is_idle_host(change, contrast)
         and not _is_newly_printed(change, old, new)
         and not _is_respelled(change)
         and not _is_inert(change, new)
@@ -64,6 +71,15 @@ def differences(
             yield Setting(name, before, after, keys, cause=Cause.CONFIG)
 
 
+def is_setting(key: str, configs: Sequence[Config]) -> bool:
+    """Whether a key that differs among these configs is a choice, and no fact or machine."""
+    before, after, *_ = dict.fromkeys(config.get(key) for config in configs)
+    change = ConfigChange(key, before, after)
+    if origin(key) in ("chosen", "versions") or is_incidental(key) or _is_about_machine(change):
+        return False
+    return not (_is_respelled(change) or _is_inert(change, configs[0]) or _follows_commit(change))
+
+
 def knob_name(key: str) -> str:
     """A key as its owner would call it. A variable is one knob whichever role it is set for."""
     if origin(key) == "env":
@@ -76,6 +92,23 @@ def _follows_commit(change: ConfigChange) -> bool:
     is_dated = any(_DATED_BUILD.search(text or "") for text in (change.before, change.after))
     is_image = re.search(r"(?i)(?:docker|image|container)$", change.key)
     return bool(_ENGINE_VERSION.search(change.key) or (is_dated and is_image))
+
+
+def _is_a_reading(change: ConfigChange, contrast: Contrast[Finding]) -> bool:
+    """Whether it states a reading or the asked workload, which must account for a change."""
+    if not (isinstance(contrast.finding, Change) and contrast.good):
+        return origin(change.key) == "chosen" and bool(reading_at(change.key))
+    fields = (reading.asked for reading in READINGS.values() if reading.asked)
+    runs = contrast.good[-1], contrast.bad[0]
+    asked = {tuple(_plain(str(getattr(run.asked, name))) for run in runs) for name in fields}
+    is_asked = (_plain(str(change.before)), _plain(str(change.after))) in asked
+    return is_asked or bool(reading_at(change.key)) or change.key in _ASKED_KEYS
+
+
+def _is_idle_host(change: ConfigChange, contrast: Contrast[Finding]) -> bool:
+    """Whether it is a new host, where new code is the likelier cause: of errors and wrong answers."""
+    is_slower = isinstance(contrast.finding, Change) and not is_score(contrast.finding.metric)
+    return bool(HOST_KEY.search(change.key)) and not (is_slower or contrast.is_same_code)
 
 
 def _is_newly_printed(change: ConfigChange, old: Config, new: Config) -> bool:
@@ -91,6 +124,13 @@ def _is_newly_printed(change: ConfigChange, old: Config, new: Config) -> bool:
         lacking = old if change.before is None else new
         return any(key.startswith(f"{option}.") for key in lacking)
     return origin(change.key) in ("server", "result")
+
+
+def was_set_by_user(key: str, config: Config) -> bool:
+    """Whether a key is surely a person's choice, and no default that a program printed."""
+    if origin(key) == "server":
+        return _prints_only_what_was_set(config)
+    return not key.startswith("result.server_info.")
 
 
 def _prints_only_what_was_set(config: Config) -> bool:
@@ -166,4 +206,7 @@ def _is_harmless_size(change: ConfigChange, contrast: Contrast[Finding]) -> bool
 def _is_about_machine(change: ConfigChange) -> bool:
     """Whether a key describes the surroundings. A variable that switches a feature does not."""
     is_switch = {change.before, change.after} <= {None, "0", "1", "true", "false"}
-    return not is_switch and _MACHINE_KEY.search(change.key) is not None
+    is_library = all(
+        is_hash(text) and not str(text).isdecimal() for text in (change.before, change.after)
+    )
+    return is_library or (not is_switch and _MACHINE_KEY.search(change.key) is not None)

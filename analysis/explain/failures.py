@@ -3,19 +3,35 @@
 import re
 from collections.abc import Iterator
 
-from analysis.explain.config_checks import over_capacity
+from msgspec.structs import replace
+
+from analysis.explain.config_checks import check, over_capacity
 from analysis.explain.config_diff import config_diff
 from analysis.explain.contrast import Contrast, Runs
-from analysis.explain.differences import differences, knob_name
-from data.model.clues import AnyClue, LostRequests, MachineFault, NamedSetting, NoError, RootError
+from analysis.explain.differences import differences, knob_name, was_set_by_user
+from data.model.clues import (
+    AnyClue,
+    LostRequests,
+    MachineFault,
+    NamedSetting,
+    NoError,
+    RootError,
+    Setting,
+)
 from data.model.enums import Cause, Status
 from data.model.findings import Failure, Finding
 from data.model.history import RunDetails
-from data.model.records import INCIDENTAL_KEY, TIME_LIMIT, Config, Event
+from data.model.records import TIME_LIMIT, Config, Event, is_incidental
+from data.text import is_hash
 
 
-def explain_failure(failure: Failure, good: Runs, run: RunDetails, root: Event | None) -> Failure:
-    """The failure, with what its first run and the good ones before it show."""
+def explain_failure(
+    failure: Failure, good: Runs, run: RunDetails, root: Event | None, others: Runs = ()
+) -> Failure:
+    """The failure, with what its first run and the good ones before it show.
+
+    `others` are more runs of its case, among which its commit may have worked.
+    """
     contrast, status = Contrast(failure, good, [run]), failure.status
     failure = failure.explained(
         has_logs=run.has_logs,
@@ -29,16 +45,36 @@ def explain_failure(failure: Failure, good: Runs, run: RunDetails, root: Event |
         return failure.explained(clues=[*clues, MachineFault(cause=Cause.INFRASTRUCTURE)])
 
     config = config_diff([earlier.config for earlier in contrast.good], [run.config])
-    clues += differences(contrast, config)
     named = {}
     if root and root.kind != "hang":
         named = {key: run.config[key] for key in named_in(root.text, run.config)}
         settings = dict.fromkeys((knob_name(key), text) for key, text in named.items())
         clues += [NamedSetting(*setting, cause=Cause.CONFIG) for setting in settings]
+    worked = [own for own in (*good, *others) if own.status == Status.OK and _is_twin(own, run)]
+    problems = {problem.key for problem in check(run.config) if problem.severity == "error"}
+    for clue in differences(contrast, config):
+        is_tied = not isinstance(clue, Setting) or any(
+            was_set_by_user(key, run.config)
+            or key in named.keys() | problems
+            or any(own.config.get(key) == clue.before for own in worked)
+            for key in clue.keys
+        )
+        clues.append(clue if is_tied else replace(clue, cause=Cause.UNKNOWN))
+    is_in_doubt = any(isinstance(clue, Setting) and not clue.label for clue in clues)
+    if is_in_doubt:
+        # It may be the option as well as the code.
+        clues = [
+            replace(own, cause=Cause.UNKNOWN) if isinstance(own, RootError) else own
+            for own in clues
+        ]
     # A time limit alone does not show that the server was waiting.
     if status == Status.HUNG and root and root.signature != TIME_LIMIT:
         clues += over_capacity(run.config)
     return failure.explained(clues=clues, config=config, named=named)
+
+
+def _is_twin(other: RunDetails, run: RunDetails) -> bool:
+    return other.commit_sha == run.commit_sha and is_hash(run.commit_sha)
 
 
 def _what_happened(contrast: Contrast[Finding], root: Event | None) -> Iterator[AnyClue]:
@@ -59,7 +95,7 @@ def named_in(message: str, config: Config) -> list[str]:
     keys = [
         key
         for key in config
-        if not INCIDENTAL_KEY.search(key)
+        if not is_incidental(key)
         and "model" not in key
         and not key.startswith(("chosen.", "versions.", "workload."))
     ]

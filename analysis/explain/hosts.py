@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from analysis.explain.nearby_runs import PastRun
 from analysis.model.scale import distance
 from data.model.clues import SlowHost
-from data.model.enums import Cause
-from data.model.findings import Change
+from data.model.enums import Cause, Status
+from data.model.findings import Change, Failure
+from data.model.history import RunDetails
+from data.model.metrics import is_score
 from data.model.records import Config
 
 HOST_KEY = re.compile(
@@ -35,6 +37,22 @@ def slow_host(change: Change, key: str, past: Sequence[PastRun]) -> Iterator[Slo
     runs = [
         (run.config[key], change.progress(run.value) > 1 / 2) for run in near if key in run.config
     ]
+    # A host that only came with it may slow a run, but hardly makes its answers wrong.
+    yield from (
+        clue for clue in blamed_hosts(runs) if clue.is_proven or not is_score(change.metric)
+    )
+
+
+def failing_host(failure: Failure, runs: Sequence[tuple[RunDetails, bool]]) -> Failure:
+    """The failure, with a host that it has kept to. Each run says whether it failed that way."""
+    first = next((run for run, has_failed in runs if has_failed), None)
+    key = host_key(first.config) if first and failure.status != Status.INFRA else None
+    on_hosts = [(run.config[key], is_bad) for run, is_bad in runs if key and key in run.config]
+    return failure.explained(clues=[*failure.explanation.clues, *blamed_hosts(on_hosts)])
+
+
+def blamed_hosts(runs: Sequence[tuple[str, bool]]) -> Iterator[SlowHost]:
+    """The hosts that set the bad runs apart. Each run is its host and whether it was bad."""
     bad = [host for host, is_bad in runs if is_bad]
     hosts = set(bad)
     if not bad or len(bad) < MIN_RUNS_EACH * len(hosts):

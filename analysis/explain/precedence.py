@@ -16,9 +16,8 @@ PRECEDENCE: tuple[type[Clue], ...] = (
     kinds.Rerun,
     kinds.Machine,
     kinds.SameCommit,
-    kinds.PrefixCache,
     kinds.EngineChoice,
-    kinds.Acceptance,
+    kinds.ReadingMoved,
     kinds.Stall,
     kinds.MoreEvents,
     kinds.Kernels,
@@ -27,16 +26,22 @@ PRECEDENCE: tuple[type[Clue], ...] = (
     # These never point anywhere.
     kinds.LostRequests,
     kinds.NoError,
+    kinds.SameLabel,
     kinds.Coincidence,
     kinds.Commonality,
     kinds.Latencies,
     kinds.Successor,
 )
+# Was it the same test, and the same machine? That comes before what the engine did.
+_READINGS_BEFORE = {Cause.WORKLOAD: kinds.Setting, Cause.ENVIRONMENT: kinds.Machine}
 
 
-def rank(clue: Clue) -> tuple[bool, int]:
+def rank(clue: Clue) -> tuple[bool, float]:
     """Lower is stronger."""
-    return clue.cause == Cause.UNKNOWN, PRECEDENCE.index(type(clue))
+    place: float = PRECEDENCE.index(type(clue))
+    if isinstance(clue, kinds.ReadingMoved) and clue.cause in _READINGS_BEFORE:
+        place = PRECEDENCE.index(_READINGS_BEFORE[clue.cause]) - 1 / 2
+    return clue.cause == Cause.UNKNOWN, place
 
 
 def deciding(clues: Iterable[AnyClue]) -> Clue:

@@ -10,15 +10,16 @@ from analysis.model.noise import WINDOW, Noise
 from analysis.model.points import late_reruns, republished
 from analysis.model.scale import distance, median
 from analysis.model.shift import REAL, SURE, Level, shift, wander
-from data.model.clues import Rerun, SameCommit
+from data.model.clues import Rerun, SameCommit, SameLabel
 from data.model.enums import Cause, Status
 from data.model.findings import Change, Failure
 from data.model.history import CommitOrder, Lane, RunDetails
+from data.text import is_hash
 
 
-def same_commit(change: Change) -> Iterator[SameCommit]:
-    if change.good_commit == change.bad_commit:
-        yield SameCommit(cause=Cause.ENVIRONMENT)
+def same_commit(change: Change) -> Iterator[SameCommit | SameLabel]:
+    if (commit := change.bad_commit) and commit == change.good_commit:
+        yield SameCommit(cause=Cause.ENVIRONMENT) if is_hash(commit) else SameLabel(commit)
 
 
 def reruns(change: Change, lane: Lane, order: CommitOrder) -> Iterator[Rerun]:
@@ -50,7 +51,7 @@ def reruns(change: Change, lane: Lane, order: CommitOrder) -> Iterator[Rerun]:
     if change.progress(level) <= 1 / 2:
         if lies_off(change.after):
             yield Rerun(commit, cause=Cause.CODE)
-    elif lies_off(change.before, SURE):
+    elif lies_off(change.before, SURE) and is_hash(commit):
         # One run that lies at neither level is an outlier, which clears nothing.
         is_outlier = lies_off(change.after) and distance(change.after, level) > wander(change.noise)
         if not is_outlier or sum(change.progress(value) > 1 / 2 for value in values[asked]) > 1:
@@ -72,7 +73,8 @@ def failing_too(failure: Failure, lane: Lane, details: Mapping[int, RunDetails])
         run, first_bad = details[run_id], lane.ranks[lane.times == np.datetime64(failure.since)]
         during = failure.since < run.run_time < (failure.recovered_time or datetime.max)
         was_good = rank < first_bad.min() and lane.is_ok[lane.ranks == rank].any()
-        if during and was_good and failed_run(run, good).signature == failure.signature:
+        is_alike = during and was_good and failed_run(run, good).signature == failure.signature
+        if is_alike and is_hash(run.commit_sha):
             clue = Rerun(run.commit_sha, cause=Cause.ENVIRONMENT)
             return failure.explained(clues=[*failure.explanation.clues, clue])
     return failure

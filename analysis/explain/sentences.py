@@ -6,10 +6,12 @@ from itertools import groupby
 from typing import TypeVar
 
 from analysis.explain import kernel_sentences
+from analysis.explain.compared import LOG_EVENTS, SERVER_OPTIONS
 from analysis.explain.precedence import rank
 from data.model import clues as kinds
 from data.model.clues import AnyClue, Aspect, Clue
 from data.model.enums import Cause
+from data.model.findings import Explanation
 from data.model.metrics import metric_named
 from data.model.records import LIVELOCK
 from data.text import clip, count, number, short, some
@@ -37,7 +39,6 @@ _CHOICES = {
     "prefill_cuda_graph_mode": "its CUDA graph mode for prefill",
     "cuda_graph_batch_sizes": "its number of CUDA graphs",
     "kv_cache_dtype": "its KV cache type",
-    "kv_cache_tokens": "its KV cache size in tokens",
     "max_running_requests": "its limit on running requests",
 }
 _COMMONALITIES = {
@@ -60,16 +61,30 @@ def sentences(clues: Sequence[AnyClue]) -> list[str]:
     Clues of one kind share a sentence where they can. The strongest kind comes first.
     """
     ordered = sorted(clues, key=lambda clue: (not isinstance(clue, _FIRST), rank(clue)))
-    return [text for _, alike in groupby(ordered, type) for text in _tell_all(list(alike))]
+    groups = groupby(ordered, lambda clue: (type(clue), clue.cause))
+    return [text for _, alike in groups for text in _tell_all(list(alike))]
 
 
-def no_cause(*, has_logs: bool, has_diff: bool) -> str:
-    """Say where it was looked for, so that nobody takes "unknown" for "nothing changed"."""
-    if has_diff:
-        finding = "nothing in the config diff separates the bad runs from the good"
-    else:
-        finding = f"nothing differs in the {'logs or config' if has_logs else 'config'}"
-    return f"Cause unknown: {finding}{'' if has_logs else ', and no logs came with these runs'}."
+def no_cause(found: Explanation) -> str:
+    """Say what was compared, so that nobody takes "unknown" for "nothing changed"."""
+    parts = some(found.compared, len(found.compared)).replace(" and ", " or ")
+    finding = (
+        f"no difference in the {parts} explains it"
+        if found.config
+        else f"nothing differs in the {parts}"
+    )
+    if not (parts or found.has_logs):
+        return "Cause unknown: no logs came with these runs, and no config to compare."
+    if not parts:
+        return "Cause unknown: the good runs came with no logs or config to compare."
+    if not found.has_logs:
+        return f"Cause unknown: {finding}, and no logs came with these runs."
+    if SERVER_OPTIONS in found.compared:
+        return f"Cause unknown: {finding}."
+    why = (
+        "the log is of an unknown engine." if LOG_EVENTS in found.compared else "a log is missing."
+    )
+    return f"Cause unknown: {finding}. Server options were not compared: " + why
 
 
 def alias(clue: kinds.Successor) -> str:
@@ -84,6 +99,10 @@ def _tell_all(alike: Sequence[AnyClue]) -> Iterator[str]:
 
     changes = some([_went(clue) for clue in all_of(kinds.Difference)])
     match alike[0]:
+        case kinds.Setting(cause=Cause.UNKNOWN):
+            yield f"Options differ too, though nothing ties them to it: {changes}."
+        case kinds.ReadingMoved():
+            yield from _readings(all_of(kinds.ReadingMoved))
         case kinds.Setting():
             yield f"The config changed: {changes}."
         case kinds.Machine():
@@ -136,24 +155,15 @@ def _tell(clue: AnyClue) -> str:
             rest = "other hosts are fine meanwhile" if clue.is_proven else "no earlier run was"
             return f"All {clue.runs:,} runs that show it were on {hosts}, and {rest}."
         case kinds.SameCommit():
-            return "The commit is the same as before, so the code is not the cause."
+            return "The commit is the same as before, so the engine's code is not the cause."
+        case kinds.SameLabel():
+            return f"Both sides are labelled {clue.version}, but their code may differ."
         case kinds.Rerun(cause=Cause.CODE):
             return f"{short(clue.commit)}, run since, is still at the old level."
         case kinds.Rerun():
             return (
                 f"The older commit {short(clue.commit)}, run again since, shows it too: "
                 "the cause is in the environment, not the code."
-            )
-        case kinds.PrefixCache():
-            return (
-                f"The prefix-cache hit rate went from {clue.percent_before:.0f} to "
-                f"{clue.percent_after:.0f} %: put this down to the cache, not to a change in speed."
-            )
-        case kinds.Acceptance():
-            verb = "fell" if clue.after < clue.before else "rose"
-            return (
-                f"The {clue.metric.replace('_', ' ')} of speculative decoding {verb} "
-                f"from {number(clue.before)} to {number(clue.after)}."
             )
         case kinds.Stall():
             return _stall(clue)
@@ -169,6 +179,31 @@ def _tell(clue: AnyClue) -> str:
                 return f"{moved} while median latencies held: only the tail moved."
             return f"{moved} too, so typical requests changed."
     raise NotImplementedError(f"{type(clue).__name__} has no words")
+
+
+def moves(clues: Sequence[kinds.ReadingMoved]) -> str:
+    """Such as "prompt length rose from 1,024 to 2,048 tokens"."""
+    told = []
+    for clue in clues:
+        metric, verb = metric_named(clue.metric), "fell" if clue.after < clue.before else "rose"
+        label = metric.label if metric.label[:2].isupper() else metric.label.lower()
+        figures = f"from {number(clue.before)} to {number(clue.after)} {metric.unit}"
+        told.append(f"{label} {verb} {figures}".strip())
+    return some(told)
+
+
+def _readings(clues: Sequence[kinds.ReadingMoved]) -> Iterator[str]:
+    match clues[0].cause:
+        case Cause.WORKLOAD:
+            yield f"It was not the same test: {moves(clues)}."
+            if not any(clue.clears_commits for clue in clues):
+                yield "The engine may have done that, so the commits stay suspects."
+        case Cause.ENVIRONMENT:
+            yield f"The machine was in another state: {moves(clues)}."
+        case Cause.CODE:
+            yield f"The engine's {moves(clues)}."
+        case _:
+            yield f"At the same time, {moves(clues)}."
 
 
 def _events(kind: str) -> str:

@@ -9,6 +9,7 @@ from analysis.model.changes import Step
 from analysis.model.shift import REAL
 from analysis.model.siblings import MIN_TOGETHER
 from analysis.model.tails import Tails, chance_of_crowd
+from data.model.metrics import is_score
 
 # Blips of half its size explain a lone step, unless they would last so long less often than this.
 # They come in bursts, so the bar is far below what independence would need.
@@ -39,7 +40,8 @@ class Corroboration:
 
     def is_lone(self, lane: FittedLane, series: FittedSeries, step: Step) -> bool:
         """Whether a secondary metric moved while the case's others and its siblings stayed flat."""
-        if series is lane.leading[0] or step.shared_size or _moved_too(lane.leading, series, step):
+        is_main = series is lane.leading[0] or is_score(series.metric.name)
+        if is_main or step.shared_size or _moved_too(lane.leading, series, step):
             return False
         others = self._moves[series.is_worse(step)].overlapping(*series.span(step)) - 1
         blips = 0.0 if step.is_confirmed else len(self._lanes) * self._blips(series).chance()

@@ -1,10 +1,11 @@
 """Runs that gave no usable result or lost requests, as findings that last until a good night."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from analysis.explain.failures import explain_failure
+from analysis.explain.hosts import failing_host
 from analysis.explain.reruns import failed_reruns, failing_too
 from analysis.findings.outcomes import (
     RECENT_NIGHTS,
@@ -36,7 +37,8 @@ def find_failures(lane: Lane, details: Mapping[int, RunDetails]) -> list[Failure
     # By signature, the place of the latest finding, and the night on which it was last forgiven.
     latest: dict[str, int] = {}
     forgiven: dict[str, int] = {}
-    for night in judge_nights(without_reruns(lane), details):
+    nights = list(judge_nights(without_reruns(lane), details))
+    for night in nights:
         for failed in [*night.forgiven, *night.failed]:
             signature, time = failed.signature, failed.run.run_time
             since_forgiven = night.number - forgiven.pop(signature, -RECENT_NIGHTS)
@@ -54,15 +56,28 @@ def find_failures(lane: Lane, details: Mapping[int, RunDetails]) -> list[Failure
                 )
             else:
                 latest[signature] = len(found)
-                found.append(_failure(lane, failed, night))
+                found.append(_failure(lane, failed, night, details))
             if failed in night.forgiven and failed.status != Status.INFRA:
                 forgiven[signature] = night.number
         for place in latest.values():
             found[place] = _after(night, found[place])
-    return [failing_too(failure, lane, details) for failure in found]
+    return [
+        failing_host(failing_too(failure, lane, details), _for_and_against(failure, nights))
+        for failure in found
+    ]
 
 
-def _failure(lane: Lane, failed: FailedRun, night: Night) -> Failure:
+def _for_and_against(failure: Failure, nights: Sequence[Night]) -> list[tuple[RunDetails, bool]]:
+    """The good runs near the lane's failures, and those that failed as this one did."""
+    runs = [(run, False) for night in nights for run in night.good]
+    failed = (failed for night in nights for failed in (*night.forgiven, *night.failed))
+    runs += [(own.run, True) for own in failed if own.signature == failure.signature]
+    return sorted(runs, key=lambda pair: pair[0].run_time)
+
+
+def _failure(
+    lane: Lane, failed: FailedRun, night: Night, details: Mapping[int, RunDetails]
+) -> Failure:
     run, good = failed.run, night.good_before
     failure = Failure(
         **lane.key._asdict(),
@@ -74,7 +89,9 @@ def _failure(lane: Lane, failed: FailedRun, night: Night) -> Failure:
         since=run.run_time,
         until=run.run_time,
     )
-    return explain_failure(failure, good, run, failed.root)
+    at_commit = lane.run_ids[lane.ranks == lane.ranks[lane.run_ids == run.run_id][0]].tolist()
+    others = [details[run_id] for run_id in at_commit if run_id in details]
+    return explain_failure(failure, good, run, failed.root, others)
 
 
 def _after(night: Night, failure: Failure) -> Failure:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -17,12 +17,11 @@ from analysis.model.siblings import Sibling, share_steps
 from data.model.enums import Kind, State
 from data.model.findings import Change
 from data.model.history import CommitOrder, Lane
-from data.model.metrics import Metric, headline
+from data.model.judged import judged, keeps_up
+from data.model.metrics import Metric, is_score
 from data.model.series import ChangeRow, SeriesRow
 from data.model.settings import Settings
 from data.text import change_pct
-
-_headline = cache(headline)
 
 
 class Analysed(NamedTuple):
@@ -45,10 +44,9 @@ def analyse(
         corroboration = Corroboration(group)
         for lane in group:
             leading = [series.metric.name for series in lane.leading]
-            found.series.extend(_series_row(own, own.metric.name in leading) for own in lane.every)
+            found.series.extend(_series_row(series, leading) for series in lane.every)
             if any(series.steps for series in lane.every):
-                least_pct = settings.policy(*lane.key[:2]).min_change_pct
-                findings, rows = _judge(lane, corroboration, order, least_pct)
+                findings, rows = _judge(lane, corroboration, order)
                 found.findings.extend(findings)
                 found.changes.extend(rows)
     return found
@@ -63,9 +61,12 @@ def _fit(
     fits = dict(zip(names, fit([points[key][name] for key, name in names]), strict=True))
     leading, alike = {}, defaultdict(list)
     for number, group in enumerate(groups):
-        for key in (lane.key for lane in group):
-            directed = (name for name in points[key] if metrics[name].higher_is_better is not None)
-            leading[key] = _headline(settings.detection.metrics, (*directed,))
+        for lane in group:
+            key, rates = lane.key, lane.values.get("request_throughput", ())
+            present = (metrics[name] for name in points[key])
+            leading[key] = judged(
+                settings, present, is_unsaturated=keeps_up(lane.request_rate, rates)
+            )
             for name in leading[key]:
                 alike[number, name].append((key, name))
     siblings = [[Sibling(points[at[0]][at[1]], fits[at]) for at in own] for own in alike.values()]
@@ -82,18 +83,24 @@ def _fit(
             every[name] = FittedSeries(
                 key, metrics[name], own, found, steps.get((key, name), found.steps)
             )
-        return FittedLane(key, [*every.values()], [every[name] for name in leading[key]])
+        least_pct = settings.policy(*key[:2]).min_change_pct
+        least_pcts = [max(least_pct, margin) for margin in leading[key].values()]
+        return FittedLane(
+            key, [*every.values()], [every[name] for name in leading[key]], least_pcts
+        )
 
     return (list(map(fitted, group)) for group in groups)
 
 
 def _judge(
-    lane: FittedLane, corroboration: Corroboration, order: CommitOrder, least_pct: float
+    lane: FittedLane, corroboration: Corroboration, order: CommitOrder
 ) -> tuple[list[Change], list[ChangeRow]]:
     """A lane's findings, and each of its steps with the finding that it opens, ends or supports."""
     opened: list[tuple[FittedSeries, Step, Change]] = []
     linked: dict[tuple[str, int], Change] = {}
-    for precedence, series in enumerate(lane.leading):
+    for place, (series, least_pct) in enumerate(zip(lane.leading, lane.least_pcts, strict=True)):
+        # Wrong answers are never a side matter.
+        precedence = 0 if is_score(series.metric.name) else place
         is_weak = partial(corroboration.is_weak, lane, series, least_pct)
         for episode in episodes(series, least_pct, is_weak):
             is_lone = corroboration.is_lone(lane, series, episode.step)
@@ -114,7 +121,8 @@ def _judge(
     return [change for _, _, change in opened], rows
 
 
-def _series_row(series: FittedSeries, opens_incidents: bool) -> SeriesRow:
+def _series_row(series: FittedSeries, leading: list[str]) -> SeriesRow:
+    opens_incidents = series.metric.name in leading
     found, (case_name, gpu, branch) = series.fit, series.lane
     sign = -1 if series.metric.higher_is_better else 1
     blips = (sign * found.blips).tolist() if opens_incidents else []
@@ -125,6 +133,7 @@ def _series_row(series: FittedSeries, opens_incidents: bool) -> SeriesRow:
         metric=series.metric.name,
         higher_is_better=series.metric.higher_is_better,
         opens_incidents=opens_incidents,
+        precedence=leading.index(series.metric.name) if opens_incidents else None,
         points=len(series.points),
         noise=found.noise.sd,
         two_level=found.is_two_level,

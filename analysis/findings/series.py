@@ -41,6 +41,8 @@ class FittedLane(Struct, frozen=True, gc=False):
     every: list[FittedSeries]
     # The series that open incidents, in order of precedence.
     leading: list[FittedSeries]
+    # For each of those, the least change that matters, in percent.
+    least_pcts: list[float]
 
     @property
     def directed(self) -> list[FittedSeries]:

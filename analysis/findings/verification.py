@@ -14,7 +14,7 @@ from analysis.model.scale import median
 from data.model.enums import State
 from data.model.findings import Change, Finding
 from data.model.history import DAY, Lane
-from data.model.metrics import headline
+from data.model.judged import is_only_shown
 from data.model.records import SAME_NIGHT
 from data.model.settings import Settings
 from data.text import count, day, number, percent
@@ -58,7 +58,10 @@ def doubt(
         tonight = tonight[int(nights.searchsorted(nights[-1])) :]
     directed = {series.metric.name: series for series in fitted.directed}
     limited = settings.policy(*lane.key[:2]).limits
-    judged = [*headline(settings.detection.metrics, directed), *limited]
+    names = [
+        own.metric.name for own in fitted.leading if not is_only_shown(own.metric.name, settings)
+    ]
+    judged = [*(names or (series.metric.name for series in fitted.leading)), *limited]
     present = []
     for series in (directed[name] for name in judged if name in directed):
         points = series.points

@@ -18,6 +18,7 @@ from analysis.gate.verdicts import judge
 from data.errors import UserError
 from data.model.comparison import Comparison, Unverified, name_of
 from data.model.findings import Finding
+from data.model.judged import is_only_shown
 from data.model.metrics import metric_named
 from data.model.settings import Policy, Settings
 from data.model.sides import Place, Sides
@@ -45,13 +46,19 @@ def compare_sides(
         for place in sides.regular
         if _matches(place, only, settings) and not policies[place].advisory
     }
+
+    def policy_of(series: Measured) -> Policy:
+        policy, name = policies[series.place], series.metric.name
+        least_pct = max(policy.min_change_pct, sides.judged[series.place][name])
+        return Policy(least_pct, advisory=policy.advisory or is_only_shown(name, settings))
+
     result = Comparison(
         base=sides.base,
         head=sides.head,
         of_gpus=sides.of_gpus,
         **asdict(geomeans(paired)),
         rollup=roll_up(paired, sides.models),
-        verdicts=judge(measured, policies, sides.confirmed),
+        verdicts=judge(measured, policy_of, sides.confirmed),
         only_base=_names(only_base),
         only_head=_names(ran - sides.on_base),
         skipped=_names((regular | set(map(_place, fixes))) - ran),
@@ -82,7 +89,8 @@ def _unverified(
     """The cases that both sides ran well, and in which a serious loss could pass unseen."""
     by_series = {(series.place, series.metric.name): series for series in measured}
     for place, judged in sorted(sides.judged.items()):
-        first = by_series.get((place, judged[0])) if judged else None
+        failing = (name for name in judged if not is_only_shown(name, settings))
+        first = by_series.get((place, next(failing, "")))
         if place in copied and sides.base != sides.head:
             reason = "the head has the very figures of an earlier commit; run it again"
         elif lost := faults.lost_metrics(place, sides, settings):

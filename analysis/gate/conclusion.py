@@ -31,6 +31,7 @@ class Ground(Enum):
     BEYOND_LIMIT = FAIL, "beyond a limit"
     NOT_FIXED = FAIL, "not fixed"
     UNSETTLED = CANNOT_TELL, "with a large drop that needs more runs"
+    UNLIKE = CANNOT_TELL, "not like for like"
     INFRA = CANNOT_TELL, "stopped by the infrastructure (run it again)"
     UNMEASURED = CANNOT_TELL, "without a metric that has a limit"
     UNVERIFIED = CANNOT_TELL, "in which a 30 % loss would not show"
@@ -40,6 +41,7 @@ class Ground(Enum):
     FIXED = PASS, "fixed"
     FAILING_TOO = PASS, "failing as on the base"
     RETRIED = PASS, "that needed a second try"
+    SLOW_HOST = PASS, "with a drop that its host is known for"
     BLIP = PASS, "with a lone jump like past blips"
     ADVISORY = PASS, "worse, but only advisory"
     UNJUDGED = PASS, "with a metric too noisy or too new to judge"
@@ -57,6 +59,8 @@ class Remark(NamedTuple):
 _OF_OUTCOME = {
     Outcome.REGRESSION: [Ground.REGRESSED],
     Outcome.UNSETTLED: [Ground.UNSETTLED],
+    Outcome.UNLIKE: [Ground.UNLIKE],
+    Outcome.SLOW_HOST: [Ground.JUDGED, Ground.SLOW_HOST],
     Outcome.BLIP: [Ground.JUDGED, Ground.BLIP],
     Outcome.IMPROVEMENT: [Ground.JUDGED, Ground.IMPROVED],
     Outcome.TOO_NOISY: [Ground.UNJUDGED],
@@ -134,6 +138,8 @@ def _worst(result: Comparison, ground: Ground) -> str:
     worst = next(filter(stands_for, result.verdicts), None)
     if ground.exit_code == PASS or worst is None or worst.change_pct is None:
         return ""
+    if ground == Ground.UNLIKE:
+        return f" ({worst.note})"
     return f" (worst: {metric_named(worst.metric).label} {signed(worst.change_pct)})"
 
 

@@ -23,7 +23,7 @@ from data.model.comparison import BrokenLimit, CaseFailure, Relation
 from data.model.enums import Status
 from data.model.findings import Change, Finding
 from data.model.history import Lane, RunDetails
-from data.model.metrics import headline
+from data.model.judged import is_only_shown, judged
 from data.model.records import MAX_LOST
 from data.model.settings import Policy, Settings
 from data.model.sides import Place, Sides
@@ -147,12 +147,8 @@ def lost_metrics(place: Place, sides: Sides, settings: Settings) -> list[str]:
     """The metrics that the base is judged on, and that the head's good runs lack."""
     lost = _lost(place, sides)
     had = {name for run in sides.base_runs.get(place, ()) for name in run.values}
-    directed = {name for name in had if sides.metrics[name].higher_is_better is not None}
-    return (
-        [name for name in headline(settings.detection.metrics, directed) if name in lost]
-        if lost
-        else []
-    )
+    names = judged(settings, (sides.metrics[name] for name in had)) if lost else ()
+    return [name for name in names if name in lost and not is_only_shown(name, settings)]
 
 
 def _lost(place: Place, sides: Sides) -> set[str]:

@@ -16,6 +16,7 @@ from analysis.model.scale import Logs
 from analysis.model.siblings import MIN_TOGETHER
 from analysis.model.tails import Tails
 from data.model.history import Floats
+from data.model.metrics import is_speed
 from data.model.sides import Panel, Place
 
 # With no history at all. First tokens and high percentiles hang on a few requests: twice as much.
@@ -86,12 +87,13 @@ def typical(noises: Sequence[Noise]) -> Noise:
 
 def without_copies(panels: Sequence[Panel]) -> tuple[list[Panel], set[Place]]:
     """The panels less the points that were published again, and the places whose head is such."""
-    if len(panels) < 2:
+    speeds = [panel for panel in panels if is_speed(panel.metric.name)]
+    if len(speeds) < 2:
         return list(panels), set()
     # For each metric and place, its points and then the head: the oldest first.
     width = max(panel.history.shape[1] for panel in panels)
-    values = np.full((len(panels), len(panels[0].places), width + 1), np.nan)
-    for own, panel in zip(values, panels, strict=True):
+    values = np.full((len(speeds), len(panels[0].places), width + 1), np.nan)
+    for own, panel in zip(values, speeds, strict=True):
         own[:, width - panel.history.shape[1] :] = np.c_[panel.history[:, ::-1], panel.head[:, 0]]
     ordered, is_copy = np.sort(values), np.zeros(values.shape[1:], dtype=bool)
     for row in np.flatnonzero((ordered[..., 1:] == ordered[..., :-1]).any(axis=2).sum(axis=0) > 1):

@@ -12,9 +12,10 @@ import numpy as np
 from analysis.gate.history import History, learn, present, typical
 from analysis.model.night_effect import moved_together
 from analysis.model.noise import MIN_POINTS, Noise, drawn_towards, repeat_noise
+from analysis.model.points import sampling_noise
 from analysis.model.scale import Logs, log_scale
 from analysis.model.shift import REAL, Level, Shift, shift
-from data.model.metrics import Metric
+from data.model.metrics import STDERR, Metric, is_score
 from data.model.sides import Panel, Place, Sides
 
 # The budget, which is divided among the series (Bonferroni). Heavy-tailed noise may fail one
@@ -70,7 +71,8 @@ class _BaseLevel(NamedTuple):
 
 def measure(sides: Sides) -> Iterator[tuple[Measured, bool]]:
     """Each judged series, and whether its family or the whole fleet got worse together."""
-    count = max(sum(map(len, sides.judged.values())), 1)
+    # Noise seldom reaches a wide margin, so those series take none of the budget.
+    count = max(sum(not margin for own in sides.judged.values() for margin in own.values()), 1)
     # One way only, and no series gets more than a tenth of the budget.
     chance = 2 * FALSE_FAILURE / max(count, 10)
     for panel in sides.panels:
@@ -89,12 +91,22 @@ def measure(sides: Sides) -> Iterator[tuple[Measured, bool]]:
         found = []
         for row, both in runs.items():
             level = _base(panel, history, row, present(losses[0][row]), both, sides.base_in_series)
-            found.append(_measure(panel, history, row, level, both, scatters.get(row), chance))
+            least_sd = _sampling_noise(sides, panel.places[row], panel.metric.name)
+            own = _measure(panel, history, row, level, both, scatters.get(row), chance, least_sd)
+            found.append(own)
         scores = np.nan_to_num([series.shift.score for series in found])
         groupings = panel.families[rows], np.zeros(len(rows), dtype=int)
         family, fleet = (moved_together(scores, history.night_share, own) for own in groupings)
         worse = np.where(family, family, fleet) > 0
         yield from zip(found, worse.tolist(), strict=True)
+
+
+def _sampling_noise(sides: Sides, place: Place, name: str) -> float:
+    if not is_score(name):
+        return 0.0
+    runs = [*sides.base_runs.get(place, ()), *sides.head_runs.get(place, ())]
+    rows = [[run.values.get(own, math.nan) for run in runs] for own in (name, name + STDERR)]
+    return sampling_noise(*np.array(rows))
 
 
 def _scatters(runs: Mapping[int, Sequence[Logs]]) -> dict[int, Noise]:
@@ -145,18 +157,20 @@ def _measure(
     runs: Sequence[Logs],
     scatter: Noise | None,
     chance: float,
+    least_sd: float,
 ) -> Measured:
     base, head = runs
     has_history = row in history.fits and math.isfinite(history.fits[row].limit)
     usual_runs = panel.repeats.item(row) if has_history else 1
     sd, freedom = history.noises[row]
+    sd = max(sd, least_sd)
     noise, at_head = Noise(sd * math.sqrt(usual_runs), freedom), Level(_median(head), len(head))
     source = NoiseSource.HISTORY if has_history else NoiseSource.BORROWED
     source = source if history.is_known else NoiseSource.ASSUMED
     step = shift(level.level, at_head, noise)
     # Where every night has repeats, the history shows what they share and cannot average out.
     is_repeated = len(head) > (1 if abs(step.size) >= 3 / 4 * LARGE else usual_runs)
-    if scatter and scatter.freedom > 1:
+    if scatter and scatter.freedom > 1 and scatter.sd >= least_sd:
         sharper = shift(level.level, at_head, scatter)
         is_sharper = is_repeated and len(base) > 1 and sharper.needed(chance) < step.needed(chance)
         if is_sharper or not history.is_known:

@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from analysis.gate.measure import LARGE, Measured, NoiseSource
 from data.model.comparison import Outcome, Verdict
+from data.model.metrics import MARGINS
 from data.model.settings import Policy
 from data.model.sides import Place
 from data.text import change_pct, number
@@ -25,17 +26,21 @@ _NOTES = {
 
 def judge(
     measured: Sequence[tuple[Measured, bool]],
-    policies: Mapping[Place, Policy],
+    policy_of: Callable[[Measured], Policy],
     confirmed: Collection[tuple[Place, str]] = (),
 ) -> list[Verdict]:
     """The verdicts, worst first. `confirmed` are series that fell in a confirmed incident."""
-    large = Counter(series.place for series, _ in measured if _is_about_large(series))
+    large = Counter(
+        series.place
+        for series, _ in measured
+        if series.metric.name not in MARGINS and _is_about_large(series)
+    )
 
     def support(series: Measured, with_others: bool) -> str:
         """What else speaks for a drop, so that it is no blip."""
         if series.is_repeated and _stands_out(series):
             return "the repeats agree"
-        if _is_about_large(series) and large[series.place] > 1:
+        if _is_about_large(series) and large[series.place] > (series.metric.name not in MARGINS):
             return "another metric agrees"
         if not (series.is_steady and series.shift.has_moved(SUSPECT)):
             return ""
@@ -43,7 +48,11 @@ def judge(
             return "an incident confirms it"
         return "other cases agree" if with_others else ""
 
-    verdicts = [_verdict(pair[0], policies[pair[0].place], support(*pair)) for pair in measured]
+    verdicts = [_verdict(pair[0], policy_of(pair[0]), support(*pair)) for pair in measured]
+    return worst_first(verdicts)
+
+
+def worst_first(verdicts: Iterable[Verdict]) -> list[Verdict]:
     order = list(Outcome)
     return sorted(verdicts, key=lambda own: (order.index(own.verdict), -abs(own.change_pct or 0)))
 
@@ -100,7 +109,7 @@ def _outcome(series: Measured, margin: float, *, is_supported: bool) -> Outcome:
             return Outcome.BLIP if is_like_a_blip else Outcome.UNSETTLED
     if -size >= max(up if higher else down, series.needed):
         return Outcome.IMPROVEMENT
-    if series.needed <= LARGE:
+    if series.needed <= max(LARGE, down if higher else up):
         return Outcome.UNCHANGED
     return Outcome.NO_HISTORY if series.source == NoiseSource.ASSUMED else Outcome.TOO_NOISY
 

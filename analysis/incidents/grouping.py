@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from analysis.model.scale import distance
-from data.model.enums import Kind
+from data.model.enums import Cause, Kind
 from data.model.findings import Change, Finding, LaneKey
 from data.model.history import CommitOrder
+from data.model.metrics import is_speed
 
 NO_CLUE = ""
 # Latecomers join an event that hit this many cases, if their run came this soon.
@@ -95,11 +96,17 @@ def _cover(pool: list[Finding], likely: list[Span], widest: list[Span]) -> list[
         for place in within:
             for clue in finding.labels or [NO_CLUE]:
                 covered[place, clue].append(index)
-    # Without logs a finding cannot show a clue from them, so it may join those that do.
+    # A finding that cannot show a clue may join those that do: it has no logs, or it is of a
+    # score or a reading, which stalls and the like do not explain.
     for (place, clue), indexes in covered.items():
-        if any(pool[index].explanation.events for index in indexes) and clue != NO_CLUE:
-            unlit = covered.get((place, NO_CLUE), ())
-            indexes += [index for index in unlit if not pool[index].explanation.has_logs]
+        if clue not in (NO_CLUE, Cause.WORKLOAD):
+            is_from_logs = any(pool[index].explanation.events for index in indexes)
+            indexes += [
+                index
+                for index in covered.get((place, NO_CLUE), ())
+                if not is_speed(pool[index].metric)
+                or (is_from_logs and not pool[index].explanation.has_logs)
+            ]
 
     left = set(range(len(pool)))
 
@@ -173,6 +180,8 @@ def _is_like(late: Sequence[Finding], host: Sequence[Finding]) -> bool:
     series = {(finding.lane, finding.metric) for finding in host}
     labels = {label for finding in host for label in finding.labels}
     if any((finding.lane, finding.metric) in series for finding in late):
+        return False
+    if Cause.WORKLOAD in labels and not all(finding.labels for finding in late):
         return False
     if any(finding.labels and labels.isdisjoint(finding.labels) for finding in late):
         return False

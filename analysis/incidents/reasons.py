@@ -10,14 +10,7 @@ from data.model.enums import Cause
 from data.model.findings import Change, Finding, Frame
 
 # Only some cases of an incident are run again, logged or profiled, so one may speak for the rest.
-_BORROWED = (
-    kinds.Rerun,
-    kinds.PrefixCache,
-    kinds.Acceptance,
-    kinds.Stall,
-    kinds.MoreEvents,
-    kinds.Kernels,
-)
+_BORROWED = (kinds.Rerun, kinds.ReadingMoved, kinds.Stall, kinds.MoreEvents, kinds.Kernels)
 
 
 def reasons(current: Sequence[Finding], frame: Frame) -> tuple[Clue, list[str]]:
@@ -59,8 +52,10 @@ def _is_worth_telling(clue: AnyClue, cause: Cause) -> bool:
     match clue:
         case kinds.Coincidence() | kinds.Latencies(is_tail_only=False):
             return cause == Cause.UNKNOWN
+        case kinds.ReadingMoved(cause=Cause.UNKNOWN) | kinds.SameLabel():
+            return cause == Cause.UNKNOWN
         case kinds.Commonality():
-            return cause != Cause.CONFIG
+            return cause not in (Cause.CONFIG, Cause.WORKLOAD)
     return True
 
 
@@ -81,7 +76,10 @@ def _borrowed(current: Sequence[Finding], own: Sequence[AnyClue]) -> tuple[Findi
 
 
 def _no_cause(lead: Finding, clues: Sequence[AnyClue]) -> Iterator[str]:
-    found = lead.explanation
-    is_told = any(not isinstance(clue, kinds.Commonality | kinds.Latencies) for clue in clues)
-    if isinstance(lead, Change) and not (lead.drift or lead.inherited or is_told):
-        yield sentences.no_cause(has_logs=found.has_logs, has_diff=bool(found.config))
+    hints = kinds.Commonality | kinds.Latencies | kinds.SameLabel
+    is_told = any(not isinstance(clue, hints) for clue in clues)
+    if isinstance(lead, Change) and not (lead.drift or lead.inherited):
+        if not is_told:
+            yield sentences.no_cause(lead.explanation)
+        elif all(isinstance(clue, hints | kinds.ReadingMoved) for clue in clues):
+            yield "Cause unknown."

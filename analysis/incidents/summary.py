@@ -22,9 +22,9 @@ from data.model.findings import (
     Silence,
     is_infra,
 )
-from data.model.metrics import metric_named
+from data.model.metrics import is_score, metric_named
 from data.model.records import SAME_NIGHT
-from data.text import count, day, number, percent, short, some
+from data.text import count, day, is_hash, number, percent, short, some
 
 VERBS = {
     Status.FAILED: "failed",
@@ -48,7 +48,9 @@ def describe(members: Sequence[Member], frame: Frame, *, needs_attention: bool) 
     has_stopped = have_stopped(current)
 
     place = f"on {day(lead.since)}" if is_blameless else _place(frame)
-    sentences = [_headline(told, place, current[0].last_run), *why]
+    if frame.good == frame.bad and frame.bad and not (is_blameless or is_hash(frame.bad)):
+        place = f"on {day(lead.since)}, {place}"
+    sentences = [_headline(told, place, current[0].last_run), *_accuracy(told), *why]
     if state == State.WITHDRAWN:
         sentences.append("Withdrawn: the runs that count now do not bear it out.")
     elif state != State.RECOVERED:
@@ -146,6 +148,14 @@ def _change(lead: Change, place: str, others: str, last_run: datetime) -> str:
     # A level is the median of several runs, so it is not the last one's value.
     today = f"{label} was still{size} {way} in the runs up to {day(last_run)} ({levels})"
     return f"{today}{others}. It {verb} to {number(lead.after)} {place}.{slope}"
+
+
+def _accuracy(told: Sequence[Finding]) -> Iterator[str]:
+    """A score that moved with the lead. Wrong answers must not hide behind a larger slowdown."""
+    scores = (own for own in told if isinstance(own, Change) and is_score(own.metric))
+    if (score := next(scores, None)) and score is not told[0]:
+        verb = "fell" if score.after < score.before else "rose"
+        yield f"{score.metric} {verb} too, from {number(score.before)} to {number(score.level)}."
 
 
 def _joined_later(finding: Finding, lead: Finding) -> bool:

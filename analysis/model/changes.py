@@ -100,7 +100,8 @@ def fit(every: Sequence[Series]) -> list[Fit]:
         logs = log_scale(values.clip(-1e38, 1e38, out=values))
         logs -= medians(logs[:, :: max(logs.shape[1] // (2 * WINDOW), 1)])[:, None]
         flips, earlier = flip_noises(logs), logs[:, -WINDOW - 1 : -1]
-        sds, recent = (np.maximum(noises(part), flips).tolist() for part in (logs, earlier))
+        least = np.maximum(flips, [every[place].least_noise for place in places])
+        sds, recent = (np.maximum(noises(part), least).tolist() for part in (logs, earlier))
         for row, place in enumerate(places):
             noise = Noise(recent[row], max(earlier.shape[1] - 1, 0))
             fits[place] = Fit(

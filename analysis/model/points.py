@@ -9,8 +9,10 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from analysis.model.noise import MIN_POINTS
+from analysis.model.noise import MIN_POINTS, WINDOW
+from analysis.model.scale import median
 from data.model.history import NEVER, Floats, Integers, Lane, Times
+from data.model.metrics import STDERR, is_speed
 
 # Runs of one commit that are further apart than this are reruns, not repeats.
 BACK_TO_BACK = np.timedelta64(90, "m")
@@ -32,6 +34,8 @@ class Series(Struct, frozen=True, gc=False):
     repeats: Floats
     # The first few commits, where several of them ran more than once.
     versions: Sequence[Repeats] = ()
+    # On the log scale. A score is no surer than its sample, however steady it has been.
+    least_noise: float = 0.0
 
 
 class Points(Series, frozen=True, kw_only=True, gc=False):
@@ -76,7 +80,7 @@ class _Layout:
             self._run_ids = self._run_ids[self._starts + self._sizes - 1]
         self._repeats = self._sizes.astype(float)
 
-    def points(self, values: Floats) -> Points:
+    def points(self, values: Floats, least_noise: float = 0.0) -> Points:
         every, values = values, values[self._runs]
         if not isinstance(starts := self._starts, slice):
             ordered = values[np.lexsort((values, self._point_of_run))]
@@ -87,6 +91,7 @@ class _Layout:
             values,
             self._repeats,
             [Repeats(start, points, every[own]) for start, points, own in self._versions],
+            least_noise,
             ranks=self._ranks[starts],
             times=self._times[starts],
             run_ids=self._run_ids,
@@ -120,15 +125,24 @@ def series_of(lane: Lane) -> Iterator[tuple[str, Points]]:
         lacking = np.isnan(values)
         if (pattern := lacking.tobytes()) not in layouts:
             layouts[pattern] = _Layout(lane, counted & ~lacking, is_late)
-        if points := layouts[pattern].points(values):
+        errors = lane.values.get(name + STDERR)
+        least_noise = 0.0 if errors is None else sampling_noise(values, errors)
+        if points := layouts[pattern].points(values, least_noise):
             yield name, points
+
+
+def sampling_noise(scores: Floats, errors: Floats) -> float:
+    """The sampling error of a score at its best level, as a share of that."""
+    known = np.flatnonzero((scores > 0) & (errors > 0))[-WINDOW:]
+    best = known[scores[known] >= median(scores[known])] if len(known) else known
+    return median(errors[best] / scores[best]) if len(best) else 0.0
 
 
 def republished(lane: Lane) -> Mask:
     """Which of a lane's runs are copies of another commit's, and so no new measurement."""
     is_copy = np.zeros(len(lane.ranks), dtype=bool)
-    if len(lane.values) > 1:
-        values = np.array([*lane.values.values()])
+    if len(speeds := [row for name, row in lane.values.items() if is_speed(name)]) > 1:
+        values = np.array(speeds)
         if _repeats_a_pair(values):
             runs = np.flatnonzero(lane.is_ok)
             runs = runs[lane.times[runs].argsort(kind="stable")]

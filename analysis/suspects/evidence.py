@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from analysis.suspects import hints
 from analysis.suspects.hints import Hint
-from data.model.clues import Acceptance, AnyClue, Coincidence, Commonality, Difference
+from data.model.clues import AnyClue, Coincidence, Commonality, Difference, ReadingMoved
 from data.model.commits import names_in
+from data.model.enums import Cause
 from data.model.findings import Explanation
-from data.model.records import INCIDENTAL_KEY
+from data.model.records import is_incidental
 
 
 def from_evidence(shared: Sequence[AnyClue], cases: Sequence[Explanation]) -> Iterator[Hint]:
@@ -19,15 +20,16 @@ def from_evidence(shared: Sequence[AnyClue], cases: Sequence[Explanation]) -> It
     for clue in clues:
         if isinstance(clue, Commonality):
             yield from hints.from_commonality(clue)
-    if any(isinstance(clue, Acceptance) for clue in clues):
-        yield from hints.from_acceptance()
+    readings = (clue for clue in clues if isinstance(clue, ReadingMoved))
+    for name in sorted({clue.metric for clue in readings if clue.cause == Cause.CODE}):
+        yield from hints.from_reading(name)
 
     # An option that the engine only starts to print is no cause, but some commit brought it in.
     differences = [clue for clue in clues if isinstance(clue, Difference)]
     chance = {clue.name for clue in clues if isinstance(clue, Coincidence)}
     blamed = {key for clue in differences if clue.name not in chance for key in clue.keys}
     for change in {change.key: change for case in cases for change in case.config}.values():
-        if change.key in blamed or (names_in(change.key) and not INCIDENTAL_KEY.search(change.key)):
+        if change.key in blamed or (names_in(change.key) and not is_incidental(change.key)):
             yield from hints.from_config(change)
 
     for lines in dict.fromkeys(case.last_lines for case in cases if case.last_lines):

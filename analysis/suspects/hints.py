@@ -153,8 +153,8 @@ def from_commonality(clue: Commonality) -> Iterator[Hint]:
         yield from _topic(HintSource.CASES, topic, 1, f"only cases with {what} were hit")
 
 
-def from_acceptance() -> Iterator[Hint]:
-    return _topic(HintSource.LOG, SPECULATION, 1, f"{SPECULATION} accepts another number of tokens")
+def from_reading(name: str) -> Iterator[Hint]:
+    return _name(HintSource.LOG, name, 1, f"the {name.replace('_', ' ')} moved")
 
 
 def from_config(change: ConfigChange) -> Iterator[Hint]:

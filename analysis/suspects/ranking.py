@@ -175,7 +175,9 @@ def _match(
         }
         # The fewer commits match, the more a match tells.
         rarity = len(live) / (1 + sum(counts for counts, _ in found.values()))
-        for sha, (counts, where) in found.items():
+        # What most of them have is no reason to suspect one.
+        is_common = len(found) > max(len(live) / 2, 1)
+        for sha, (counts, where) in found.items() if not is_common else ():
             odds = 1 + ODDS[hint.source] * hint.strength * counts * rarity
             if hint.source not in best[sha] or odds > best[sha][hint.source].odds:
                 sentence = f"{where}, and {hint.why}."

@@ -7,8 +7,9 @@ import streamlit as st
 from analysis.fleet.trend import Mark
 from dashboard import filters, runs, session, triage_forms, url_state, widgets
 from dashboard.figures import series
-from data.model.metrics import headline, metric_named
-from data.store import incidents, lookups
+from data.model.judged import judged
+from data.model.metrics import metric_named
+from data.store import history, incidents, lookups
 from data.text import day
 from perfsanity.jobs.trends import load_notes, load_trends
 
@@ -49,7 +50,8 @@ keys = [lane.key for lane in lanes]
 
 measured = lookups.series_of(db, keys)
 names = list(dict.fromkeys(row["metric"] for row in measured))
-usual = headline(settings.detection.metrics, names)[:METRICS_AT_FIRST]
+metrics_known = history.metrics(db, settings)
+usual = [*(judged(settings, map(metrics_known.__getitem__, names)) or names)][:METRICS_AT_FIRST]
 with metric_picker:
     metrics = url_state.choices(
         "Metrics", "metric", names, usual, format_func=lambda name: metric_named(name).label

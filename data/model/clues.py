@@ -82,11 +82,11 @@ class Difference(Clue, frozen=True):
 
 
 class Setting(Difference, frozen=True):
-    """Something that a person set."""
+    """Something that a person set or, with no cause, an option that the engine printed."""
 
     @property
-    def label(self) -> str:
-        return self.name
+    def label(self) -> str | None:
+        return None if self.cause == Cause.UNKNOWN else self.name
 
 
 class Machine(Difference, frozen=True):
@@ -112,6 +112,12 @@ class SameCommit(Clue, frozen=True):
     pass
 
 
+class SameLabel(Clue, frozen=True):
+    """Both sides have one version label, which nightly builds of other code may share."""
+
+    version: str
+
+
 class Rerun(Clue, frozen=True):
     """A commit from before, run since. It shows the change too, or it does not."""
 
@@ -122,21 +128,21 @@ class Rerun(Clue, frozen=True):
         return self.cause == Cause.ENVIRONMENT
 
 
-class PrefixCache(Clue, frozen=True):
-    percent_before: float
-    percent_after: float
-
-    @property
-    def label(self) -> str:
-        return "prefix_cache"
-
-
-class Acceptance(Clue, frozen=True):
-    """Speculative decoding accepts another number of tokens in each step."""
+class ReadingMoved(Clue, frozen=True):
+    """A reading that stepped with the change. It has a cause if it moved enough to explain it."""
 
     metric: str
     before: float
     after: float
+    is_beyond_the_engine: bool = False
+
+    @property
+    def label(self) -> str | None:
+        return self.cause if self.cause in (Cause.WORKLOAD, Cause.ENVIRONMENT) else None
+
+    @property
+    def clears_commits(self) -> bool:
+        return self.is_beyond_the_engine and self.cause != Cause.UNKNOWN
 
 
 class Stall(Clue, frozen=True):
@@ -243,9 +249,9 @@ AnyClue = (
     | EngineChoice
     | SlowHost
     | SameCommit
+    | SameLabel
     | Rerun
-    | PrefixCache
-    | Acceptance
+    | ReadingMoved
     | Stall
     | MoreEvents
     | Kernels

@@ -16,6 +16,9 @@ class Outcome(StrEnum):
     REGRESSION = "regression"
     # A large drop that noise does not explain, and that these runs do not prove.
     UNSETTLED = "unsettled"
+    # The head did other work than the base, which accounts for what moved.
+    UNLIKE = "not like for like"
+    SLOW_HOST = "slow host"
     BLIP = "blip"
     IMPROVEMENT = "improvement"
     TOO_NOISY = "too noisy"

@@ -34,9 +34,18 @@ class State(StrEnum):
 class Cause(StrEnum):
     CODE = auto()
     CONFIG = auto()
+    WORKLOAD = auto()
     ENVIRONMENT = auto()
     INFRASTRUCTURE = auto()
     UNKNOWN = auto()
+
+
+class Subject(StrEnum):
+    """What a reading describes."""
+
+    WORKLOAD = auto()
+    MACHINE = auto()
+    ENGINE = auto()
 
 
 class Triage(StrEnum):

@@ -45,6 +45,8 @@ class Explanation(Struct, frozen=True, omit_defaults=True):
     config: list[ConfigChange] = field(default_factory=list)
     # The settings that an error message names.
     named: dict[str, str] = field(default_factory=dict)
+    # What both sides showed, in words.
+    compared: list[str] = field(default_factory=list)
 
     @property
     def kernels(self) -> KernelDiff | None:
@@ -111,7 +113,9 @@ class Finding(Struct, frozen=True, kw_only=True):
     @property
     def labels(self) -> list[str]:
         """What findings with one cause have in common."""
-        return [label for clue in self.explanation.clues if (label := clue.label)]
+        labels = [label for clue in self.explanation.clues if (label := clue.label)]
+        # What another test accounts for shares no cause with what it does not.
+        return [Cause.WORKLOAD] if Cause.WORKLOAD in labels else labels
 
     def recovered(self, commit: str | None, time: datetime) -> Self:
         return replace(self, state=State.RECOVERED, recovered_commit=commit, recovered_time=time)

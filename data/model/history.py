@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from data.model.enums import Status
 from data.model.findings import LaneKey
 from data.model.records import SAME_NIGHT, STATUSES, Config, Event
+from data.model.workload import Workload
 
 Floats = NDArray[np.float64]
 Times = NDArray[np.datetime64]
@@ -59,6 +60,8 @@ class Lane:
     # Requests completed, where the file does not say how many were sent. Otherwise NaN.
     completed: Floats
     values: dict[str, Floats]
+    # The requests that it asks for each second, where it sets a rate.
+    request_rate: float | None = None
 
     @property
     def is_ok(self) -> NDArray[np.bool_]:
@@ -112,6 +115,8 @@ class RunDetails:
     duration_seconds: float | None
     has_logs: bool
     last_lines: str | None
+    # Its workload, without the figures that were only measured.
+    asked: Workload = field(default_factory=Workload)
     config: Config = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
     values: dict[str, float] = field(default_factory=dict)

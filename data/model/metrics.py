@@ -2,12 +2,13 @@
 
 import re
 import tomllib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from data.errors import UserError
+from data.model.readings import READINGS
 
 _FILE = tomllib.loads(Path(__file__).with_name("metrics.toml").read_text(encoding="utf-8"))
 _UNIT_SUFFIX = re.compile(
@@ -19,6 +20,16 @@ TOKEN_RATES = ("output_token_throughput", "total_token_throughput", "throughput"
 # Every benchmark tool gives one of these, and two runs rarely share its value.
 TELLING = (*TOKEN_RATES, "batch_latency_mean")
 STEP_TIMES = ("device_step_time_mean", "device_step_time_median")
+# The metrics that are judged only from a large change on, with that change in percent.
+MARGINS: dict[str, float] = _FILE["margins"] | {
+    name: reading.margin_pct for name, reading in READINGS.items() if reading.margin_pct
+}
+# After a score's name, the metric that holds its sampling error.
+STDERR = "_stderr"
+_SCORE = re.compile(
+    r"(?i)(?<![a-z])(accuracy|acc|exact.match|em|f1|mcc|bleu|chrf|rouge\w+|perplexity|bits.per.byte"
+    r"|pass.?(at|@).?\d+|eval.score|gsm8k|mmlu|gpqa|humaneval|aime)(?![a-z])"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +50,9 @@ def _entries() -> Iterator[tuple[Metric, list[str]]]:
         higher, stand_ins = entry["better"] == "higher", tuple(entry.get("stand_ins", ()))
         metric = Metric(name, entry["label"], entry["unit"], higher, stand_ins)
         yield metric, [name, *entry.get("also", ())]
+    for name, reading in READINGS.items():
+        is_higher = reading.better == "higher" if reading.better else None
+        yield Metric(name, reading.label, reading.unit, is_higher), [name, *reading.also]
     for family, entry in _FILE["latencies"].items():
         for statistic, spellings in _FILE["statistics"].items():
             stand_ins = tuple(
@@ -118,12 +132,13 @@ def convert(label: str, unit: str = "") -> tuple[Metric, float]:
     return metric, factor
 
 
-def headline(wanted: Collection[str], present: Collection[str]) -> list[str]:
-    """The metrics of one case that open incidents, most telling first."""
-    if step_times := [name for name in STEP_TIMES if name in present]:
-        return step_times[:1]
-    nearest = (
-        next((name for name in (one, *metric_named(one).stand_ins) if name in present), None)
-        for one in wanted
-    )
-    return list(dict.fromkeys(filter(None, nearest))) or sorted(present)
+@cache
+def is_score(name: str) -> bool:
+    """Whether a metric says how right the answers were, as opposed to how fast they came."""
+    return _SCORE.search(name) is not None and not recognise(name)
+
+
+@cache
+def is_speed(name: str) -> bool:
+    """Whether a metric is a result of the benchmark, and neither a score nor a reading."""
+    return not (name in READINGS or is_score(name))

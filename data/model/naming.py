@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from data.model.clustering import Arrival, cluster, distance, log_figure
 from data.model.records import LONGEST_JOB
+from data.model.variants import SETTING
 from data.model.workload import ROUGH
 
 # How far a measured figure may vary within one case, as a log ratio. The answers' length and the
@@ -218,6 +219,8 @@ def _points(group: list[Arrival], splitting: Mapping[str, float]) -> list[_Point
 
 def _word(key: str, text: str) -> str:
     text = text.replace(" ", "-")
+    if key.startswith(SETTING):
+        return f"{key.removeprefix(SETTING).rpartition('.')[2]}-{text}"
     if key == "model":
         return text.rstrip("/").rpartition("/")[2]
     return f"{key}-{text}" if text[:1].isalpha() and text != "inf" else f"{key}{text}"

@@ -7,9 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum, auto
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from data.model.enums import Status
+from data.model.readings import reading_at
 from data.model.workload import Traits, Workload
 
 if TYPE_CHECKING:
@@ -24,6 +26,8 @@ STATUSES = tuple(Status)
 UNFINISHED = "log"
 # That of a profile that came with no result.
 PROFILE = "profile"
+# Those that only test accuracy.
+LM_EVAL, SGLANG_EVAL = ACCURACY_TOOLS = "lm-eval", "sglang accuracy"
 # The tools whose files are histories. A row is known by its place, as figures may well recur.
 TABLES = ("table", "github-action-benchmark")
 # Signatures that an explanation puts in its own words.
@@ -41,12 +45,17 @@ LONGEST_JOB = timedelta(hours=20)
 Config = dict[str, str]
 
 # Keys that tell runs apart without being knobs. They are stored, but do not split repeats.
-INCIDENTAL_KEY = re.compile(
+_INCIDENTAL_KEY = re.compile(
     r"(?i)(?:^|[._-])(?:ports?|hosts?|hostname|node(?:list|name)?|addr(?:ess)?|ip|pid|uuid|urls?"
     r"|job_?(?:id|name)?|run(?:_id)?|(?:build|benchmark|request)_id(?:_prefix)?|date|time(?:stamp)?"
     r"|dir|path|pwd|filename|notes?|comments?|visible_devices|random_seed|run_number"
-    r"|build(?:_?(?:number|no))?)$|^chosen\.(?:kv_cache_tokens|max_running_requests)$"
+    r"|build(?:_?(?:number|no))?)$|^chosen\.max_running_requests$"
 )
+
+
+@lru_cache(maxsize=2**14)
+def is_incidental(key: str) -> bool:
+    return bool(_INCIDENTAL_KEY.search(key) or reading_at(key))
 
 
 def now() -> datetime:
@@ -174,6 +183,8 @@ class Result:
     own_metrics: tuple[Metric, ...] = ()
     commit: Commit | None = None
     timings: Timings | None = None
+    # Its readings, and the scores of an accuracy test beside it. It is not known by these.
+    extras: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def status(self) -> Status:

@@ -37,6 +37,8 @@ class SeriesRow(Struct, kw_only=True):
     metric: str
     higher_is_better: bool | None
     opens_incidents: bool
+    # Its place among those of its lane that do.
+    precedence: int | None
     points: int
     noise: float
     two_level: bool

@@ -11,11 +11,14 @@ import msgspec
 from msgspec import Meta, field
 
 from data.errors import UserError
-from data.model.enums import LogRole
+from data.model.enums import LogRole, Subject
 from data.model.gpus import gpu_type
 
 FILE = Path("perfsanity.toml")
 WebAddress = Annotated[str, Meta(pattern="^https?://")]
+
+# Where an archive keeps each fact: `FILE:KEY`, or a `KEY` in the result itself.
+FactPlaces = dict[str, str]
 
 
 class SettingsSection(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -24,23 +27,13 @@ class SettingsSection(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class Detection(SettingsSection, frozen=True):
     min_change_pct: Annotated[float, Meta(gt=0, lt=100)] = 3.0
-    metrics: tuple[str, ...] = ("output_token_throughput", "ttft_p99", "tpot_median")
+    # With none, `data.model.judged` chooses.
+    metrics: tuple[str, ...] = ()
 
 
 class Aliases(SettingsSection, frozen=True):
     cases: dict[str, str] = field(default_factory=dict)
     gpus: dict[str, str] = field(default_factory=dict)
-
-
-class FactPlaces(SettingsSection, frozen=True):
-    """Where an archive keeps each fact: `FILE:KEY`, or a `KEY` in the result itself."""
-
-    commit: str | None = None
-    gpu: str | None = None
-    case: str | None = None
-    branch: str | None = None
-    pr: str | None = None
-    time: str | None = None
 
 
 class MetricSetting(SettingsSection, frozen=True):
@@ -55,6 +48,16 @@ class LogRule(SettingsSection, frozen=True):
     role: LogRole | None = None
     signature: str | None = None
     fatal: bool = False
+    describes: Subject | None = None
+
+    def has(self, group: str) -> bool:
+        return f"<{group}>" in self.pattern
+
+
+class Component(SettingsSection, frozen=True):
+    """A library that is built into the engine."""
+
+    repo: str
 
 
 class Email(SettingsSection, frozen=True):
@@ -108,11 +111,12 @@ class Settings(SettingsSection, frozen=True):
     log_rules: tuple[LogRule, ...] = ()
     email: Email | None = None
     sign_in: SignIn = SignIn()
-    facts: FactPlaces = FactPlaces()
+    facts: FactPlaces = field(default_factory=dict)
     # Their keys are the names of metrics, so `ingest.layouts` checks them.
     layouts: tuple[dict[str, Any], ...] = ()
     cases: tuple[CaseRule, ...] = ()
     teams: dict[str, Team] = field(default_factory=dict)
+    components: dict[str, Component] = field(default_factory=dict)
     # From the database, never the file: for each case of a sweep, the name that the sweep has.
     sweeps: dict[str, str] = field(default_factory=dict)
 
@@ -152,11 +156,12 @@ def _plain(item: Any, key: str = "") -> Any:
 
     A choice among fixed words may be typed in any letter case, as in `security = "TLS"`.
     """
-    if isinstance(item, dict) and key != "aliases":
+    if isinstance(item, dict) and key not in ("aliases", "facts"):
         return {name: _plain(value, name) for name, value in item.items()}
     if isinstance(item, list):
         return list(map(_plain, item))
-    return item.lower() if isinstance(item, str) and key in ("better", "security", "role") else item
+    is_choice = isinstance(item, str) and key in ("better", "security", "role", "describes")
+    return item.lower() if is_choice else item
 
 
 def stated_sections() -> set[str]:

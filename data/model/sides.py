@@ -76,7 +76,8 @@ class Sides:
     metrics: dict[str, Metric] = field(default_factory=dict)
     panels: list[Panel] = field(default_factory=list)
     # The metrics that are judged: those that open incidents, or the nearest that each case has.
-    judged: dict[Place, list[str]] = field(default_factory=dict)
+    # Each has its margin, in percent.
+    judged: dict[Place, dict[str, float]] = field(default_factory=dict)
     models: dict[Place, str | None] = field(default_factory=dict)
     # Oldest first. The base's are its last few, for the places that the head ran.
     base_runs: dict[Place, list[RunDetails]] = field(default_factory=dict)

@@ -17,11 +17,17 @@ class Suspect:
     subject: str
     author: str
     url: str | None
+    # The library that it is a commit of, unless it is the engine's.
+    component: str | None = None
 
     def __str__(self) -> str:
         subject = f" “{self.subject}”" if self.subject else ""
         author = f" by {self.author}" if self.author else ""
-        return f"{short(self.sha)}{subject}{author}"
+        return f"{self.name}{subject}{author}"
+
+    @property
+    def name(self) -> str:
+        return f"{self.component} {short(self.sha)}" if self.component else short(self.sha)
 
     @property
     def guess(self) -> str:

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache
 from typing import Any
 
 import msgspec
@@ -14,7 +13,6 @@ import pyarrow.compute
 from data.model.metrics import Metric
 from data.model.profiles import Profile
 from data.model.records import (
-    INCIDENTAL_KEY,
     PROFILE,
     STANDBYS,
     TABLES,
@@ -23,6 +21,7 @@ from data.model.records import (
     Role,
     Run,
     in_utc,
+    is_incidental,
 )
 from data.model.requests import Timings
 from data.store import Database, cases
@@ -187,6 +186,8 @@ def batch_of(db: Database, runs: Sequence[Run]) -> Batch:
 def _template(run: Run) -> dict[str, Any]:
     result, logged, own, given = run.result, run.logged, run.result.facts.time, run.facts.time
     traces = sorted(run.profile.traces) if run.profile and result.tool == PROFILE else []
+    knobs = {key: text for key, text in run.config.items() if not is_incidental(key)}
+    values = {**logged.values, **result.extras}
     marks = LogMarks(run.log_marks, logged.has_clock)
     return {
         "given_commit": run.facts.commit,
@@ -208,7 +209,7 @@ def _template(run: Run) -> dict[str, Any]:
         "folder_key": run.folder_key,
         # For a run with no values.
         "digest": _hash([run.status, *map(str, traces)]),
-        "knobs_id": _hash({key: text for key, text in run.config.items() if _is_knob(key)}),
+        "knobs_id": _hash(knobs),
         "status": run.status,
         "role": run.role,
         "tool": result.tool,
@@ -217,14 +218,9 @@ def _template(run: Run) -> dict[str, Any]:
         "requests_completed": result.counts.completed,
         "duration_seconds": result.counts.seconds,
         "log_bytes": logged.size,
-        "logged_id": _hash(repr((logged.events, logged.values, logged.last_lines))),
+        "logged_id": _hash(repr((logged.events, values, logged.last_lines))),
         "last_lines": logged.last_lines,
     }
-
-
-@cache
-def _is_knob(key: str) -> bool:
-    return not INCIDENTAL_KEY.search(key)
 
 
 def _hash(content: object) -> int:

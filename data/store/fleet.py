@@ -1,6 +1,5 @@
 """Questions about many cases at once: their nights, their commits and their curves."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
@@ -16,16 +15,13 @@ from data.store import Database, records, select_lanes
 RECENT = 500
 
 
-def noises(db: Database) -> dict[LaneKey, dict[str, float]]:
-    """Each lane's metrics with their noise. Those with no better direction only if all lack one."""
+def first_metrics(db: Database) -> dict[LaneKey, tuple[str, float]]:
+    """Each lane's most telling metric, with its noise."""
     rows = db.execute("""
         SELECT case_name, gpu, branch, metric, noise FROM stored.series
-        QUALIFY higher_is_better IS NOT NULL
-            OR count(higher_is_better) OVER (PARTITION BY case_name, gpu, branch) = 0""")
-    found: dict[LaneKey, dict[str, float]] = defaultdict(dict)
-    for *key, metric, noise in rows.fetchall():
-        found[LaneKey(*key)][metric] = noise
-    return dict(found)
+        QUALIFY row_number() OVER (PARTITION BY case_name, gpu, branch ORDER BY precedence,
+            NOT opens_incidents, NOT ends_with(metric, 'token_throughput'), metric) = 1""")
+    return {LaneKey(*row[:3]): row[3:] for row in rows.fetchall()}
 
 
 def nightly_runs(

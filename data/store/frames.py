@@ -38,7 +38,11 @@ class Frames:
         found: dict[tuple[Metric, bool], dict[int, float]] = defaultdict(dict)
         for run_id, run in enumerate(runs.values(), self._count):
             own = {metric.name: metric for metric in run.result.own_metrics}
-            for name, amount in {**run.logged.values, **run.result.values}.items():
+            for name, amount in {
+                **run.logged.values,
+                **run.result.extras,
+                **run.result.values,
+            }.items():
                 identifies = name in run.result.values and name not in run.result.borrowed
                 found[own.get(name) or metric_named(name), identifies][run_id] = amount
         for key, amounts in found.items():

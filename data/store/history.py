@@ -13,11 +13,18 @@ from data.model.history import NEVER, CommitOrder, Floats, Integers, Lane, RunDe
 from data.model.metrics import Metric, metric_named
 from data.model.records import STATUSES, Config, Event
 from data.model.settings import Settings
+from data.model.workload import FIELDS, ROUGH
 from data.store import Database, amount, column, literal, records, select_lanes
 
 # Metrics are loaded about this many values at a time, since each lane may have few of them.
 VALUES_AT_ONCE = 20_000_000
 ROWS_AT_ONCE = 65_536
+# A figure was asked for unless the traits have it only as measured.
+_ASKED = ", ".join(
+    f"""if(starts_with(coalesce(traits ->> '$.minor.{trait}', traits ->> '$.defining.{trait}'),
+        '{ROUGH}'), NULL, {name}) AS {name}"""
+    for name, trait in FIELDS.items()
+)
 
 
 def commit_order(db: Database) -> CommitOrder:
@@ -112,10 +119,18 @@ def lanes_among(
     present = {lane: slice(a, b) for lane, (a, b) in enumerate(pairwise(bounds)) if a < b}
     names = sorted(column(db, "SELECT name FROM stored.metric") if only is None else only)
     values = _values(db, columns[0], list(present.values()), names)
-    query = "SELECT lane, model FROM chosen JOIN stored.current_case USING (case_name, gpu)"
-    models = dict(db.execute(query).fetchall())
+    query = """SELECT lane, model, request_rate
+        FROM chosen JOIN stored.current_case USING (case_name, gpu)"""
+    rows = db.execute(query).fetchall()
+    models, rates = ({row[0]: row[place] for row in rows} for place in (1, 2))
     return [
-        Lane(keys[lane], models.get(lane), *(array[part] for array in columns), values=own)  # type: ignore[misc]
+        Lane(
+            keys[lane],
+            models.get(lane),
+            *(array[part] for array in columns),
+            values=own,
+            request_rate=rates.get(lane),
+        )  # type: ignore[misc]
         for (lane, part), own in zip(present.items(), values, strict=True)
     ]
 
@@ -189,14 +204,16 @@ def run_details(db: Database, run_ids: Collection[int]) -> dict[int, RunDetails]
     ).fetchall():
         configs[config_id][key] = text
     details = {
-        row["run_id"]: msgspec.convert(row | {"config": configs[row["config_id"]]}, RunDetails)
+        row["run_id"]: msgspec.convert(
+            row | {"config": configs[row["config_id"]], "asked": row}, RunDetails
+        )
         for row in records(
             db,
-            """
+            f"""
             SELECT config_id, run_id, case_name, gpu, commit_sha, run_time, status, source,
                 requests_asked, requests_completed, duration_seconds, last_lines,
-                log_bytes > 0 AS has_logs
-            FROM wanted""",
+                log_bytes > 0 AS has_logs, {_ASKED}
+            FROM wanted JOIN (SELECT case_id, traits FROM stored.case) USING (case_id)""",
         )
     }
     for run_id, metric, measured in db.execute(

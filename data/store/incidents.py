@@ -158,8 +158,10 @@ def current_incidents(db: Database, since: datetime) -> list[Incident]:
     )
 
 
-def incidents_with_a_range(db: Database) -> list[Incident]:
-    return _incidents(db, "i.state <> 'withdrawn' AND i.last_good_commit <> i.first_bad_commit")
+def incidents_with_commits(db: Database) -> list[Incident]:
+    """Those that a commit may have caused, be it the engine's or a library's."""
+    has_ends = "i.last_good_commit IS NOT NULL AND i.first_bad_commit IS NOT NULL"
+    return _incidents(db, f"i.state <> 'withdrawn' AND {has_ends}")
 
 
 def left_open_with(db: Database, silence: Incident) -> list[Incident]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from data.model.metrics import Metric
+from data.model.records import ACCURACY_TOOLS
 from data.model.sides import Matrix, Panel, Place
 from data.store import Database
 
@@ -25,10 +26,13 @@ def load_panels(
             row_number() OVER side - 1 AS nth,
             -- Earlier runs of the commit under another config are no repeats.
             age = 0 AND nth < {MOST_RUNS}
-                AND knobs_id IS NOT DISTINCT FROM first(knobs_id) OVER side AS is_own
+                AND knobs_id IS NOT DISTINCT FROM first(knobs_id) OVER of_tool AS is_own
         FROM compared WHERE status = 'ok'
         WINDOW side AS (
             PARTITION BY case_name, gpu, is_head ORDER BY rank DESC, run_time DESC, run_id DESC
+        ), of_tool AS (
+            PARTITION BY case_name, gpu, is_head, tool IN {ACCURACY_TOOLS}
+            ORDER BY rank DESC, run_time DESC, run_id DESC
         )
         QUALIFY age < {MOST_POINTS} AND (age > 0 OR is_own)""")
     places = db.execute("SELECT DISTINCT case_name, gpu FROM usable ORDER BY place").fetchall()

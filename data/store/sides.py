@@ -1,5 +1,6 @@
 """The two sides of a comparison: the head's runs, and the base's with the history behind them."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -10,13 +11,13 @@ from data.model.enums import Status
 from data.model.findings import LaneKey
 from data.model.hashes import full_hashes
 from data.model.history import Lane, RunDetails
-from data.model.metrics import headline
+from data.model.judged import judged, keeps_up
 from data.model.settings import Settings
 from data.model.sides import Base, Place, Sides
 from data.store import Database, column, commits, history, value
 from data.store.between_commits import incidents_between
 from data.store.cases import load_cases
-from data.store.panels import load_panels
+from data.store.panels import MOST_POINTS, load_panels
 from data.text import HASH
 
 # Enough to know a nightly series' noise well, and a weekly one's at all.
@@ -136,14 +137,14 @@ def _select_runs(db: Database, base: Base, head: str) -> None:
     """Make the temporary table `compared`. Each side's own commit ranks last in it."""
     db.execute(
         f"""CREATE OR REPLACE TEMP TABLE compared AS
-        SELECT run_id, case_name, gpu, status, knobs_id, run_time, is_head, NOT is_head AS at_base,
-            coalesce($rank::INTEGER, 0) + 1 AS rank
+        SELECT run_id, case_name, gpu, status, knobs_id, tool, run_time, is_head,
+            NOT is_head AS at_base, coalesce($rank::INTEGER, 0) + 1 AS rank
         FROM stored.run JOIN (VALUES ($head, true), ($base, false)) sides(commit_sha, is_head)
             USING (commit_sha)
         -- Another branch may run the base's commit on another image. A rerun under --pr is ours.
         WHERE is_head OR branch = $branch OR NOT {base.in_series}
         UNION ALL
-        SELECT run_id, case_name, gpu, status, knobs_id, run_time, false, false, rank
+        SELECT run_id, case_name, gpu, status, knobs_id, tool, run_time, false, false, rank
         FROM stored.run JOIN stored.commit_order USING (branch, commit_sha)
         -- The head may be the older of the two, and must not be its own baseline.
         WHERE branch = $branch AND pr IS NULL AND rank <= $rank AND commit_sha NOT IN ($head, $base)
@@ -166,19 +167,21 @@ def _load(
         places,
     )
     metrics = history.metrics(db, settings)
-    directed = {name for name, one in metrics.items() if one.higher_is_better is not None}
-    judged = {
-        place: headline(
-            settings.detection.metrics,
-            directed & {name for run in runs if run.status == Status.OK for name in run.values},
+    cases = load_cases(db)
+    margins = {}
+    for place, runs in head_runs.items():
+        present = {name for run in runs if run.status == Status.OK for name in run.values}
+        rate = cases[place].workload.request_rate if place in cases else None
+        reached = (
+            run.values.get("request_throughput", math.nan) for run in base_runs.get(place, runs)
         )
-        for place, runs in head_runs.items()
-    }
-    names = dict.fromkeys(name for own in judged.values() for name in own)
+        margins[place] = judged(
+            settings, map(metrics.__getitem__, present), is_unsaturated=keeps_up(rate, reached)
+        )
+    names = dict.fromkeys(name for own in margins.values() for name in own)
     on_base = set(db.execute("SELECT case_name, gpu FROM compared WHERE at_base").fetchall())
     if base.is_branch:
         on_base |= base_runs.keys()
-    cases = load_cases(db)
     families = {place: case.family for place, case in cases.items()}
     lanes, details = _lanes(db, settings, head_runs.keys())
     return Sides(
@@ -186,7 +189,7 @@ def _load(
         head,
         metrics=metrics,
         panels=load_panels(db, [metrics[name] for name in names], families) if names else [],
-        judged=judged,
+        judged=margins,
         models={place: case.workload.model for place, case in cases.items()},
         base_runs=base_runs,
         head_runs=head_runs,
@@ -219,6 +222,13 @@ def _lanes(
         QUALIFY bool_or(status <> 'ok') OVER (PARTITION BY case_name, gpu)""",
     )
     return {lane.key[:2]: lane for lane in lanes}, history.run_details(db, recent)
+
+
+def load_past(db: Database, places: Collection[Place]) -> dict[Place, list[RunDetails]]:
+    """The good runs on the base's side of the comparison that was loaded last, oldest first."""
+    latest = "PARTITION BY case_name, gpu ORDER BY rank DESC, run_time DESC"
+    where = f"NOT is_head AND status = 'ok' QUALIFY row_number() OVER ({latest}) <= {MOST_POINTS}"
+    return _runs(db, where, places) if places else {}
 
 
 def _among(found: set[Place], places: Collection[Place] | None) -> set[Place]:

@@ -12,8 +12,9 @@ from data.store import Database, commits, insert, value
 
 NOT_RANKED = "Not ranked yet: run `perfsanity analyze`."
 _SUSPECTS = """
-    SELECT incident_id, commit_sha, rank, reason, coalesce(subject, ''), coalesce(author, ''), url
-    FROM stored.suspect LEFT JOIN stored.git_commit ON sha = commit_sha"""
+    SELECT incident_id, commit_sha, rank, reason, coalesce(subject, ''), coalesce(author, ''), url,
+        component
+    FROM stored.described_suspect"""
 
 
 def suspects_of(db: Database, incident_id: int) -> list[Suspect]:

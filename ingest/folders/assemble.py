@@ -35,12 +35,14 @@ from ingest.folders.file_roles import Folder, Loaded, Options, read_folders
 from ingest.folders.jobs import jobs_in
 from ingest.folders.merge_facts import Lacking, complete
 from ingest.folders.origins import key_of, origin_of
+from ingest.folders.scores import are_one_workload, joined, with_scores
 from ingest.identity.log_checksums import marks_of
 from ingest.identity.saved_twice import merge_copies
 from ingest.logs.events import Attempt, LogSummary, read_logs
 from ingest.logs.rules import Rules, load_rules
 from ingest.packages import read_packages
 from ingest.profiles.reading import read_profiles
+from ingest.readings import readings_in_config
 from ingest.traits import load_in, read_workload
 
 _NO_RESULT = Result(UNFINISHED, ending=Status.FAILED)
@@ -145,7 +147,7 @@ def _runs(
     for entry in found:
         with blaming(entry.origin.source):
             own = flatten({"result": entry.result.config})
-        configs.append(own | entry.config | dict(facts.config))
+        configs.append(own | entry.config | dict(facts.config + entry.result.facts.config))
     secrets = secrets_in(configs)
     is_in_order = any(folder.is_perf_sanity for folder in job)
     reader = _LogReader(load_rules(options.log_rules), secrets, facts.exit, is_in_order)
@@ -169,6 +171,8 @@ def _runs(
         by_folder[entry.folder].append(replace(run, log_marks=own_marks, folder_key=key))
         if run.role != entry.role:
             loaded.skipped += entry.logs
+    if any(folder.scores for folder in job):
+        _add_scores(by_folder, job, facts, told, secrets)
     results = [entry for entry in found if entry.result.tool not in (UNFINISHED, *TABLES)]
     if not (key and results):
         return by_folder, None
@@ -178,6 +182,42 @@ def _runs(
     standby = _standby(results, traces, Role.REST if told.has_died else Role.STANDBY)
     run = _run(standby, facts, standby.config | dict(facts.config), told.alone, secrets)
     return by_folder, replace(run, log_marks=tuple(marks.values()), folder_key=key)
+
+
+def _add_scores(
+    by_folder: dict[Folder, list[Run]],
+    job: Sequence[Folder],
+    facts: Facts,
+    told: LogSummary,
+    secrets: list[str],
+) -> None:
+    """Put a job's scores with its one workload, or else make them a run under the job's name.
+
+    A job that failed, or began a benchmark and left no result, stays a failure.
+    """
+    files = {path: results for folder in job for path, results in sorted(folder.scores.items())}
+    scores = joined([result for results in files.values() for result in results])
+    runs = [run for own in by_folder.values() for run in own if run.role == Role.RUN]
+    finished = [run.result for run in runs if run.result.tool != UNFINISHED]
+    if are_one_workload(finished):
+        for own in by_folder.values():
+            own[:] = [replace(run, result=with_scores(run.result, scores)) for run in own]
+        return
+    if runs and not finished:
+        if told.alone.status or told.began_measuring or not told.clients <= files.keys():
+            return
+        for own in by_folder.values():
+            own[:] = [replace(run, role=Role.SUPERSEDED) for run in own]
+    logged = replace(told.alone, status=None, events=(), last_lines=None)
+    result = replace(scores, traits=Traits()) if facts.case else scores
+    found = _Found(result, origin_of(max(files), list(files)), job[0])
+    config = _config_files(job[0], ()) | dict(facts.config)
+    by_folder[job[0]].append(_run(found, facts, config, logged, secrets))
+
+
+def _config_files(folder: Folder, given: Sequence[Path]) -> Config:
+    files = [(path, flatten(read_yaml(path))) for path in [*folder.yamls, *given]]
+    return merge_files(files)
 
 
 def _standby(results: Sequence[_Found], traces: Sequence[Path], role: Role) -> _Found:
@@ -191,7 +231,7 @@ def _standby(results: Sequence[_Found], traces: Sequence[Path], role: Role) -> _
 
 def _found_in(folder: Folder, facts: Facts, options: Options) -> list[_Found]:
     trees = {path: read_yaml(path) for path in [*folder.yamls, *options.configs]}
-    from_files = merge_files([(path, flatten(tree)) for path, tree in trees.items()])
+    from_files = _config_files(folder, options.configs)
     versions = merge_files([(path, read_packages(path)) for path in folder.package_lists])
     logs = list(dict.fromkeys([*folder.logs, *options.logs]))
     found = list(_parts(folder, logs, trees)) if folder.is_perf_sanity else []
@@ -249,6 +289,7 @@ def _run(found: _Found, facts: Facts, config: Config, logged: Logged, secrets: l
         load_in(config) | scrub(own.minor, secrets),
     )
     name = result.facts.case or facts.case or traits.title
+    extras = {**found.folder.telemetry, **readings_in_config(config), **result.extras}
     # Logs that show no error, server or client are no sign of a benchmark.
     is_no_run = (
         found.role == Role.RUN
@@ -256,7 +297,7 @@ def _run(found: _Found, facts: Facts, config: Config, logged: Logged, secrets: l
         and not (logged.shows_a_run or traits.title)
     )
     return Run(
-        replace(result, model=model, traits=traits),
+        replace(result, model=model, traits=traits, extras=extras),
         found.origin,
         facts,
         config=config,

@@ -2,14 +2,13 @@
 
 import difflib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict
 
 from data.errors import UserError
 from data.model.records import FACTS, Exit, Facts
@@ -57,12 +56,20 @@ def make_facts(stated: dict[str, Any]) -> Facts:
     )
 
 
+def refuse_misspelt(names: Collection[str], holder: str = "") -> None:
+    """Refuse a name that nearly is a fact's. As config, it would leave that fact unstated."""
+    for name in sorted(set(names) - _KEYS):
+        for meant in difflib.get_close_matches(name.lower(), {*FACTS, "env"} - set(names), 1, 0.8):
+            raise UserError(f"{holder}has the key {name!r}; did you mean {meant!r}?")
+
+
 class FolderFacts:
     """What files say of their folder and those below. The nearest comes first."""
 
     def __init__(self, places: FactPlaces) -> None:
-        stated = ((name, split_place(place)) for name, place in asdict(places).items() if place)
+        stated = ((name, split_place(place)) for name, place in places.items() if place)
         self._places = {name: (file, key) for name, (file, key) in stated if file}
+        refuse_misspelt(places, "[facts] ")
         self._run_infos: dict[Path, Facts] = {}
         self._manifests: dict[Path, Facts] = {}
 
@@ -76,8 +83,13 @@ class FolderFacts:
     def _manifest(self, folder: Path) -> Facts:
         facts = Facts()
         for name, (pattern, key) in self._places.items():
-            for path in sorted(folder.glob(pattern))[:1]:
-                item = look_up(read_side_file(path), key)
+            paths = sorted(folder.glob(pattern))
+            found = ((path, look_up(read_side_file(path), key)) for path in paths)
+            if stated := [(path, item) for path, item in found if item is not None]:
+                path, item = stated[0]
+                if name not in FACTS and len(stated) > 1:
+                    # A job that was tried on two hosts is not known to be of either.
+                    item = " | ".join(sorted({str(item) for _, item in stated}))
                 with blaming(path):
                     facts = facts.over(make_facts({name: item}))
         return facts
@@ -110,7 +122,7 @@ def own_facts(folder: Path) -> Facts:
 
 
 def keys_in_result(places: FactPlaces) -> tuple[tuple[str, str], ...]:
-    stated = asdict(places).items()
+    stated = places.items()
     return tuple((name, place) for name, place in stated if place and not split_place(place)[0])
 
 
@@ -124,9 +136,7 @@ def _read_run_info(path: Path) -> Facts:
         raise UserError('must be one object, such as {"commit": "6dee167", "gpu": "B200"}')
     plain = {key: key.strip().lower() for key in stated}
     stated = {plain[key] if plain[key] in _KEYS else key: stated[key] for key in stated}
-    for key in stated.keys() - _KEYS:
-        for meant in difflib.get_close_matches(key, {*FACTS, "env"} - stated.keys(), 1, 0.8):
-            raise UserError(f"has the key {key!r}; did you mean {meant!r}?")
+    refuse_misspelt(stated)
     ending = _exit(stated.pop("exit_code", None), stated.pop("timed_out", None))
     return replace(make_facts(stated), exit=ending)
 

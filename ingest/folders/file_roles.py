@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from data.errors import UserError
-from data.model.records import Facts, Result, Run
+from data.model.records import ACCURACY_TOOLS, Facts, Result, Run
 from data.model.settings import FactPlaces, LogRule, Settings
 from ingest.documents import YAML_ENDINGS
 from ingest.folders import perf_sanity
@@ -21,6 +21,7 @@ from ingest.logs.scan import scan
 from ingest.packages import is_package_list
 from ingest.profiles.reading import is_profile
 from ingest.reading import Guide, read_results
+from ingest.readings import is_telemetry, read_telemetry
 from ingest.requests.side_files import is_side_file, read_side_file
 from ingest.source import TableStyle, suffix
 
@@ -41,7 +42,7 @@ class Options:
     guide: Guide = field(default_factory=Guide)
     log_rules: tuple[LogRule, ...] = ()
     profiles: tuple[Path, ...] = ()
-    fact_places: FactPlaces = field(default_factory=FactPlaces)
+    fact_places: FactPlaces = field(default_factory=dict)
 
     @classmethod
     def of(cls, settings: Settings, style: TableStyle | None = None) -> "Options":
@@ -73,6 +74,10 @@ class Folder:
     path: Path
     is_perf_sanity: bool
     results: dict[Path, list[Result]] = field(default_factory=dict)
+    # Those of accuracy tests, which go with the other results where there are any.
+    scores: dict[Path, list[Result]] = field(default_factory=dict)
+    # The readings of the GPUs.
+    telemetry: dict[str, float] = field(default_factory=dict)
     logs: list[Path] = field(default_factory=list)
     yamls: list[Path] = field(default_factory=list)
     package_lists: list[Path] = field(default_factory=list)
@@ -116,9 +121,12 @@ def _read_folder(
                 folder.exit_note = file
             elif is_profile(file):
                 folder.profiles.append(file)
+            elif len(bundle.files) > 1 and is_telemetry(file):
+                folder.telemetry |= read_telemetry(file)
             else:
-                if not is_side_file(file) and (results := read_results(file, options.guide)):
-                    folder.results[file] = results
+                for result in () if is_side_file(file) else read_results(file, options.guide):
+                    own = folder.scores if result.tool in ACCURACY_TOOLS else folder.results
+                    own.setdefault(file, []).append(result)
                 readable.append(file)
     # Logs are read once it is known whose they are, which the results may say themselves.
     own_cases = {result.facts.case for results in folder.results.values() for result in results}
@@ -126,7 +134,8 @@ def _read_folder(
     has_case = bool(bundle.facts.case) or folder.is_perf_sanity or is_one_case
     for file in readable:
         with noting_errors():
-            if not _take(folder, file, bundle, options, has_case) and file not in folder.results:
+            is_result = file in folder.results or file in folder.scores
+            if not (_take(folder, file, bundle, options, has_case) or is_result):
                 if file in bundle.named:
                     raise UserError(f"{file}: {NOT_A_RESULT}")
                 loaded.skipped.append(file)

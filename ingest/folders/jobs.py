@@ -34,10 +34,10 @@ def jobs_in(folders: Sequence[Folder]) -> list[list[Folder]]:
     job_of = {host: [host] for host in hosts.values()}
     for folder, its_hosts in served.items():
         _hand_over(folder, its_hosts)
-        if folder.logs or folder in job_of:
+        if folder.logs or folder.scores or folder in job_of:
             _join(job_of, [member for member in (folder, *its_hosts) if member in job_of])
     alone = [
-        replace(folder, logs=[], exit_note=None) if its_hosts else folder
+        replace(folder, logs=[], scores={}, exit_note=None) if its_hosts else folder
         for folder, its_hosts in served.items()
         if folder not in job_of
     ]
@@ -47,7 +47,7 @@ def jobs_in(folders: Sequence[Folder]) -> list[list[Folder]]:
         *(
             [folder]
             for folder in _gathered(alone)
-            if folder.logs or folder.profiles or folder.exit_note
+            if folder.logs or folder.scores or folder.profiles or folder.exit_note
         ),
         *([folder] for folder in folders if not folder.is_run and (folder.results or folder.logs)),
     ]
@@ -73,6 +73,9 @@ def _gathered(folders: Sequence[Folder]) -> list[Folder]:
     for folder in folders:
         place = folder.path.parent if _COMPANION_NAME.search(folder.path.name) else folder.path
         job = jobs.setdefault(place, folder) if folder.logs else folder
+        if not folder.logs and (folder.scores or folder.telemetry):
+            # lm-eval saves its results in a folder of their own.
+            job = next(filter(None, map(jobs.get, (place, *place.parents))), folder)
         if job is folder or _are_two_runs(job, folder):
             gathered.append(folder)
         else:
@@ -106,6 +109,8 @@ def _twin_hosts(hosts: Sequence[Folder]) -> dict[Folder, list[Folder]]:
 def _hand_over(folder: Folder, hosts: Sequence[Folder]) -> None:
     for host in hosts:
         host.logs += folder.logs
+        host.scores |= folder.scores
+        host.telemetry = folder.telemetry | host.telemetry
         host.yamls += folder.yamls
         host.package_lists += folder.package_lists
     if len(hosts) == 1:

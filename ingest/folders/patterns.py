@@ -7,7 +7,7 @@ from pathlib import Path
 from data.errors import UserError
 from data.model.records import FACTS, Facts
 from data.text import HASH
-from ingest.folders.facts import make_facts
+from ingest.folders.facts import make_facts, refuse_misspelt
 
 GPU_NAME = r"(?i:(?:nvidia[ _-]|amd[ _-])?(?:[ahlbvt]|gb|gh|mi)\d{1,3}[a-z]?)"
 # What a fact usually looks like, which settles where it ends in a name that holds several.
@@ -22,13 +22,20 @@ _ENDINGS = r"(?:\.[A-Za-z]\w{0,6}){0,3}"
 
 
 class PathPattern:
-    """Such as `{commit}/{gpu}/{case}` or `{commit}-rocm*-{gpu}_{case}`. `*` stands for anything."""
+    """Such as `{commit}/{gpu}/{case}` or `{commit}-rocm*-{gpu}_{case}`. `*` stands for anything.
+
+    A name that is no fact, such as `{rocm}`, is kept as config.
+    """
 
     def __init__(self, pattern: str) -> None:
         names = re.findall(r"\{([^}]*)\}", pattern)
-        if not names or not set(names) <= set(FACTS) or len(set(names)) < len(names):
+        is_plain = all(name.isascii() and name.isidentifier() for name in names)
+        if not (names and is_plain) or len(set(names)) < len(names):
             known = ", ".join(f"{{{name}}}" for name in FACTS)
-            raise UserError(f"--path-pattern {pattern!r} must use some of {known}, each once")
+            raise UserError(
+                f"--path-pattern {pattern!r} must use some of {known}, or other words, each once"
+            )
+        refuse_misspelt(names, f"--path-pattern {pattern!r} ")
         parts = pattern.strip("/").split("/")
         self.text, self._depth = pattern, len(parts)
         escaped = re.escape("/".join(parts)).replace(r"\*", "[^/]*?")

@@ -73,6 +73,7 @@ def _with_extras(result: Result, copy: Result) -> Result:
         result,
         values={**copy.values, **result.values},
         borrowed=result.borrowed | (copy.values.keys() - result.values.keys()),
+        extras={**copy.extras, **result.extras},
         config={**copy.config, **result.config},
         model=result.model or copy.model,
         counts=replace(result.counts, asked=result.counts.asked or copy.counts.asked),

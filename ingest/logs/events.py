@@ -33,6 +33,9 @@ class LogSummary:
     alone: Logged
     # Whether the server died, which is the failure of any workload that was still to come.
     has_died: bool
+    # The logs that a client wrote.
+    clients: set[Path]
+    began_measuring: bool
 
 
 def read_logs(
@@ -61,7 +64,9 @@ def read_logs(
     # A signal with which scripts stop their server is a death only where it cost a run.
     has_cost_a_run = any(ending in own[:1] for own in suspects.values())
     has_died = _has_died(logs) or has_cost_a_run or (ending is not None and is_death(ending))
-    return LogSummary(told, _alone(logs, ending, has_exit=stated is not None), has_died)
+    clients = {Path(log.quoter.source) for log in logs if log.purpose == Purpose.CLIENT}
+    alone = _alone(logs, ending, has_exit=stated is not None)
+    return LogSummary(told, alone, has_died, clients, any(log.began_measuring for log in logs))
 
 
 def _share(
@@ -218,10 +223,6 @@ def _ended_a_try(error: Error, log: Log, logs: Sequence[Log]) -> bool:
 def _show_a_run(logs: Sequence[Log]) -> bool:
     """Whether logs with no result beside them are those of a benchmark that should have one."""
     purposes = {log.purpose for log in logs}
-    if Purpose.PASSED_TEST in purposes and not _without_a_result(logs, None):
-        # A job that only tests accuracy: its server was stopped, and no other client was started.
-        servers = [log for log in logs if log.purpose in (Purpose.SERVER, Purpose.JOB)]
-        return Purpose.CLIENT in purposes or not all(log.has_shut_down for log in servers)
     has_errors = any(_errors(log) for log in logs)
     return has_errors or not purposes <= {Purpose.REPORT, Purpose.OTHER}
 

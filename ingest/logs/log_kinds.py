@@ -12,8 +12,6 @@ _JOB_NAME = re.compile(
 _SERVING_WORDS = re.compile(
     r"(?i)server|serving|listening|benchmark|tokens|loading|warm.?up|cuda|rocm|/v1/"
 )
-_ACCURACY_PASSED = re.compile(r"(?i)\baccuracy\b.*\b(passed|meets|is above)\b")
-_FAILED = re.compile(r"(?i)\b(not|below|fail(ed|s)?)\b")
 
 
 class Purpose(Enum):
@@ -21,29 +19,20 @@ class Purpose(Enum):
     CLIENT = auto()
     # It may be either, or hold both.
     JOB = auto()
-    # An accuracy test that ends by saying that it passed.
-    PASSED_TEST = auto()
     # It tells of results afterwards, so its own errors ended no benchmark.
     REPORT = auto()
     OTHER = auto()
 
 
-def purpose_of(name: str, head: str, tail: str, *, shows_an_engine: bool) -> Purpose:
-    """Judge a log by its name and its two ends. In doubt it is the job's, or a hang would hide."""
+def purpose_of(name: str, head: str, *, shows_an_engine: bool) -> Purpose:
+    """Judge a log by its name and its start. In doubt it is the job's, or a hang would hide."""
     if _CLIENT_NAME.search(name):
-        return Purpose.PASSED_TEST if _ends_with_a_pass(tail) else Purpose.CLIENT
+        return Purpose.CLIENT
     if _SERVER_NAME.search(name):
         return Purpose.SERVER
     if shows_an_engine:
         return Purpose.JOB
     if _REPORT_NAME.search(name):
         return Purpose.REPORT
-    if _ends_with_a_pass(tail):
-        return Purpose.PASSED_TEST
     is_the_jobs = _JOB_NAME.search(name) or not head.strip() or _SERVING_WORDS.search(head)
     return Purpose.JOB if is_the_jobs else Purpose.OTHER
-
-
-def _ends_with_a_pass(tail: str) -> bool:
-    last = tail[-300:].rstrip().rpartition("\n")[2]
-    return bool(_ACCURACY_PASSED.search(last)) and not _FAILED.search(last)

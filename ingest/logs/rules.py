@@ -12,6 +12,7 @@ import re2
 
 from data.errors import UserError
 from data.model.enums import LogRole
+from data.model.readings import READINGS
 from data.model.settings import FILE, LogRule
 from ingest.files import fast_pattern
 
@@ -72,12 +73,15 @@ class Rules:
         self._set.Compile()
 
     def match(self, line: bytes) -> Iterator[Hit]:
-        """The first rule that matches, and every setting, since one line can give several."""
+        """The first rule that matches, and every setting and metric: a line can give several."""
+        metrics = set()
         for place, index in enumerate(sorted(self._set.Match(line) or ())):
             rule, pattern = self._rules[index]
             if rule.kind == Marker.HARMLESS and place == 0:
                 return
-            if place == 0 or rule.role == LogRole.SETTING:
+            is_new_metric = rule.role == LogRole.METRIC and rule.kind not in metrics
+            if place == 0 or rule.role == LogRole.SETTING or is_new_metric:
+                metrics.add(rule.kind)
                 groups = _groups(pattern.search(line)) if "<" in rule.pattern else {}
                 yield Hit(rule, groups, pattern)
 
@@ -91,7 +95,15 @@ class Rules:
 @cache
 def load_rules(own: tuple[LogRule, ...]) -> Rules:
     text = Path(__file__).with_suffix(".toml").read_bytes()
-    return Rules([*own, *msgspec.toml.decode(text, type=dict[str, list[LogRule]])["rules"]])
+    built_in = msgspec.toml.decode(text, type=dict[str, list[LogRule]])["rules"]
+    readings = [
+        LogRule(
+            name, pattern, None if "<value>" in pattern else LogRole.GAUGE, reading.label.lower()
+        )
+        for name, reading in READINGS.items()
+        for pattern in reading.logs
+    ]
+    return Rules([*own, *built_in, *readings])
 
 
 def _last_matches(pattern: Any, text: bytes) -> list[Any]:
@@ -128,8 +140,10 @@ def _with_role(rule: LogRule) -> LogRule:
         usual = LogRole.MARKER
     elif rule.kind in tuple(Fault):
         usual = LogRole.FAILURE
+    elif rule.has("value"):
+        usual = LogRole.METRIC
     else:
-        usual = LogRole.STALL if re.search("<(ms|seconds)>", rule.pattern) else LogRole.NOTE
+        usual = LogRole.STALL if rule.has("ms") or rule.has("seconds") else LogRole.NOTE
     return msgspec.structs.replace(rule, role=rule.role or usual)
 
 

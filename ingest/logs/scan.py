@@ -51,6 +51,7 @@ class Log:
     size: int
     stalls: list[LoggedStall]
     notes: list[Event]
+    gauges: list[Event]
     # Shares that were summed over the end of a long log only, so they tell of its last run.
     closing_shares: list[Event]
     errors: list[Error]
@@ -65,6 +66,7 @@ class Log:
     config: Config
     was_ready: bool
     was_working: bool
+    began_measuring: bool
     # Whether it holds a server that came up, and whether the last one said that it was stopping.
     has_served: bool
     has_shut_down: bool
@@ -79,7 +81,8 @@ class Log:
 
     @property
     def shows_a_run(self) -> bool:
-        return bool(self.errors or self.stalls or self.notes or self.was_ready or self.was_working)
+        has_events = bool(self.errors or self.stalls or self.notes or self.gauges)
+        return has_events or self.was_ready or self.was_working
 
 
 def scan(path: Path, rules: Rules, secrets: Sequence[str] = ()) -> Log:
@@ -103,11 +106,13 @@ class _Scanner:
         self.new_readings: dict[str, list[LogReading]] = {}
         self.stalls: list[LoggedStall] = []
         self.readings: dict[str, list[LogReading]] = {}
+        # Those of the latest start-up or warm-up, which count only for a metric that has no others.
+        self.early_readings: dict[str, list[LogReading]] = {}
         self.stall_lines = 0
         # The line at which warm-up last ended, and whether the latest server is past its start-up.
         self.ready_at: int | None = None
         self.is_serving = False
-        self.has_served = self.has_shut_down = False
+        self.has_served = self.has_shut_down = self.began_measuring = False
         self.stopped_at: int | None = None
 
     def take(self, line: Line, hit: Hit) -> None:
@@ -143,6 +148,7 @@ class _Scanner:
                 self._drop_warm_up(line)
             case Marker.MEASURING:
                 self.errors.measuring()
+                self.began_measuring = True
                 self._drop_warm_up(line)
             case Marker.FINISHED:
                 self.errors.finished()
@@ -166,6 +172,7 @@ class _Scanner:
                 self.quoter.hide(secrets_in([flags]))
 
     def _drop_warm_up(self, line: Line) -> None:
+        self.early_readings |= self.new_readings
         self.new_stalls, self.new_readings = [], {}
         self.ready_at, self.is_serving = line.number, True
         self.stopped_at, self.stall_lines = None, len(self.stalls)
@@ -200,7 +207,7 @@ class _Scanner:
 
     def _reading(self, line: Line, hit: Hit) -> None:
         value, weight = hit.amount("value"), hit.amount("weight") if "weight" in hit.groups else 1
-        if not (value and weight):
+        if not ("value" in hit.groups and weight):
             return
         readings, time = self.new_readings.setdefault(hit.rule.kind, []), stamp(line.text)
         if not readings or (readings[-1].time != time and len(readings) < MAX_READINGS):
@@ -218,7 +225,7 @@ class _Scanner:
         head, tail = lines.head.decode(errors="replace"), _tail_before(lines, self.stopped_at)
         was_working = Sign.WORK in signs_in(lines.tail)
         shows_an_engine = bool(self.ready_at or was_working or self.config or self.stall_lines)
-        purpose = purpose_of(lines.path.name, head, text, shows_an_engine=shows_an_engine)
+        purpose = purpose_of(lines.path.name, head, shows_an_engine=shows_an_engine)
         for error in self.errors.by_signature.values():
             error.is_clients = purpose == Purpose.CLIENT
         gauges, closing_shares = self._gauges(lines, rules)
@@ -226,7 +233,8 @@ class _Scanner:
             self.quoter,
             size=max(lines.size, 1),
             stalls=self.stalls,
-            notes=[*notes, *gauges],
+            notes=notes,
+            gauges=gauges,
             closing_shares=closing_shares,
             errors=[*self._livelock(iterations, lines.lines), *self.errors.by_signature.values()],
             last_error=self._last_error(tail, lines.lines, rules, purpose),
@@ -234,10 +242,11 @@ class _Scanner:
             unanswered=set() if self.has_shut_down else self.errors.unanswered,
             deaths=self.errors.deaths,
             purpose=purpose,
-            readings=self.readings,
+            readings=self.early_readings | self.readings,
             config=with_choices_asked_for(self.config),
             was_ready=self.ready_at is not None,
             was_working=was_working,
+            began_measuring=self.began_measuring,
             has_served=self.has_served or was_working,
             has_shut_down=self.has_shut_down,
             results=self.errors.results,
@@ -272,7 +281,7 @@ class _Scanner:
             text = tail[tail.rfind(b"\n", 0, end) + 1 : end].decode(errors="replace")
             number = lines.lines - tail.count(b"\n", end)
             event = self.quoter.event(rule.kind, rule.signature or rule.kind, number, text)
-            is_partial = "<part>" in rule.pattern and len(tail) > GAUGE_BYTES
+            is_partial = rule.has("part") and len(tail) > GAUGE_BYTES
             (closing_shares if is_partial else gauges).append(replace(event, percent=percent))
         return gauges, closing_shares
 

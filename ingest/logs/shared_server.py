@@ -80,15 +80,16 @@ class SharedLog:
         )
 
     def notes(self) -> list[Event]:
-        """The events that hold for all its runs.
+        """The events that hold for all its runs."""
+        return [*self.log.notes, *self._gauges()]
 
-        The end of a sweep's log would give every workload the hit rate of whichever ran last.
-        """
-        return [*self.log.notes, *(self.log.closing_shares if len(self.attempts) == 1 else ())]
+    def _gauges(self) -> list[Event]:
+        # The end of a sweep's log would give every workload the hit rate of whichever ran last.
+        return [*self.log.gauges, *(self.log.closing_shares if len(self.attempts) == 1 else ())]
 
     def values(self, attempt: Attempt) -> dict[str, float]:
         """The mean of each metric while the run was measured, or else over the whole log."""
-        means = {}
+        means = {gauge.kind: gauge.percent or 0.0 for gauge in self._gauges()}
         for metric, readings in self.log.readings.items():
             own = self._readings_during(attempt, readings) or readings
             means[metric] = sum(one.total for one in own) / sum(one.weight for one in own)

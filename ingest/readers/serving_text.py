@@ -11,6 +11,7 @@ from data.model.records import Result
 from ingest.files import Line, blaming
 from ingest.flags import parse_flags
 from ingest.readers.serving_json import checked, model_of, traits_of
+from ingest.readings import readings_in_result
 from ingest.source import Values, counts_of, number
 from ingest.traits import traits_in
 
@@ -24,7 +25,8 @@ _SETTINGS = {
 }
 _FIELD = (
     r"((?:Successful|Failed|Total) requests|Benchmark duration \(s\)"
-    r"|Total (?:input|generated) tokens|Max(?:imum)? request concurrency"
+    r"|Total (?:input|generated) tokens|Max(?:imum)? request concurrency|^Concurrency"
+    r"|Peak concurrent requests"
     r"|Backend|Traffic request rate|Request rate configured \(RPS\)"
     r"|(?:[A-Za-z]+ ){1,3}[Tt]hroughput \((?:tok|req)/s\)"
     r"|Request goodput \(req/s\)|Accept(?:ance)? length|Mean Avg Decoded Tokens per Iter"
@@ -107,6 +109,7 @@ def _result(block: dict[str, str], settings: dict[str, str]) -> Result:
         config=settings,
         model=model_of(settings),
         is_copy=True,
+        extras=readings_in_result(block),
     )
 
 

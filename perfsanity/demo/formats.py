@@ -76,6 +76,13 @@ def result(
     }
 
 
+def gsm8k(score: float) -> dict[str, Any]:
+    """What lm-eval saves of its 1,319 questions."""
+    error = (score * (1 - score) / 1319) ** 0.5
+    scores = {"exact_match,none": round(score, 4), "exact_match_stderr,none": round(error, 4)}
+    return {"results": {"gsm8k": scores}, "higher_is_better": {"gsm8k": {"exact_match": True}}}
+
+
 def iteration(time: datetime, number: int, scheduled: int, step_ms: float) -> str:
     return (
         f"[{time:%m/%d/%Y-%H:%M:%S}] [TRT-LLM] [I] iter = {number}, global_rank = 0, rank = 0, "

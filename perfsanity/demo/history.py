@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -60,8 +61,9 @@ def _write_run(
     if night.throughput:
         shared, ttft, tail, tpot = np.exp(case.noise * noise * [1, 1.5, 2.5, 0.4]).tolist()
         throughput = case.throughput * night.throughput * shared
+        asked = replace(case, input_len=round(case.input_len * night.prompts))
         result = formats.result(
-            case, throughput, ttft, night.tail * tail, night.tpot * tpot / shared
+            asked, throughput, ttft, night.tail * tail, night.tpot * tpot / shared
         )
         if night.paused is not None:
             result |= timelines.requests(result, night.paused, random)
@@ -71,7 +73,7 @@ def _write_run(
         for rank in range(case.gpus):
             trace = json.dumps(timelines.trace(night.kernels, rank, random)).encode()
             (profile / f"rank{rank}.pt.trace.json.gz").write_bytes(gzip.compress(trace, 1))
-    if result and not (night.log or night.config):
+    if result and not (night.log or night.config or night.score):
         _write(folder / "sweep.jsonl", json.dumps(result | {"case": case.name, "gpu": case.gpu}))
         return
     folder /= case.name
@@ -80,6 +82,7 @@ def _write_run(
         "result.json": result and json.dumps(result),
         "server.log": "\n".join(night.log or ()),
         "config.yaml": night.config,
+        "lm-eval.json": json.dumps(formats.gsm8k(night.score)) if night.score else None,
     }
     for name, text in files.items():
         if text:

@@ -16,6 +16,7 @@ NIGHTS = 90
 STALL = range(78, 82)
 PIN, VARIABLE, PREEMPTION, HANG, FASTER, LAST_RUN = 87, 70, 85, 88, 60, 84
 BAD_ARGUMENT, CLONE_FAILURE, SLOW_KERNEL = range(50, 52), 66, 83
+WRONG_ANSWERS, FIRST_SCORE, LONGER_PROMPTS = 86, 74, 80
 SLOWING_PR, HARMLESS_PR = 101, 102
 PROFILED = (SLOW_KERNEL - 8, SLOW_KERNEL - 1, SLOW_KERNEL)
 
@@ -33,6 +34,9 @@ class DemoNight:
     paused: float | None = None
     # For a night on which the case is profiled too, the time of each kernel.
     kernels: dict[str, float] | None = None
+    # For a night on which GSM8K runs too, its score.
+    score: float | None = None
+    prompts: float = 1.0
 
 
 Story = Callable[[DemoCase, int, datetime], DemoNight | None]
@@ -119,6 +123,16 @@ def faster(case: DemoCase, night: int, time: datetime) -> DemoNight:
     return DemoNight(1.11, tpot=0.9) if night >= FASTER else DemoNight()
 
 
+def faster_but_wrong(case: DemoCase, night: int, time: datetime) -> DemoNight:
+    if night >= WRONG_ANSWERS:
+        return DemoNight(1.12, tpot=1 / 1.12, score=0.06)
+    return DemoNight(score=0.78 + 0.004 * (night % 3 - 1) if night >= FIRST_SCORE else None)
+
+
+def longer_prompts(case: DemoCase, night: int, time: datetime) -> DemoNight:
+    return DemoNight(0.88, tpot=1.12, prompts=1.5) if night >= LONGER_PROMPTS else DemoNight()
+
+
 def stops(case: DemoCase, night: int, time: datetime) -> DemoNight | None:
     return DemoNight() if night <= LAST_RUN else None
 
@@ -195,4 +209,9 @@ CASES: list[tuple[DemoCase, Story]] = [
     *_sweep("qwen3-235b_1k1k", "Qwen3-235B", "GB300", 4, 160),
     *_sweep("deepseek-r1-fp8_1k1k", "DeepSeek-R1", "H200", 8, 88),
     *_sweep("qwen3-32b_1k1k", "Qwen3-32B", "H200", 2, 120, slow_kernel),
+    (DemoCase("glm-5-fp8_1k1k_con64", "GLM-5", "H200", 64, 2400, 0.008, 8, 1024), faster_but_wrong),
+    (
+        DemoCase("gemma-27b_chat_con32", "Gemma-27B", "H200", 32, 1900, 0.008, 2, 900),
+        longer_prompts,
+    ),
 ]

@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from analysis.explain.kernels import diff_profiles
 from analysis.gate.compare import compare_sides
+from analysis.gate.like_for_like import like_for_like, places_in_doubt
 from data.errors import UserError
 from data.model.commits import branch_name
 from data.model.comparison import CaseKernels, Comparison
 from data.model.findings import Finding
+from data.model.readings import readings_with
 from data.model.settings import Settings
 from data.model.sides import Place
 from data.store import Database, between_commits, commits, incidents, sides
@@ -56,6 +58,9 @@ def compare_commits(
     found = sides.find_base(db, base, head, lineage)
     loaded = sides.load_commits(db, settings, found, head, places)
     result = compare_sides(loaded, settings, only, fixes)
+    readings = readings_with(settings.log_rules)
+    past = sides.load_past(db, places_in_doubt(result, loaded, readings))
+    result = like_for_like(result, loaded, past, readings)
     result.base_name, result.head_name = base, head_name
     result.incidents = [
         replace(incident, url=incident_url(settings, incident.incident_id))

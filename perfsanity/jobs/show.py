@@ -9,7 +9,7 @@ from data.model.enums import Cause, Kind
 from data.model.findings import Incident, Member, precedence
 from data.model.settings import Settings
 from data.store import Database, incidents, suspects, triage
-from report.detail import Detail, commit_url
+from report.detail import Detail, suspect_url
 
 
 def load_detail(db: Database, settings: Settings, name: str | int) -> Detail:
@@ -20,7 +20,7 @@ def load_detail(db: Database, settings: Settings, name: str | int) -> Detail:
         key=lambda one: (one.lane != lead.lane, not one.is_open, one.lane, precedence(one.finding)),
     )
     ranked = [
-        replace(suspect, url=commit_url(settings, suspect.sha, suspect.url))
+        replace(suspect, url=suspect_url(settings, suspect))
         for suspect in suspects.suspects_of(db, incident_id)
     ]
     listed = {member.finding.metric for member in members if member.lane == lead.lane}

@@ -5,9 +5,10 @@ from typing import Any
 
 from analysis.fleet.trend import Trend, trend
 from data.model.findings import Finding, LaneKey
-from data.model.metrics import headline, metric_named
+from data.model.judged import MAIN_METRICS
+from data.model.metrics import metric_named
 from data.model.settings import Settings
-from data.store import Database, history, lookups
+from data.store import Database, fleet, history, lookups
 
 
 def load_trends(
@@ -22,13 +23,10 @@ def load_trends(
         (row["case_name"], row["gpu"], row["branch"], row["metric"]): row["noise_pct"] / 100
         for row in lookups.series_of(db, keys)
     }
-    found = {}
+    found, firsts = {}, fleet.first_metrics(db)
     for key, asked in wanted:
         if lane := lanes.get(key):
-            leading = (
-                headline(settings.detection.metrics, lane.values) or settings.detection.metrics
-            )
-            name = asked or leading[0]
+            name = asked or firsts.get(key, MAIN_METRICS)[0]
             own = [
                 change
                 for change in changes

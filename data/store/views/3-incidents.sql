@@ -77,7 +77,7 @@ CREATE OR REPLACE VIEW incidents AS SELECT
     kind, -- regression, improvement, failure or missing.
     state, -- suspected, confirmed, recovered or withdrawn.
     coalesce(triage, 'new') AS triage, -- new, acknowledged, expected or noise: that of its most open case.
-    cause, -- code, config, environment, infrastructure or unknown.
+    cause, -- code, config, workload, environment, infrastructure or unknown.
     summary, -- What happened and why.
     branch, -- Branch.
     last_good_commit, -- Newest commit known to be good. NULL where no commit is to blame.

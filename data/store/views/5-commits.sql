@@ -11,6 +11,13 @@ FROM stored.git_commit LEFT JOIN (
     FROM stored.off_branch GROUP BY ALL
 ) USING (sha);
 
+CREATE OR REPLACE VIEW stored.described_suspect AS
+FROM stored.suspect LEFT JOIN (
+    SELECT DISTINCT ON (sha) sha AS commit_sha, subject, author, url FROM (
+        SELECT sha, subject, author, url FROM stored.git_commit
+        UNION ALL SELECT sha, subject, author, url FROM stored.component_commit)
+) USING (commit_sha);
+
 -- The commits that could have caused each incident. Their order is a guess.
 CREATE OR REPLACE VIEW suspects AS SELECT
     incident_id, -- The incident.
@@ -18,5 +25,6 @@ CREATE OR REPLACE VIEW suspects AS SELECT
     rank, -- 1 is the likeliest.
     reason, -- Why it has that rank.
     subject, -- First line of its message, where known.
-    author -- Name of its author, where known.
-FROM stored.suspect LEFT JOIN stored.git_commit ON sha = commit_sha;
+    author, -- Name of its author, where known.
+    component -- The library that the commit is of, or NULL for the engine.
+FROM stored.described_suspect;

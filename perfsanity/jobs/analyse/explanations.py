@@ -1,7 +1,7 @@
 """Load what explains findings, and hand it to `analysis`."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from analysis.explain import changes as explain
@@ -14,6 +14,7 @@ from data.model.clues import Kernels
 from data.model.enums import Kind
 from data.model.findings import Change, Finding, LaneKey
 from data.model.history import CommitOrder, Lane
+from data.model.readings import Reading
 from data.model.series import SeriesRow
 from data.store import Database, clue_queries, history, profiles, requests
 
@@ -24,13 +25,14 @@ def explain_lanes(
     order: CommitOrder,
     changes: Sequence[Change],
     series: Sequence[SeriesRow],
+    readings: Mapping[str, Reading],
 ) -> list[Finding]:
     """These lanes' changes with their clues, and then their failures."""
     failing = [lane for lane in lanes if not lane.is_ok.all()]
     needed = {run_id for lane in failing for run_id in failures.runs_needed(lane)}
     details = history.run_details(db, needed) if needed else {}
     return [
-        *(_with_clues(db, changes, lanes, order, series) if changes else ()),
+        *(_with_clues(db, changes, lanes, order, series, readings) if changes else ()),
         *(found for lane in failing for found in failures.find_failures(lane, details)),
         *(found for lane in lanes for found in failures.find_shortfalls(lane, order)),
     ]
@@ -42,6 +44,7 @@ def _with_clues(
     lanes: Sequence[Lane],
     order: CommitOrder,
     series: Sequence[SeriesRow],
+    readings: Mapping[str, Reading],
 ) -> list[Change]:
     by_key = {lane.key: lane for lane in lanes}
     noises: dict[LaneKey, dict[str, float]] = defaultdict(dict)
@@ -59,7 +62,7 @@ def _with_clues(
     for change, both in zip(changes, sides, strict=True):
         contrast = Contrast(change, *([details[run_id] for run_id in side] for side in both))
         lane = by_key[change.lane]
-        found = explain.explain_change(contrast, lane, order, noises[lane.key], timed)
+        found = explain.explain_change(contrast, lane, order, noises[lane.key], readings, timed)
         contrasts.append(replace(contrast, finding=found))
     return _with_kernels(db, _in_hindsight(db, contrasts, by_key), order)
 

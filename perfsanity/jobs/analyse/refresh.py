@@ -12,6 +12,7 @@ from analysis.incidents import attention, grouping, identity
 from data.model.enums import State
 from data.model.findings import Change, Finding, LaneKey, LaneRow, Silence
 from data.model.history import CommitOrder, Lane
+from data.model.readings import readings_with
 from data.model.series import ChangeRow, SeriesRow
 from data.model.settings import Settings
 from data.store import Database, cases, history, incidents, runs, series
@@ -117,10 +118,13 @@ def _analyse(
 ) -> _Results:
     silent = {own.lane: own for own in old if isinstance(own, Silence) and own.ongoing}
     metrics, found = history.metrics(db, settings), _Results()
+    readings = readings_with(settings.log_rules)
     for groups in batches:
         part = analyse(groups, order, metrics, settings)
         lanes = [lane for group in groups for lane in group]
-        findings = explanations.explain_lanes(db, lanes, order, part.findings, part.series)
+        findings = explanations.explain_lanes(
+            db, lanes, order, part.findings, part.series, readings
+        )
         found.series.extend(part.series)
         found.changes.extend(part.changes)
         found.findings.extend(findings)

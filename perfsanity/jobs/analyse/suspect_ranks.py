@@ -13,7 +13,7 @@ from data.model.commits import Diff, Graph, Range
 from data.model.enums import State
 from data.model.findings import Finding, Incident, LaneKey
 from data.model.records import Commit
-from data.store import Database, commits, history, incidents, suspects
+from data.store import Database, commits, components, history, incidents, suspects
 from ingest.git import Repository
 from ingest.git_diffs import read_diffs, readable
 
@@ -23,21 +23,28 @@ NEWEST_COMMITS = 300
 
 def rank_suspects(db: Database) -> None:
     """Replace the stored suspects of every incident that has a range of commits."""
-    ranged = incidents.incidents_with_a_range(db)
+    ranged = incidents.incidents_with_commits(db)
     ranker = _Ranker(db, commits.graph(db))
     ranges = [
         ranker.between(incident, incident.last_good_commit, incident.first_bad_commit)
         for incident in ranged
     ]
-    diffs = suspects.load_diffs(db, {sha for commit_range in ranges for sha in commit_range.shas})
+    of_libraries = _library_commits(db, ranged)
+    shas = [*(own.shas for own in ranges), *of_libraries.values()]
+    diffs = suspects.load_diffs(db, {sha for own in shas for sha in own})
     rows = []
     for incident, commit_range in zip(ranged, ranges, strict=True):
-        ranked = ranker.rank(incident, commit_range.shas, diffs)
-        named = ranked and reason_to_name(ranked, incident.cause, is_whole=commit_range.is_whole)
+        foreign = of_libraries.get(incident.incident_id, {})
+        others = [Candidate(sha, subject, diffs.get(sha)) for sha, (_, subject) in foreign.items()]
+        if not (commit_range.shas or others):
+            continue
+        ranked = ranker.rank(incident, commit_range.shas, diffs, others)
+        named = reason_to_name(ranked, incident.cause, is_whole=commit_range.is_whole)
         rows += [
             {
                 "incident_id": incident.incident_id,
                 "commit_sha": one.sha,
+                "component": foreign[one.sha][0] if one.sha in foreign else None,
                 "rank": place,
                 "reason": named if named and place == 1 else one.reason,
                 "stands_out": bool(named) and place == 1,
@@ -45,6 +52,24 @@ def rank_suspects(db: Database) -> None:
             for place, one in enumerate(ranked, 1)
         ]
     suspects.save_suspects(db, rows)
+
+
+def _library_commits(
+    db: Database, ranged: Sequence[Incident]
+) -> dict[int, dict[str, tuple[str, str]]]:
+    """By incident and hash, the library and the subject of each commit that came in with it."""
+    known = components.load_commits(db)
+    leads = {incident.incident_id: incident.lead for incident in ranged}
+    return {
+        incident_id: {
+            sha: (bump.component, subject)
+            for bump in bumps
+            for sha, subject in known.get(bump, {}).items()
+        }
+        for incident_id, bumps in components.bumps_at(
+            db, leads, {own.component for own in known}
+        ).items()
+    }
 
 
 def keep_diffs(db: Database, repo: Repository) -> None:
@@ -87,9 +112,13 @@ class _Ranker:
         return self._graph.between(incident.branch, good or "", bad or "")
 
     def rank(
-        self, incident: Incident, shas: Sequence[str], diffs: Mapping[str, Diff]
+        self,
+        incident: Incident,
+        shas: Sequence[str],
+        diffs: Mapping[str, Diff],
+        others: Sequence[Candidate] = (),
     ) -> list[Ranked]:
-        """Rank an incident's commits.
+        """Rank an incident's commits, and with them the `others` of its libraries.
 
         `shas` are newest first, and so are suspects of equal weight.
         """
@@ -107,8 +136,9 @@ class _Ranker:
             else Candidate(sha, is_narrowed_to=sha in likelier)
             for sha in shas
         ]
-        if not any(sha in known for sha in shas):
+        if not (others or any(sha in known for sha in shas)):
             return rank(candidates, [])
+        candidates += others
         hit, spared = self._hit_and_spared(incident, members)
         evidence = [member.explanation for member in members]
         found = [*hints.from_cases(hit, spared), *from_evidence(incident.frame.clues, evidence)]

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from data.errors import UserError
+from data.model.metrics import STDERR
+from data.model.readings import readings_with
 from data.model.records import Facts, Run
+from data.model.settings import load_settings
 from data.model.sightings import Again
 from data.store import (
     Database,
@@ -118,7 +121,8 @@ def store(
     stored = result.stored = Stored()
     result.notes.clear()
     with updating(path, create=True) as update:
-        db = update.db
+        db, update.notes = update.db, result.notes
+        update.components = load_settings().components if keeps_settings else {}
         if keeps_settings and (changes := settings.keep(db)):
             update.is_outdated = True
             result.notes += (
@@ -200,8 +204,13 @@ def _restore(db: Database, result: Ingested) -> bool:
 
 
 def _unjudged(db: Database) -> set[str]:
-    metrics = history.metrics(db, settings.stored_settings(db)).values()
-    return {metric.name for metric in metrics if metric.higher_is_better is None}
+    stored = settings.stored_settings(db)
+    readings = readings_with(stored.log_rules)
+    return {
+        name
+        for name, metric in history.metrics(db, stored).items()
+        if metric.higher_is_better is None and not (name in readings or name.endswith(STDERR))
+    }
 
 
 def _is_outdated(path: Path) -> bool:

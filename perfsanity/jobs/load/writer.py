@@ -1,7 +1,7 @@
 """Store a batch of runs so that each benchmark is there exactly once."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,7 +9,8 @@ from data.model.findings import LaneKey
 from data.model.records import STANDBYS, TABLES, Facts, Role, Run
 from data.model.settings import Settings
 from data.model.sightings import Again, How
-from data.store import Database, cases, hashes, profiles, requests, runs, sightings, units
+from data.model.variants import variant_name, with_settings
+from data.store import Database, cases, hashes, profiles, requests, runs, sightings, units, variants
 from data.store.batch import Batch, batch_of
 from data.store.revision import revise
 from data.store.sql import Table
@@ -67,7 +68,7 @@ class Writer:
     def store_runs(self, read: Sequence[Run], log_readers: LogReaders) -> None:
         """Store runs that were read from files. Those of one job must come together."""
         # With the single runs first, their places are their ids in the batch.
-        read = sorted(read, key=lambda run: run.result.rows is not None)
+        read = sorted(self._as_variants(read), key=lambda run: run.result.rows is not None)
         batch = self._with_full_hashes(batch_of(self.db, read))
         if not (batch.needs_sorting_out or self._may_be_stored(batch)):
             self._store(batch, is_all_new=True)
@@ -88,6 +89,16 @@ class Writer:
         self._store(batch.without("source", list(sightings.stored_otherwise(self.db, batch))))
         # Once both are stored, each leftover goes, and its job's standby can take its place.
         self._sort_out_leftovers(batch)
+
+    def _as_variants(self, read: Sequence[Run]) -> Iterator[Run]:
+        """The runs, with the settings that are known to tell their name's variants apart."""
+        known = variants.known_keys(self.db)
+        for run in read:
+            if keys := known.get(variant_name(run.facts.case, run.result.traits)):
+                traits = with_settings(run.result.traits, run.config, keys)
+                yield replace(run, result=replace(run.result, traits=traits))
+            else:
+                yield run
 
     def _may_be_stored(self, batch: Batch) -> bool:
         is_plain = batch.tools <= set(TABLES) and self.settings.aliases == Settings().aliases

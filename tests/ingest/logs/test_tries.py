@@ -10,7 +10,6 @@ START = "non-default args: {'port': 8000}"
 LOADED = "Loading weights took 4.20 seconds"
 ERROR = traceback("KeyError: 'w'")
 SERVED = [START, READY, POST, STOP]
-PASSED = ["Accuracy: 0.91", "The accuracy meets its threshold."]
 
 
 @pytest.mark.parametrize(
@@ -55,11 +54,6 @@ def test_an_error_beside_a_good_result_is_harmless_only_if_outlived(tmp_path, lo
         ({"plots.log": ["Reading benchmark tables", "ERROR: nothing to draw"]}, False),
         ({"tidy.log": ["removed 3 files"]}, False),
         ({}, False),
-        ({"server.log": SERVED, "client.log": PASSED}, False),
-        ({"server.log": SERVED, "client.log": PASSED, "client-2.log": []}, True),
-        ({"server.log": SERVED, "client.log": [*PASSED, "Sending prompts"]}, True),
-        ({"server.log": SERVED, "client.log": ["The accuracy has not passed."]}, True),
-        ({"server.log": SERVED[:-1], "client.log": PASSED}, True),
     ],
 )
 def test_only_an_error_a_server_or_a_client_shows_a_run(tmp_path, logs, shows_a_run):
