@@ -16,6 +16,8 @@ def test_the_demo_tells_its_stories_and_leaves_real_data_alone(project, monkeypa
     assert "synthetic" in printed
     assert "992 to 615 tokens/s" in printed
     assert "`paged_attention` takes 2.1 times as long for each call" in printed
+    assert "fell 92 % (0.78 to 0.06)" in printed
+    assert "prompt length rose from 4,000 to 6,000 tokens" in printed
     demo = project.folder / "perfsanity-demo/demo.duckdb"
     monkeypatch.setenv("PERFSANITY_DB", str(demo))
     story = (
@@ -34,13 +36,16 @@ def test_the_demo_tells_its_stories_and_leaves_real_data_alone(project, monkeypa
         ("failure", "infrastructure", False),
         ("regression", "config", True),
         ("regression", "code", False),
+        ("regression", "workload", True),
         ("regression", "code", True),
         ("missing", "unknown", True),
         ("regression", "code", True),
+        ("improvement", "unknown", False),
+        ("regression", "unknown", True),
         ("failure", "config", True),
         ("failure", "config", True),
     ]
-    [reason] = project.column("SELECT reason FROM suspects WHERE incident_id = 6 AND rank = 1")
+    [reason] = project.column("SELECT reason FROM suspects WHERE incident_id = 7 AND rank = 1")
     assert "paged_attention.cu" in reason
 
     # The stall is in the request data too, and counts once.

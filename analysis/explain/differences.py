@@ -106,7 +106,7 @@ def _is_a_reading(change: ConfigChange, contrast: Contrast[Finding]) -> bool:
 
 
 def _is_idle_host(change: ConfigChange, contrast: Contrast[Finding]) -> bool:
-    """Whether it is a new host, where new code is the likelier cause: of errors and wrong answers."""
+    """Whether it is a new host beside an error or wrong answers, which new code explains better."""
     is_slower = isinstance(contrast.finding, Change) and not is_score(contrast.finding.metric)
     return bool(HOST_KEY.search(change.key)) and not (is_slower or contrast.is_same_code)
 

@@ -6,7 +6,7 @@ from analysis.explain.kernels import WITNESSES
 from data.model.enums import Cause
 from data.model.findings import Change, Finding
 from data.model.history import CommitOrder
-from data.model.profiles import KernelDiff, ProfiledRun, Reading
+from data.model.profiles import Diagnosis, KernelDiff, ProfiledRun
 
 # Kernels that added less than this part of what the run lost are told of, and not blamed.
 MIN_PART = 1 / 3
@@ -62,11 +62,11 @@ def cause_of(diff: KernelDiff, finding: Change) -> Cause:
 
     Code, where a kernel or the host's waits grew by enough to account for the change.
     """
-    if diff.reading == Reading.HOST:
+    if diff.reading == Diagnosis.HOST:
         before, after = (100 - (idle or 0) for idle in (diff.idle_pct_before, diff.idle_pct_after))
         grown_pct = 100 * (before / max(after, 0.1) - 1)
     else:
-        grown_pct = diff.growth_pct if diff.reading == Reading.KERNELS else 0
+        grown_pct = diff.growth_pct if diff.reading == Diagnosis.KERNELS else 0
     # A tail latency can grow many times over for a small loss of speed.
     lost_pct = min(abs(finding.change_pct or 0), 50)
     return Cause.CODE if grown_pct > MIN_PART * lost_pct else Cause.UNKNOWN

@@ -1,6 +1,6 @@
 """A kernel diff as a sentence."""
 
-from data.model.profiles import COMMUNICATION, KernelChange, KernelDiff, KernelShift, Reading
+from data.model.profiles import COMMUNICATION, Diagnosis, KernelChange, KernelDiff, KernelShift
 from data.text import count, percent
 
 # A second kernel is named if it has this share of the added time.
@@ -12,34 +12,34 @@ def tell(diff: KernelDiff, *, is_cause: bool = True) -> str:
 
     `is_cause` is false where the change is much larger than what the profiles show.
     """
-    if is_cause or diff.reading not in (Reading.KERNELS, Reading.HOST):
+    if is_cause or diff.reading not in (Diagnosis.KERNELS, Diagnosis.HOST):
         return _reading(diff)
     return f"{_reading(diff)} That is too little to explain the change."
 
 
 def _reading(diff: KernelDiff) -> str:
     match diff.reading:
-        case Reading.KERNELS:
+        case Diagnosis.KERNELS:
             return _blame(diff.blamed)
-        case Reading.HOST:
+        case Diagnosis.HOST:
             return (
                 f"The kernels are the same, and the GPU waits longer: it is idle "
                 f"{diff.idle_pct_after:.0f} % of the time, up from {diff.idle_pct_before:.0f} %, "
                 "which points at the host."
             )
-        case Reading.RANKS:
+        case Diagnosis.RANKS:
             return (
                 "The kernels are the same, and the ranks wait longer for one another, "
                 "which points at one slow rank."
             )
-        case Reading.ALL_SLOWER:
+        case Diagnosis.ALL_SLOWER:
             return (
                 f"Most kernels take longer, by {percent(diff.growth_pct)} in all: no one kernel "
                 "is to blame, but the GPU's clock or larger batches may be."
             )
-        case Reading.UNLIKE:
+        case Diagnosis.UNLIKE:
             return "The two profiles hold different work, so no kernel can be blamed."
-        case Reading.NOTHING:
+        case Diagnosis.NOTHING:
             return "No kernel stands out in the profiles."
 
 

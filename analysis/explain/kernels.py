@@ -9,12 +9,12 @@ from data.model.profiles import (
     COMMUNICATION,
     GEMM,
     MOE,
+    Diagnosis,
     KernelChange,
     KernelDiff,
     KernelShift,
     Profile,
     Profiled,
-    Reading,
 )
 
 # A kernel has moved if its time did by this factor, and by this share of all kernels' time.
@@ -46,7 +46,7 @@ def diff_profiles(good: Sequence[Profiled], bad: Sequence[Profiled]) -> KernelDi
     other_good = [pair_up(base, run.profile) for run in good[1 : 1 + WITNESSES]]
     shifts = {name: _shift(pair, main, other_good, other_bad) for name, pair in main.pairs.items()}
     reading, blamed = _read(main, shifts)
-    if reading == Reading.NOTHING:
+    if reading == Diagnosis.NOTHING:
         reading = _read_waiting(main, other_good)
     return KernelDiff(
         good_run_id=good[0].run_id,
@@ -75,46 +75,46 @@ def _shift(
     return pair.shift
 
 
-def _read(main: Pairing, shifts: Mapping[str, KernelShift]) -> tuple[Reading, list[KernelPair]]:
+def _read(main: Pairing, shifts: Mapping[str, KernelShift]) -> tuple[Diagnosis, list[KernelPair]]:
     """What the kernels' own times point at, and the kernels to blame."""
     ratios = [pair.time_ratio for pair in main.pairs.values() if pair.is_shared]
     far_off = sum(not 1 / UNLIKE_RATIO < ratio < UNLIKE_RATIO for ratio in ratios)
     if main.shared_calls < MIN_SHARED or far_off >= max(MANY, len(ratios) / 3):
-        return Reading.UNLIKE, []
+        return Diagnosis.UNLIKE, []
     steady = [pair for name, pair in main.pairs.items() if shifts[name] != KernelShift.UNSTEADY]
     grown = [pair for pair in steady if pair.added_us > 0 and shifts[pair.name] != KernelShift.SAME]
     if not grown or sum(pair.added_us for pair in steady) < MIN_SHARE * main.us_before:
-        return Reading.NOTHING, []
+        return Diagnosis.NOTHING, []
     # One kernel may still stand far out from a GPU that is a little slower all round.
     stands_out = max(pair.added_us for pair in grown) >= 2 / 3 * _added(grown)
     slower = sum(ratio >= MIN_RATIO for ratio in ratios)
     if slower >= max(MANY, 2 / 3 * len(ratios)) and not stands_out:
-        return Reading.ALL_SLOWER, []
+        return Diagnosis.ALL_SLOWER, []
     # Every kind of step has attention and matrix kernels of its own, so more calls of both are
     # more steps of some kind, such as prefill, that the trace happened to catch.
     called_more = {pair.category for pair in grown if pair.shift in _CALLED_MORE}
     if ATTENTION in called_more and called_more & {GEMM, MOE}:
         rest = [pair for pair in grown if pair.shift not in _CALLED_MORE]
         if _added(rest) < _added(grown) / 2:
-            return Reading.UNLIKE, []
+            return Diagnosis.UNLIKE, []
         grown = rest
     # A collective lasts until the slowest rank arrives, so any slower kernel lengthens it too.
     computing = [pair for pair in grown if pair.category != COMMUNICATION]
-    return Reading.KERNELS, computing if _added(computing) > _added(grown) / 4 else grown
+    return Diagnosis.KERNELS, computing if _added(computing) > _added(grown) / 4 else grown
 
 
-def _read_waiting(main: Pairing, other_good: Sequence[Pairing]) -> Reading:
+def _read_waiting(main: Pairing, other_good: Sequence[Pairing]) -> Diagnosis:
     def has_grown(added: float, usual: Sequence[float]) -> bool:
         floor = TIMES_USUAL * max(map(abs, usual), default=0)
         return added > max(MIN_WAIT * (main.us_before + main.idle_us_before), floor)
 
     if main.added_us > MIN_WAIT * main.us_before:
-        return Reading.NOTHING
+        return Diagnosis.NOTHING
     if has_grown(main.added_idle_us, [other.added_idle_us for other in other_good]):
-        return Reading.HOST
+        return Diagnosis.HOST
     if has_grown(main.added_rank_wait_us, [other.added_rank_wait_us for other in other_good]):
-        return Reading.RANKS
-    return Reading.NOTHING
+        return Diagnosis.RANKS
+    return Diagnosis.NOTHING
 
 
 def _added(pairs: Sequence[KernelPair]) -> float:

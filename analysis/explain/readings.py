@@ -57,9 +57,9 @@ def _values(name: str, reading: Reading, good: Runs, bad: Runs) -> list[list[flo
 
 def _measured(name: str, reading: Reading, run: RunDetails) -> float | None:
     value, asked = run.values.get(name), _asked(reading, run)
-    if reading.counts_below is None or value is None:
+    if reading.counts_below is None:
         return value
-    return value if asked and value < reading.counts_below * asked else asked
+    return value if asked and value and value < reading.counts_below * asked else asked
 
 
 def _asked(reading: Reading, run: RunDetails) -> float | None:

@@ -7,7 +7,6 @@ from statistics import median
 from analysis.explain.config_diff import differ, origin
 from analysis.model.scale import distance
 from data.model.clues import Coincidence, Difference
-from data.model.enums import Cause
 from data.model.findings import Change, Finding
 from data.model.history import CommitOrder
 from data.model.records import SAME_NIGHT
@@ -65,7 +64,7 @@ def coincidences(
     lead: Finding, hit: Sequence[Witness], spared: Sequence[Witness]
 ) -> Iterator[Coincidence]:
     for clue in lead.explanation.clues:
-        if isinstance(clue, Difference) and clue.cause != Cause.UNKNOWN:
+        if isinstance(clue, Difference):
             key = clue.keys[0]
             others = [case for case in hit if case.lane != lead.lane and _could_show(case, key)]
             hit_without = sum(not differ(key, *_values(other, key)) for other in others)

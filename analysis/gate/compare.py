@@ -23,6 +23,8 @@ from data.model.metrics import metric_named
 from data.model.settings import Policy, Settings
 from data.model.sides import Place, Sides
 
+TOO_NOISY = "is too noisy or too new; repeat the runs"
+
 
 def compare_sides(
     sides: Sides, settings: Settings, only: Sequence[str] = (), fixes: Sequence[Finding] = ()
@@ -96,7 +98,7 @@ def _unverified(
         elif lost := faults.lost_metrics(place, sides, settings):
             reason = f"the head has no {metric_named(lost[0]).label}, which the base has"
         elif first and _could_hide_a_loss(first):
-            reason = f"{first.metric.label} is too noisy or too new; repeat the runs"
+            reason = f"{first.metric.label} {TOO_NOISY}"
         else:
             continue
         yield Unverified(*place, reason, policies[place].advisory)

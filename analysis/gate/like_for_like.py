@@ -11,6 +11,7 @@ from analysis.explain.hosts import MIN_RUNS_EACH, host_key
 from analysis.explain.readings import cause_by, moved_readings
 from analysis.explain.sentences import moves
 from analysis.findings.changes import POINTS_BEFORE
+from analysis.gate.compare import TOO_NOISY
 from analysis.gate.conclusion import conclude
 from analysis.gate.measure import LARGE
 from analysis.gate.verdicts import worst_first
@@ -32,7 +33,9 @@ def places_in_doubt(
     result: Comparison, sides: Sides, readings: Mapping[str, Reading]
 ) -> set[Place]:
     """The places whose earlier runs `like_for_like` needs."""
-    moved = {own.place for own in result.verdicts if own.verdict in (*_DROPS, Outcome.IMPROVEMENT)}
+    moved = {
+        own.place for own in result.verdicts if _has_moved(own) or _may_be_its_host(own, sides)
+    }
     work = _of_work(readings)
     return moved | {
         place
@@ -63,18 +66,34 @@ def like_for_like(
             for clue in clues
             if cause_by(clue, work[clue.metric], verdict.metric, loss) == Cause.WORKLOAD
         ]
-        if verdict.verdict not in (*_DROPS, Outcome.IMPROVEMENT):
+        if not _has_moved(verdict):
             # Much less work at the same speed would hide a loss.
             accounting = _large(clues)
         if accounting:
             return _instead(verdict, Outcome.UNLIKE, moves(accounting))
-        if verdict.verdict in _DROPS:
+        if loss > 0 and _may_be_its_host(verdict, sides):
             return _on_its_host(verdict, past[verdict.place], sides.head_runs[verdict.place])
         return verdict
 
     result.verdicts = worst_first(map(checked, result.verdicts))
+    # What looked like noise was the hosts.
+    explained = {own.place for own in result.verdicts if own.verdict == Outcome.SLOW_HOST}
+    result.unverified = [
+        case
+        for case in result.unverified
+        if not (case.place in explained and TOO_NOISY in case.reason)
+    ]
     result.exit_code, result.summary = conclude(result, sides)
     return result
+
+
+def _has_moved(verdict: Verdict) -> bool:
+    return verdict.verdict in (*_DROPS, Outcome.IMPROVEMENT)
+
+
+def _may_be_its_host(verdict: Verdict, sides: Sides) -> bool:
+    is_open = verdict.verdict in (*_DROPS, Outcome.TOO_NOISY)
+    return is_open and host_key(sides.head_runs[verdict.place][-1].config) is not None
 
 
 def _of_work(readings: Mapping[str, Reading]) -> dict[str, Reading]:
@@ -117,7 +136,8 @@ def _on_its_host(verdict: Verdict, past: Runs, head: Runs) -> Verdict:
         return verdict
     # A base that ran on that host too has lost as much.
     base_is_on_it = distance(verdict.base, runs[others[-1]][1]) > abs(median(losses)) / 2
-    if base_is_on_it or median(losses) / math.log(verdict.head / verdict.base) < HOSTS_SHARE:
+    share = median(losses) / math.log(verdict.head / verdict.base)
+    if base_is_on_it or share < HOSTS_SHARE:
         return verdict
     known = percent(100 * math.expm1(median(losses)))
     note = f"the head ran on {', '.join(sorted(map(str, hosts)))}, known to be {known} worse"

@@ -6,6 +6,7 @@ source of hints, and one for a revert. The weights are judgement, not fitted to 
 
 import math
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -101,7 +102,8 @@ def _weigh(candidate: Candidate, evidence: list[_Factor], spared: Collection[str
         evidence = [*evidence, _Factor(4, "Other cases that ran more commits moved here.")]
     kind = _by_kind(candidate, spared)
     factors = sorted([*evidence, kind], key=lambda one: -one.odds)
-    notable = [factor for factor in factors if factor.odds >= NOTABLE and factor is not kind]
+    told = (factor for factor in factors if factor.sentence and factor is not kind)
+    notable = [factor for factor in told if factor.odds >= NOTABLE]
     telling = [factor for factor in notable if factor.is_specific][:2] or notable[:1]
     against = [factor for factor in factors if factor.odds < 1]
     return Ranked(
@@ -175,12 +177,13 @@ def _match(
         }
         # The fewer commits match, the more a match tells.
         rarity = len(live) / (1 + sum(counts for counts, _ in found.values()))
-        # What most of them have is no reason to suspect one.
-        is_common = len(found) > max(len(live) / 2, 1)
-        for sha, (counts, where) in found.items() if not is_common else ():
+        ordered = sorted(counts for counts, _ in found.values())
+        for sha, (counts, where) in found.items():
             odds = 1 + ODDS[hint.source] * hint.strength * counts * rarity
             if hint.source not in best[sha] or odds > best[sha][hint.source].odds:
-                sentence = f"{where}, and {hint.why}."
+                # What most of them have is no reason to suspect one.
+                alike = len(ordered) - bisect_left(ordered, counts)
+                sentence = f"{where}, and {hint.why}." if alike <= max(len(live) / 2, 1) else ""
                 best[sha][hint.source] = _Factor(odds, sentence, hint.strength >= SPECIFIC)
     return best
 

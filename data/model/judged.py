@@ -33,6 +33,8 @@ def judged(
     others = sorted(directed.keys() - margins.keys(), key=lambda name: (name in READINGS, name))
     if margins:
         others = [name for name in others if not stated and _is_judged_besides(name, settings)]
+    if not margins.keys().isdisjoint(STEP_TIMES):
+        others = [name for name in others if name in READINGS or name not in MARGINS]
     return margins | {name: MARGINS.get(name, 0.0) for name in others}
 
 

@@ -96,7 +96,7 @@ class KernelShift(StrEnum):
     UNSTEADY = auto()
 
 
-class Reading(StrEnum):
+class Diagnosis(StrEnum):
     """What a kernel diff points at."""
 
     KERNELS = auto()
@@ -149,7 +149,7 @@ class KernelDiff(Struct, frozen=True):
     good_commit: str
     bad_run_id: int
     bad_commit: str
-    reading: Reading
+    reading: Diagnosis
     # The kernels that matter most, the blamed first and then by the time that they added.
     changes: tuple[KernelChange, ...]
     # How much more time all kernels take for the same work.

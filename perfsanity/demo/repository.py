@@ -58,6 +58,9 @@ CHANGES = {
         "engine/kv_cache/manager.py",
         "free_blocks -= workspace_blocks",
     ),
+    stories.WRONG_ANSWERS: DemoCommit(
+        "Skip GLM's second norm", "engine/models/glm.py", "hidden = residual"
+    ),
     stories.PIN: DemoCommit(
         "Pin the K3 generation backend",
         "benchmarks/kimi_k3.yaml",

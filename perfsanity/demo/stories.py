@@ -211,7 +211,7 @@ CASES: list[tuple[DemoCase, Story]] = [
     *_sweep("qwen3-32b_1k1k", "Qwen3-32B", "H200", 2, 120, slow_kernel),
     (DemoCase("glm-5-fp8_1k1k_con64", "GLM-5", "H200", 64, 2400, 0.008, 8, 1024), faster_but_wrong),
     (
-        DemoCase("gemma-27b_chat_con32", "Gemma-27B", "H200", 32, 1900, 0.008, 2, 900),
+        DemoCase("gemma-27b_chat_con32", "Gemma-27B", "H200", 32, 1900, 0.008, 2, 4000),
         longer_prompts,
     ),
 ]

@@ -53,7 +53,7 @@ def test_a_workload_that_changes_under_one_name_is_the_cause(project):
     project.ingest()
 
     [incident] = project.incidents()
-    assert "The config changed: input_len went from 1024 to 2048." in incident["summary"]
+    assert "prompt length rose from 1,024 to 2,048 tokens." in incident["summary"]
 
 
 def test_the_aliases_that_show_offers_join_renamed_cases(project):

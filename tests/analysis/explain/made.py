@@ -10,6 +10,7 @@ from analysis.explain.nearby_runs import PastRun
 from data.model.enums import Kind, State, Status, Triage
 from data.model.findings import LaneKey, Member
 from data.model.history import NEVER, CommitOrder, Lane, RunDetails
+from data.model.readings import READINGS
 from data.model.records import STATUSES, Event
 from tests.analysis.incidents.made import record
 
@@ -101,7 +102,7 @@ def change(*arguments, **options):
 def _explained(good, bad, finding=None, noises=None, timed=()):
     contrast = Contrast(finding or change(), good, bad)
     series = lane([1000] * 10 + [800] * 3)
-    return changes.explain_change(contrast, series, ORDER, noises or {}, timed)
+    return changes.explain_change(contrast, series, ORDER, noises or {}, READINGS, timed)
 
 
 def explained(*arguments, **options):

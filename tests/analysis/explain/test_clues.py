@@ -1,5 +1,6 @@
 """What logs, metrics and reruns say of a change, and which clue decides."""
 
+from dataclasses import replace
 from itertools import permutations
 from typing import get_args
 
@@ -99,30 +100,41 @@ def test_new_caught_errors_are_told_briefly_and_blame_nothing():
     assert (cause, text.count("Caught errors are new")) == ("unknown", 2)
 
 
-@pytest.mark.parametrize(("now", "cause"), [(30, "environment"), (45, "unknown"), (70, "unknown")])
-def test_only_a_clear_fall_in_cache_hits_explains_a_regression(now, cause):
-    assert told(*([event("prefix_cache", percent=rate)] for rate in (50, now)))[0] == cause
-
-
 @pytest.mark.parametrize(
-    ("now", "noise", "metric", "is_told"),
+    ("reading", "before", "after", "metric", "cause"),
     [
-        (2.4, 0.01, RATE, True),
-        (2.9, 0.001, RATE, False),
-        (2.4, 0.1, RATE, False),
-        (3.6, 0.01, RATE, False),
-        (2.4, 0.01, "ttft_p99", False),
+        ("prefix_cache", [50, 51, 50], 30, RATE, "environment"),
+        ("prefix_cache", [50, 51, 50], 45, RATE, None),
+        ("prefix_cache", [50, 51, 50], 70, RATE, "unknown"),
+        ("acceptance_length", [3, 3.01, 3], 2.4, RATE, "code"),
+        ("acceptance_length", [3, 3.01, 3], 2.9, RATE, "unknown"),
+        ("acceptance_length", [3, 2.3, 3.5], 2.4, RATE, None),
+        ("acceptance_length", [3, 3.01, 3], 3.6, RATE, "unknown"),
+        ("acceptance_length", [3, 3.01, 3], 2.4, "ttft_p99", "unknown"),
+        ("acceptance_length", [3, 3.01, 3], 2.4, "gsm8k_accuracy", "unknown"),
+        ("kv_cache_size", [100_000, 100_400, 99_900], 50_000, RATE, "code"),
+        ("kv_cache_size", [100_000] * 3, 97_000, RATE, None),
+        ("gpu_throttling", [0, 0, 0], 40, RATE, "environment"),
+        ("gpu_clock", [1965, 1950, 1965], 1410, RATE, "environment"),
+        ("startup_time", [40, 41, 40], 160, RATE, "unknown"),
+        ("tokens_in", [1000] * 3, 1500, RATE, "workload"),
+        ("tokens_in", [1000] * 3, 1040, RATE, "unknown"),
+        ("tokens_in", [1000] * 3, 500, RATE, "unknown"),
+        ("tokens_out", [256] * 3, 64, RATE, "workload"),
+        ("tokens_out", [256] * 3, 64, "ttft_p99", "unknown"),
+        ("concurrency_reached", [30, 31, 30], 10, RATE, None),
     ],
 )
-def test_a_fall_in_acceptance_explains_a_like_fall_in_throughput(now, noise, metric, is_told):
-    good, bad = ([run(acceptance_length=length)] for length in (3.0, now))
-    finding = change(fields={"metric": metric, "bad_commit": "c9"})
+def test_a_reading_that_steps_is_a_clue_and_a_cause_if_it_accounts_for_the_change(
+    reading, before, after, metric, cause
+):
+    good, bad = ([run(**{reading: value}) for value in side] for side in (before, [after]))
 
-    clues = explained(good, bad, finding, {"acceptance_length": noise}).clues
+    clues = explained(good, bad, change(fields={"metric": metric, "bad_commit": "c9"})).clues
 
-    sentence = "The acceptance length of speculative decoding fell from 3 to 2.4."
-    assert any(isinstance(clue, kinds.Acceptance) for clue in clues) == is_told
-    assert (sentence in sentences(clues)) == is_told
+    moved = [clue for clue in clues if isinstance(clue, kinds.ReadingMoved)]
+    assert [clue.cause for clue in moved] == ([cause] if cause else [])
+    assert all(f"to {after:,}" in sentences([clue])[0] for clue in moved)
 
 
 @pytest.mark.parametrize(
@@ -157,6 +169,9 @@ def test_an_older_commit_run_again_tells_code_from_environment(commit, value, no
     runs = [(number, number, 1000 if number < 10 else 800) for number in range(13)]
     commits, nights, values = zip(*sorted([*runs, (commit, 14, value)]), strict=True)
 
-    found = reruns(change(noise=noise, points_before=6), lane(values, commits, nights), ORDER)
+    hashed = replace(ORDER, shas=[f"abcdef{name}" for name in ORDER.shas])
+    drop, series = change(noise=noise, points_before=6), lane(values, commits, nights)
 
-    assert [clue.cause for clue in found] == causes
+    assert [clue.cause for clue in reruns(drop, series, hashed)] == causes
+    # A label that runs again may be another build.
+    assert "environment" not in [clue.cause for clue in reruns(drop, series, ORDER)]

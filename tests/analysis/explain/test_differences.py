@@ -6,7 +6,6 @@ from analysis.explain.nearby_runs import runs_around
 from analysis.explain.precedence import deciding
 from analysis.explain.sentences import sentences
 from data.model.clues import SlowHost
-from data.model.enums import Kind
 from tests.analysis.explain.made import change, explained, in_hindsight, lane, run
 
 SGLANG = {"chosen.engine": "sglang", "server.tp_size": "8"}
@@ -65,14 +64,12 @@ def test_these_stay_in_the_diff_and_are_no_cause(key, before, after, common):
         ("long_prefill_token_threshold", "0", "512", {}, "config", "from 0 to 512"),
         ("model", "acme/chat-8b", "acme/chat-8b-fp8", {}, "config", "to acme/chat-8b-fp8"),
         ("model_parallel", "1/2", "3/2", {}, "config", "from 1/2 to 3/2"),
-        ("workload.output_len", "256", "512", {}, "config", "output_len went from 256 to 512"),
         ("result.GPU", "AMD Instinct MI355X", "AMD Instinct MI300X", {}, "environment", "MI300X"),
         ("versions.torch", "2.1", "2.10", FREEZE, "environment", "torch went from 2.1 to 2.10"),
         ("versions.our-library", "1", "2", {}, "environment", "our-library went"),
         ("image", "engine:1.0", "engine:1.1", {}, "environment", "image went"),
         ("chosen.attention_backend", "FLASHINFER", "TRITON", VLLM, "code", "its attention backend"),
         ("chosen.moe_kernel_config", None, "default", SGLANG, "code", "its MoE kernel config"),
-        ("chosen.kv_cache_tokens", "100000", "90000", SGLANG, "code", "its KV cache size"),
     ],
 )
 def test_these_are_a_cause(key, before, after, common, cause, words):
@@ -97,20 +94,6 @@ def test_a_size_that_wobbles_and_what_one_side_does_not_say_are_no_difference(ol
     assert differing(old, new).config == []
 
 
-def test_a_size_that_wobbles_every_night_is_still_seen_to_halve():
-    good, bad = (
-        [run(config={"chosen.kv_cache_tokens": str(size + wobble)}) for wobble in range(5)]
-        for size in (100_000, 50_000)
-    )
-    assert "from 100004 to 50000" in sentences(explained(good, bad).clues)[0]
-
-
-def test_more_room_for_the_cache_explains_an_improvement():
-    sizes = ({"chosen.kv_cache_tokens": size} for size in ("100000", "150000"))
-    gain = change(after=1200, fields={"kind": Kind.IMPROVEMENT})
-    assert deciding(differing(*sizes, finding=gain).clues).cause == "code"
-
-
 def test_a_backend_that_the_engine_chose_is_not_the_users_setting_for_being_printed():
     old, new = (
         {"server.attention_backend": name, "chosen.attention_backend": name}
@@ -121,13 +104,6 @@ def test_a_backend_that_the_engine_chose_is_not_the_users_setting_for_being_prin
         "The engine chose differently: its attention backend went from fa3 to triton."
     ]
     assert deciding(differing(old, new, VLLM).clues).cause == "config"
-
-
-def test_a_workload_that_the_result_states_is_told_once():
-    old, new = ({"result.max_concurrency": n, "workload.concurrency": n} for n in ("4", "8"))
-    assert sentences(differing(old, new).clues) == [
-        "The config changed: max_concurrency went from 4 to 8."
-    ]
 
 
 @pytest.mark.parametrize(

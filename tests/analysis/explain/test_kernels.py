@@ -6,7 +6,7 @@ import pytest
 from analysis.explain.kernel_names import labels
 from analysis.explain.kernel_sentences import tell
 from analysis.explain.kernels import diff_profiles
-from data.model.profiles import KernelShift, Profile, Profiled, Reading
+from data.model.profiles import Diagnosis, KernelShift, Profile, Profiled
 from ingest.profiles import kernel_totals
 from ingest.profiles.reading import read_profiles
 from tests.traces import ACTIVATION, ALL_REDUCE, ATTENTION, GEMM, MOE, NORM, ROTARY, STEP
@@ -139,7 +139,7 @@ def test_jitter_blames_nothing():
         step = {name: (calls, us * draw.gauss(1, 0.015)) for name, (calls, us) in STEP.items()}
         return profile(step, draw.randint(5, 50), wait=draw.randint(45, 55))
 
-    assert {diff(jittered(), jittered()).reading for _ in range(100)} == {Reading.NOTHING}
+    assert {diff(jittered(), jittered()).reading for _ in range(100)} == {Diagnosis.NOTHING}
 
 
 def test_the_same_kernels_and_longer_waits_point_at_the_host():
@@ -148,16 +148,16 @@ def test_the_same_kernels_and_longer_waits_point_at_the_host():
         "The kernels are the same, and the GPU waits longer: it is idle 30 % of the time, "
         "up from 4 %, which points at the host."
     )
-    assert diff(profile(), profile(lull=50_000)).reading == Reading.NOTHING
-    assert diff([profile(), profile(wait=500)], slow).reading == Reading.NOTHING
+    assert diff(profile(), profile(lull=50_000)).reading == Diagnosis.NOTHING
+    assert diff([profile(), profile(wait=500)], slow).reading == Diagnosis.NOTHING
     summary = Profile(frozenset([0]), profile().kernels)
-    assert diff(summary, slow).reading == Reading.NOTHING
+    assert diff(summary, slow).reading == Diagnosis.NOTHING
 
 
 def test_waiting_for_a_slow_rank_is_not_blamed_on_the_collective():
     good, waiting = ranks({}, {}, {}, {}), {ALL_REDUCE: (16, 30.0)}
     assert blamed(good, ranks({ATTENTION: (8, 80.0)}, *[waiting] * 3)) == [(ATTENTION, "slower")]
-    assert diff(good, ranks({}, *[waiting] * 3)).reading == Reading.RANKS
+    assert diff(good, ranks({}, *[waiting] * 3)).reading == Diagnosis.RANKS
     assert blamed(good, ranks(*[waiting] * 4)) == [(ALL_REDUCE, KernelShift.SLOWER)]
     assert "waiting for a slower rank" in tell(diff(profile(), profile(waiting)))
     assert blamed(profile(), profile(waiting | {MOE: (8, 50.0)})) == [(MOE, KernelShift.SLOWER)]
@@ -173,7 +173,7 @@ def test_profiles_of_different_work_blame_no_kernel():
     larger = {name: (STEP[name][0], 9 * STEP[name][1]) for name in (NORM, ROTARY, ACTIVATION, MOE)}
     respelled = dict.fromkeys(STEP) | {f"{name} ": figures for name, figures in STEP.items()}
     for other in (PREFILL, larger, respelled):
-        assert diff(profile(), profile(other)).reading == Reading.UNLIKE
+        assert diff(profile(), profile(other)).reading == Diagnosis.UNLIKE
     assert blamed(profile(), profile(PREFILL | {MOE: (8, 250.0)})) == [(MOE, KernelShift.SLOWER)]
 
 
@@ -182,7 +182,7 @@ def test_real_prefill_against_real_decode_is_different_work(shared):
         shared / f"samples/traces/vllm_{name}.json.gz" for name in ("decode", "prefill_decode")
     ]
     decode, prefill = read_profiles(paths).read.values()
-    assert diff(decode, prefill).reading == diff(prefill, decode).reading == Reading.UNLIKE
+    assert diff(decode, prefill).reading == diff(prefill, decode).reading == Diagnosis.UNLIKE
 
 
 def test_labels_are_short_and_differ():

@@ -170,12 +170,13 @@ def test_pull_requests_and_other_branches_stay_out_of_the_series(project):
     assert project.column("SELECT points FROM series ORDER BY branch") == [20, 5]
 
 
-def test_a_drop_at_one_release_label_does_not_blame_the_code(project):
+def test_a_drop_at_one_release_label_does_not_clear_the_code(project):
     project.series(noisy(1000, 20) + noisy(800, 3), commit="v1.2.0")
     project.ingest()
 
     assert [change["commit_sha"] for change in project.changes()] == ["v1.2.0"]
-    assert [incident["cause"] for incident in project.incidents()] == ["environment"]
+    assert [incident["cause"] for incident in project.incidents()] == ["unknown"]
+    assert "their code may differ" in project.incidents()[0]["summary"]
 
 
 @pytest.mark.parametrize(("rerun", "state"), [(705, "confirmed"), (1000, "withdrawn")])

@@ -79,7 +79,7 @@ def sides_of(*series, **more):
     ]
     judged = {}
     for one in filter(lambda one: one.head != [], series):
-        judged.setdefault((one.case, "B200"), []).append(one.metric)
+        judged.setdefault((one.case, "B200"), {})[one.metric] = 0
     runs = {place: [ok_run(place)] for place in judged}
     return Sides("b", "h", panels=panels, judged=judged, head_runs=runs, on_base=set(runs), **more)
 

@@ -120,7 +120,7 @@ def test_a_jump_with_the_prefix_cache_hit_rate_is_put_down_to_the_cache(project)
     project.ingest()
 
     [incident] = project.incidents()
-    assert "hit rate went from 0 to 47 %" in incident["summary"]
+    assert "hit rate rose from 0 to 47.2 %" in incident["summary"]
     assert incident["cause"] == "environment"
 
 

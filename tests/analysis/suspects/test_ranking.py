@@ -105,7 +105,7 @@ def test_a_term_is_found_in_any_spelling_but_only_as_whole_words(sought, text, i
             commit("x", "drafter.py"),
             "decoding",
         ),
-        (hints.from_acceptance(), commit("x", "drafter.py"), "accepts"),
+        (hints.from_reading("acceptance_length"), commit("x", "drafter.py"), "acceptance"),
         (hints.from_traceback(TRACEBACK), commit("x", "engine/tables/utils.py"), "utils.py"),
         (hints.from_traceback(TRACEBACK), commit("x", "x.py", names=["grow_table"]), "grow_table"),
         (hints.from_traceback("failed (/src/pool.cpp:12)"), commit("x", "c/pool.cpp"), "pool.cpp"),

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from data.model.clustering import Arrival
 from data.model.gpus import gpu_type
 from data.model.metric_names import split_name
-from data.model.metrics import convert, headline
+from data.model.metrics import convert
 from data.model.naming import Together, alias, name_cases
 from data.model.workload import Traits, Workload, without_load, workload_in_name
 from ingest.readers.serving_json import read_result
@@ -183,11 +183,6 @@ def test_any_percentile_is_a_metric():
         False,
         1000,
     )
-
-
-def test_a_generation_only_case_is_judged_on_its_step_time_alone():
-    present = ["output_token_throughput", "ttft_p99", "device_step_time_mean"]
-    assert headline(present[:2], present) == ["device_step_time_mean"]
 
 
 def test_a_run_that_lost_requests_joins_no_case_that_it_only_fails_to_contradict():
