@@ -24,8 +24,14 @@ MIN_RUNS_EACH = 2
 
 
 def host_key(config: Config) -> str | None:
-    named = (key for key, text in config.items() if text not in _ANY_ADDRESS)
-    return min(filter(HOST_KEY.search, named), key=len, default=None)
+    named = (key for key in config if HOST_KEY.search(key) and host_of(config, key))
+    return min(named, key=len, default=None)
+
+
+def host_of(config: Config, key: str | None) -> str | None:
+    """The one machine that a key names. A job that names several is not known to be of either."""
+    text = config.get(key or "", "")
+    return None if text in _ANY_ADDRESS or " | " in text else text
 
 
 def slow_host(change: Change, key: str, past: Sequence[PastRun]) -> Iterator[SlowHost]:
@@ -35,7 +41,9 @@ def slow_host(change: Change, key: str, past: Sequence[PastRun]) -> Iterator[Slo
     start = [run.run_id for run in past].index(change.explanation.bad_runs[0])
     near = past[max(start - change.points_before, 0) : start + change.points_after]
     runs = [
-        (run.config[key], change.progress(run.value) > 1 / 2) for run in near if key in run.config
+        (host, change.progress(run.value) > 1 / 2)
+        for run in near
+        if (host := host_of(run.config, key))
     ]
     # A host that only came with it may slow a run, but hardly makes its answers wrong.
     yield from (
@@ -47,7 +55,7 @@ def failing_host(failure: Failure, runs: Sequence[tuple[RunDetails, bool]]) -> F
     """The failure, with a host that it has kept to. Each run says whether it failed that way."""
     first = next((run for run, has_failed in runs if has_failed), None)
     key = host_key(first.config) if first and failure.status != Status.INFRA else None
-    on_hosts = [(run.config[key], is_bad) for run, is_bad in runs if key and key in run.config]
+    on_hosts = [(host, is_bad) for run, is_bad in runs if (host := host_of(run.config, key))]
     return failure.explained(clues=[*failure.explanation.clues, *blamed_hosts(on_hosts)])
 
 

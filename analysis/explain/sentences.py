@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import TypeVar
 
 from analysis.explain import kernel_sentences
-from analysis.explain.compared import LOG_EVENTS, SERVER_OPTIONS
+from analysis.explain.compared import SERVER_OPTIONS
 from analysis.explain.precedence import rank
 from data.model import clues as kinds
 from data.model.clues import AnyClue, Aspect, Clue
@@ -81,10 +81,8 @@ def no_cause(found: Explanation) -> str:
         return f"Cause unknown: {finding}, and no logs came with these runs."
     if SERVER_OPTIONS in found.compared:
         return f"Cause unknown: {finding}."
-    why = (
-        "the log is of an unknown engine." if LOG_EVENTS in found.compared else "a log is missing."
-    )
-    return f"Cause unknown: {finding}. Server options were not compared: " + why
+    unread = "the server's log is missing, or of an unknown engine"
+    return f"Cause unknown: {finding}. Server options were not compared: {unread}."
 
 
 def alias(clue: kinds.Successor) -> str:

@@ -2,10 +2,11 @@
 
 import heapq
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import compress
 
 from analysis.model.scale import distance
 from data.model.enums import Cause, Kind
@@ -49,7 +50,7 @@ def group(
             groups.append(pool)
         elif way == "commit":
             steps = _by_commit([finding for finding in pool if not _is_drift(finding)], order)
-            steps = _join_latecomers(steps, siblings)
+            steps = _join_symptoms(_join_latecomers(steps, siblings), order)
             groups += steps + _by_commit(_drifts_apart(pool, steps), order)
         else:
             spans = list(map(_time_span, pool))
@@ -151,9 +152,32 @@ def _join_latecomers(
             host += members
             continue
         kept.append(members)
-        if _cases(members) >= MIN_HOST:
-            for key in {(siblings.get(member.lane), member.bad_commit) for member in members}:
+        moved = Counter(commit for _, commit in {(own.lane, own.bad_commit) for own in members})
+        for key in {(siblings.get(member.lane), member.bad_commit) for member in members}:
+            if moved[key[1]] >= MIN_HOST:
                 hosts[key].append(members)
+    return kept
+
+
+def _join_symptoms(groups: list[list[Finding]], order: CommitOrder) -> list[list[Finding]]:
+    """Merge a group of scores and readings into the slowdown whose range holds it.
+
+    Accuracy jobs often run on more commits than benchmarks do, so their ranges are narrower.
+    """
+    is_of_speed = [any(is_speed(member.metric) for member in members) for members in groups]
+    kept = list(compress(groups, is_of_speed))
+    hosts = [host for host in kept if Cause.WORKLOAD not in host[0].labels]
+
+    def holds(host: Sequence[Finding], place: float) -> bool:
+        spans = (_commit_span(member, order) for member in host)
+        return 2 * sum(span is not None and place in span for span in spans) > len(host)
+
+    for members in (own for own, is_kept in zip(groups, is_of_speed, strict=True) if not is_kept):
+        place = order.ranks[members[0].branch, members[0].bad_commit or ""]
+        if host := max((host for host in hosts if holds(host, place)), key=len, default=None):
+            host += members
+        else:
+            kept.append(members)
     return kept
 
 
@@ -190,5 +214,5 @@ def _is_like(late: Sequence[Finding], host: Sequence[Finding]) -> bool:
 
 def _size(findings: Sequence[Finding]) -> float:
     """The largest move. That one leads an incident, and gives it its range."""
-    changes = (finding for finding in findings if isinstance(finding, Change))
+    changes = (own for own in findings if isinstance(own, Change) and is_speed(own.metric))
     return max((distance(change.before, change.after) for change in changes), default=0)

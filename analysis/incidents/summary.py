@@ -8,6 +8,7 @@ from msgspec.structs import asdict, replace
 
 from analysis.incidents.priority import current_members, have_stopped, priority
 from analysis.incidents.reasons import reasons
+from analysis.model.scale import distance
 from data.model.clues import Clue
 from data.model.enums import Kind, State, Status, Triage
 from data.model.findings import (
@@ -23,6 +24,7 @@ from data.model.findings import (
     is_infra,
 )
 from data.model.metrics import is_score, metric_named
+from data.model.readings import READINGS
 from data.model.records import SAME_NIGHT
 from data.text import count, day, is_hash, number, percent, short, some
 
@@ -50,7 +52,7 @@ def describe(members: Sequence[Member], frame: Frame, *, needs_attention: bool) 
     place = f"on {day(lead.since)}" if is_blameless else _place(frame)
     if frame.good == frame.bad and frame.bad and not (is_blameless or is_hash(frame.bad)):
         place = f"on {day(lead.since)}, {place}"
-    sentences = [_headline(told, place, current[0].last_run), *_accuracy(told), *why]
+    sentences = [_headline(told, place, current[0].last_run), *_symptoms(lead, findings), *why]
     if state == State.WITHDRAWN:
         sentences.append("Withdrawn: the runs that count now do not bear it out.")
     elif state != State.RECOVERED:
@@ -150,12 +152,16 @@ def _change(lead: Change, place: str, others: str, last_run: datetime) -> str:
     return f"{today}{others}. It {verb} to {number(lead.after)} {place}.{slope}"
 
 
-def _accuracy(told: Sequence[Finding]) -> Iterator[str]:
-    """A score that moved with the lead. Wrong answers must not hide behind a larger slowdown."""
-    scores = (own for own in told if isinstance(own, Change) and is_score(own.metric))
-    if (score := next(scores, None)) and score is not told[0]:
-        verb = "fell" if score.after < score.before else "rose"
-        yield f"{score.metric} {verb} too, from {number(score.before)} to {number(score.level)}."
+def _symptoms(lead: Finding, every: Sequence[Finding]) -> Iterator[str]:
+    """The score and the reading that moved most with the lead, which a slowdown must not hide."""
+    changes = [own for own in every if isinstance(own, Change) and own.metric != lead.metric]
+    changes.sort(key=lambda change: -distance(change.before, change.after))
+    for is_kind in (is_score, READINGS.__contains__):
+        if own := next((change for change in changes if is_kind(change.metric)), None):
+            verb = "fell" if own.after < own.before else "rose"
+            where = "" if own.lane == lead.lane else f" in {own.case_name}"
+            figures = f"from {number(own.before)} to {number(own.after)} {own.unit}".strip()
+            yield f"{metric_named(own.metric).label} {verb} too{where}, {figures}."
 
 
 def _joined_later(finding: Finding, lead: Finding) -> bool:

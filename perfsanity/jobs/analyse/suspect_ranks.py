@@ -12,6 +12,7 @@ from analysis.suspects.top_suspect import reason_to_name
 from data.model.commits import Diff, Graph, Range
 from data.model.enums import State
 from data.model.findings import Finding, Incident, LaneKey
+from data.model.readings import READINGS
 from data.model.records import Commit
 from data.store import Database, commits, components, history, incidents, suspects
 from ingest.git import Repository
@@ -142,6 +143,8 @@ class _Ranker:
         hit, spared = self._hit_and_spared(incident, members)
         evidence = [member.explanation for member in members]
         found = [*hints.from_cases(hit, spared), *from_evidence(incident.frame.clues, evidence)]
+        for name in sorted({member.metric for member in members} & READINGS.keys()):
+            found += hints.from_reading(name)
         return rank(candidates, found, hints.spared_words(hit, spared))
 
     def _narrowed_to(

@@ -202,7 +202,7 @@ def test_an_error_that_keeps_to_one_host_is_put_down_to_it(project):
             [options("a"), READY],
             "nothing differs in the server options, benchmark options, workload or log events.",
         ),
-        (["up"], "Server options were not compared: the log is of an unknown engine."),
+        (["up"], "not compared: the server's log is missing, or of an unknown engine."),
     ],
 )
 def test_nothing_differs_says_what_was_compared(project, log, words):
