@@ -1,4 +1,4 @@
-"""The fleet at a fleet: an index for each model, and a heat map of cases by night."""
+"""The fleet at a glance: an index for each model, and a heat map of cases by night."""
 
 from dataclasses import dataclass
 from math import ceil, isnan
@@ -13,7 +13,7 @@ from dashboard import filters, markup, url_state, widgets
 from data.model.enums import Status
 from data.model.findings import LaneKey
 from data.model.records import STATUSES
-from data.text import count, number, signed
+from data.text import count, number, signed, some
 from perfsanity.jobs.fleet import FleetNights
 
 ROWS_SHOWN = 30
@@ -43,6 +43,7 @@ class Cell(NamedTuple):
     look: str
     words: str
     run_id: int | None
+    note: str = ""
 
 
 class Row(NamedTuple):
@@ -94,6 +95,10 @@ def _row(fleet: FleetNights, row: int, main_branch: str) -> Row:
     branch = None if key.branch == main_branch else key.branch
     href = markup.address("trends", case=key.case_name, branch=branch)
     cells = [_cell(fleet, row, night) for night in range(-NIGHTS_SHOWN, 0)]
+    noted = [note for note in fleet.notes if note.time and note.covers(key)]
+    for place, night in enumerate(fleet.nights.days[-NIGHTS_SHOWN:]):
+        if texts := [note.text for note in noted if note.time and note.time.date() == night]:
+            cells[place] = cells[place]._replace(note=some(texts))
     return Row(key, f"{key.gpu}, {branch}" if branch else key.gpu, href, cells)
 
 

@@ -13,7 +13,7 @@ from data.model.metrics import metric_named
 from data.store import history, lookups
 from data.store.selection import Selection
 from perfsanity.jobs import decide
-from report.detail import commit_url
+from report.detail import commit_url, web_address
 
 
 def chart(figure: Any, name: str) -> None:
@@ -63,6 +63,8 @@ def _run(run: RunDetails, subject: str | None, url: str | None, excluded: str | 
         for name, value in sorted(run.values.items())
     ]
     markup.show("runs.html", "facts", run, subject, url, excluded, values)
+    if job := web_address(run.config.get("url")):
+        st.link_button("Open the CI job", job)
     if run.events:
         markup.show("parts.html", "log_lines", run.events)
     if run.last_lines:

@@ -1,6 +1,6 @@
 """The forms by which a person marks an incident or retires a case."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import streamlit as st
@@ -22,10 +22,13 @@ MEANINGS = {
 }
 
 
-def triage_form(detail: Detail, shown: Sequence[LaneKey], who: str) -> None:
+def triage_form(
+    detail: Detail, shown: Sequence[LaneKey], others: Mapping[int, str], who: str
+) -> None:
     """A form that starts empty, so that a save holds only what this person has entered.
 
-    A mark is for the `shown` cases, which narrowing may have made fewer than all.
+    A mark is for the `shown` cases, which narrowing may have made fewer than all. `others` names
+    the incidents that can be marked with this one.
     """
     incident = detail.incident
     place = f"incident {incident.incident_id}"
@@ -59,16 +62,28 @@ def triage_form(detail: Detail, shown: Sequence[LaneKey], who: str) -> None:
         )
         if incident.assignee and st.checkbox("Assign to nobody", key=f"{key}.nobody"):
             assignee = ""
+        along = (
+            st.multiselect(
+                "Other incidents",
+                others,
+                key=f"{key}.along",
+                format_func=others.__getitem__,
+                placeholder="The same for other incidents",
+                label_visibility="collapsed",
+            )
+            if others and not is_narrowed
+            else []
+        )
         chosen = [key[:2] for key in ([lane] if lane else shown)] if lane or is_narrowed else None
         decision = triage.Decision(state, who, chosen, field("Bug link"), field("Note"), assignee)
 
         def store(path: Path) -> str:
             if not (state or decision.bug_url or decision.note or assignee is not None):
                 raise UserError("choose a mark, or fill in one of the fields")
-            cases = decide.mark(path, incident.incident_id, decision)
+            cases = sum(decide.mark(path, [incident.incident_id, *along], decision))
             return f"Marked {count(cases, 'case')} as {state}." if state else ""
 
-        save_button.button("Save", place, decision, store)
+        save_button.button("Save", place, (decision, along), store)
 
 
 def retire_form(lanes: Sequence[LaneKey], who: str, every: str, *, undo: bool = False) -> None:

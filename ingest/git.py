@@ -20,6 +20,8 @@ _REMOTE = re.compile(
 # Git takes as few as four digits for the start of a hash, but these are build numbers.
 _BUILD_NUMBER = re.compile(r"\d{1,6}")
 _REVERTS = re.compile(r"This reverts commit ([0-9a-f]{7,64})")
+_MENTION = re.compile(r"\b([0-9a-f]{7})[0-9a-f]{0,57}\b|(?:(?<![\w/])#|/pull/|\bPR ?)(\d{1,7})\b")
+MAX_MESSAGE, MAX_MENTIONS = 100_000, 50
 _OTHER_OWNER = re.compile(r"(?:dubious ownership in repository at|unsafe repository) \(?'(.*)'")
 
 
@@ -109,7 +111,19 @@ class Repository:
             parent = parents.partition(" ")[0] or None
             subject, author = redact(one_line(subject)), one_line(author)
             reverts = " ".join(_REVERTS.findall(body)) or None
-            commits.append(Commit(sha, parent, time, subject, author, url, True, reverts))
+            commits.append(
+                Commit(
+                    sha,
+                    parent,
+                    time,
+                    subject,
+                    author,
+                    url,
+                    True,
+                    reverts,
+                    _mentions(f"{subject} {body}"),
+                )
+            )
         return commits
 
     def first_parents(self, good: str, bad: str) -> list[Commit]:
@@ -158,6 +172,12 @@ class Repository:
         if not (tips and known):
             return None
         return self.run("merge-base", known[head], *tips).stdout.decode().strip() or None
+
+
+def _mentions(message: str) -> str:
+    # A number after a word and a # is another repository's.
+    named = (sha or f"#{number}" for sha, number in _MENTION.findall(message[:MAX_MESSAGE]))
+    return " ".join(list(dict.fromkeys(named))[:MAX_MENTIONS])
 
 
 def _complaint(done: subprocess.CompletedProcess[bytes]) -> str:

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import tempfile
+import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import IO
 
@@ -15,13 +16,15 @@ from ingest.git import Repository
 MAX_PATHS = 300
 MAX_NAMES = 200
 MAX_NAME_LENGTH = 60
-MAX_LINE_BYTES = 400
+MIN_LINE_BYTES, MAX_LINE_BYTES = 8, 400
 MAX_FILE_BYTES = 8_000
 MAX_COMMIT_BYTES = 40_000
 # Git takes a larger file for a binary one, and spends no time on its lines.
 _DIFF_TREE = ("-c", "core.bigFileThreshold=1m", "diff-tree", "--stdin", "-r", "--no-renames")
 # A name has few numbers in it, and a random key has many.
 _RANDOM = re.compile(r"(?:\d+\D+){3}\d|\d{5}")
+# The heading of its file, and the line with its sign.
+ChangedLine = tuple[bytes, bytes]
 
 
 def readable(repo: Repository, parents: Mapping[str, str]) -> dict[str, str]:
@@ -39,8 +42,8 @@ def read_diffs(repo: Repository, parents: Mapping[str, str]) -> dict[str, Diff]:
     if not pairs:
         return {}
     paths = _paths(repo, pairs)
-    names = dict(_names(repo, {sha: pairs[sha] for sha in paths}))
-    return {sha: Diff(changed, names.get(sha, [])) for sha, changed in paths.items()}
+    contents = dict(_contents(repo, {sha: pairs[sha] for sha in paths}))
+    return {sha: Diff(changed, *contents.get(sha, ([], []))) for sha, changed in paths.items()}
 
 
 def _paths(repo: Repository, pairs: dict[str, str]) -> dict[str, list[str]]:
@@ -57,7 +60,9 @@ def _paths(repo: Repository, pairs: dict[str, str]) -> dict[str, list[str]]:
     return found
 
 
-def _names(repo: Repository, pairs: dict[str, str]) -> Iterator[tuple[str, list[str]]]:
+def _contents(
+    repo: Repository, pairs: dict[str, str]
+) -> Iterator[tuple[str, tuple[list[str], list[int]]]]:
     # Streamed, since one commit's patch can be gigabytes.
     with tempfile.TemporaryFile() as asked:
         asked.write("".join(f"{pair}\n" for pair in pairs.values()).encode())
@@ -71,13 +76,15 @@ def _names(repo: Repository, pairs: dict[str, str]) -> Iterator[tuple[str, list[
         ) as git:
             assert git.stdout
             for sha, lines in _changed_lines(git.stdout, pairs):
-                yield sha, _identifiers(lines)
+                yield sha, (_identifiers([line[1:] for _, line in lines]), _checksums(lines))
 
 
-def _changed_lines(patches: IO[bytes], shas: Collection[str]) -> Iterator[tuple[str, list[bytes]]]:
+def _changed_lines(
+    patches: IO[bytes], shas: Collection[str]
+) -> Iterator[tuple[str, list[ChangedLine]]]:
     headings = {f"{sha}\n".encode(): sha for sha in shas}
-    sha = ""
-    lines: list[bytes] = []
+    sha, file = "", b""
+    lines: list[ChangedLine] = []
     commit_room = file_room = 0
     for line in patches:
         if line in headings:
@@ -85,9 +92,9 @@ def _changed_lines(patches: IO[bytes], shas: Collection[str]) -> Iterator[tuple[
                 yield sha, lines
             sha, lines, commit_room = headings[line], [], MAX_COMMIT_BYTES
         elif line.startswith(b"diff --git "):
-            file_room = MAX_FILE_BYTES
+            file, file_room = line, MAX_FILE_BYTES
         elif min(commit_room, file_room) > 0 and _is_change(line):
-            lines.append(line[1:])
+            lines.append((file, line))
             commit_room, file_room = commit_room - len(line), file_room - len(line)
     if lines:
         yield sha, lines
@@ -97,6 +104,12 @@ def _is_change(line: bytes) -> bool:
     """A changed line, or the heading of a hunk, which names the function around it."""
     is_file_name = line.startswith((b"--- a/", b"+++ b/", b"--- /dev/", b"+++ /dev/"))
     return line.startswith((b"+", b"-", b"@@")) and not is_file_name and len(line) < MAX_LINE_BYTES
+
+
+def _checksums(lines: Sequence[ChangedLine]) -> list[int]:
+    """Of the added and removed lines, but for those too short to be one of a kind."""
+    texts = ((file, line[1:].strip()) for file, line in lines if not line.startswith(b"@@"))
+    return sorted({zlib.crc32(file + text) for file, text in texts if len(text) >= MIN_LINE_BYTES})
 
 
 def _identifiers(lines: Sequence[bytes]) -> list[str]:

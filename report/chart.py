@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from analysis.fleet.trend import Trend
 from data.model.findings import Finding
-from data.text import number, one_line
+from data.text import clip, number, one_line
 
 # About a phone's width, so that a phone hardly shrinks the labels.
 WIDTH, HEIGHT = 380, 120
@@ -74,6 +74,12 @@ def draw(trend: Trend, finding: Finding, until: datetime, width: int = WIDTH) ->
     # Pillow's own font has little besides ASCII.
     if caption.isascii() and font.getlength(caption) <= room:
         pen.text(((axes.left + axes.right) / 2, baseline), caption, INK, font, "ms")
+
+    for time, text in (note for note in trend.notes if start <= note[0] <= end):
+        pen.line((x(time), y(high), x(time), y(low)), INK, SCALE)
+        if (label := clip(text, 24).replace("…", "...")).isascii():
+            anchor = "rm" if x(time) > (axes.left + axes.right) / 2 else "lm"
+            pen.text((x(time), y((low + high) / 2)), f" {label} ", INK, font, anchor)
 
     places = [x(mark.time) for mark in points]
     pen.line(list(zip(places, map(y, levels), strict=True)), INK, SCALE)

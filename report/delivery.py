@@ -174,7 +174,7 @@ def _reply(code: int, words: bytes | str) -> str:
     return f"{code} {words.decode(errors='replace') if isinstance(words, bytes) else words}"
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
+class NoRedirects(urllib.request.HTTPRedirectHandler):
     """A redirect turns the POST into a GET of some page, which succeeds and delivers nothing."""
 
     def redirect_request(self, *_: object, **__: object) -> None:
@@ -194,7 +194,7 @@ def send_slack(webhook: Webhook, text: str) -> None:
 
 
 def _post(request: urllib.request.Request) -> None:
-    opener = urllib.request.build_opener(_NoRedirects)
+    opener = urllib.request.build_opener(NoRedirects)
     for attempt in range(1, SLACK_ATTEMPTS + 1):
         try:
             opener.open(request, timeout=TIMEOUT).close()

@@ -37,6 +37,10 @@ class Detail:
     left_open: list[Incident]
     # For an open regression that nothing explains: which two runs to profile, and how.
     profile_hint: str | None
+    # The first bad run's CI job, and the command that runs its case again.
+    job_url: str | None = None
+    command: str | None = None
+    log_paths: Sequence[str] = ()
 
     @property
     def kernels(self) -> KernelDiff | None:
@@ -183,6 +187,11 @@ def suspect_url(settings: Settings, suspect: Suspect) -> str | None:
 def commit_url(settings: Settings, commit: str, stored: str | None) -> str | None:
     if settings.commit_url:
         return settings.commit_url.replace("{commit}", quote(commit))
+    return web_address(stored)
+
+
+def web_address(stored: str | None) -> str | None:
+    """An address from a user's file that is safe to link to."""
     is_web = stored and stored.startswith(("https://", "http://"))
     return quote(stored, safe=":/?=&#%") if stored and is_web else None
 

@@ -173,6 +173,11 @@ def change_of(series: FittedSeries, episode: Episode, order: CommitOrder) -> Cha
         good_runs=points.run_ids[max(step.first, start - POINTS_BEFORE) : start].tolist(),
         bad_runs=points.run_ids[first_bad : min(first_bad + POINTS_AFTER, step.end)].tolist(),
     )
+    # The step that ends it may be another loss's gain too, and so not among its own.
+    if gains := [*episode.gains, *filter(None, [episode.end])]:
+        gain = max(gains, key=lambda gain: abs(gain.after - gain.before))
+        ends = (order.shas[rank] for rank in points.ranks[gain.start - 1 : gain.start + 1])
+        change = replace(change, largest_gain=(next(ends), next(ends), gain.after))
     if not (end := episode.end):
         return change
     change = replace(change, regained=end.after)

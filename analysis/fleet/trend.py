@@ -1,7 +1,7 @@
 """One series, laid out for drawing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
@@ -12,6 +12,7 @@ from data.model.enums import Status
 from data.model.findings import LaneKey
 from data.model.history import CommitOrder, Floats, Lane
 from data.model.metrics import Metric
+from data.model.notes import Note
 from data.model.records import STATUSES
 from data.model.series import ChangeRow
 
@@ -36,6 +37,8 @@ class Trend:
     changes: list[tuple[int, ChangeRow]]
     # Runs that gave no point. They are drawn as marks, never as zeros.
     failures: list[Mark]
+    # People's notes, each at the time where it is drawn.
+    notes: Sequence[tuple[datetime, str]] = ()
 
     def time_of(self, commit: str | None, *, last: bool = False) -> datetime | None:
         times = [mark.time for mark in (*self.points, *self.failures) if mark.commit == commit]
@@ -76,6 +79,15 @@ def trend(
             )
     drawn = [marks[run_id] for run_id in points.run_ids.tolist()]
     return Trend(lane.key, metric, drawn, points.values, levels, noise, placed, failures)
+
+
+def with_notes(drawn: Trend, notes: Sequence[Note]) -> Trend:
+    placed = (
+        (drawn.time_of(note.commit) or note.time, note.text)
+        for note in notes
+        if note.covers(drawn.lane)
+    )
+    return replace(drawn, notes=[(time, text) for time, text in placed if time])
 
 
 def _in_commit_order(lane: Lane) -> list[datetime]:

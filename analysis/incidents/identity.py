@@ -145,16 +145,20 @@ def number_groups(
     claims: Sequence[tuple[int, str]],
     merged: Mapping[int, int],
     next_id: int,
+    placed: Mapping[int, int],
 ) -> tuple[list[list[Finding]], dict[int, int]]:
     """Give each group an incident id. Returns the groups, and `merged` as it is now.
 
     An id stays with the findings that were first filed under it, so a merge that comes apart
-    leaves each side its own. In a merge the older id stays.
+    leaves each side its own. In a merge the older id stays. `placed` has, by their indexes, the
+    groups that people have given an id.
     """
     won, numbered = _ids_won(groups, claims, merged), []
     heirs: dict[int, int] = {}
     for index, group in enumerate(groups):
-        ids, is_new = won[index] or [next_id], not won[index]
+        ids = [own for own in won[index] if own not in placed.values()]
+        ids = [placed[index], *ids] if index in placed else ids
+        ids, is_new = ids or [next_id], not ids
         next_id += is_new
         heirs |= dict.fromkeys(ids, ids[0])
         firsts = [(not is_new and own.filing.first_incident_id) or ids[0] for own in group]

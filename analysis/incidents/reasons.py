@@ -18,12 +18,15 @@ def reasons(current: Sequence[Finding], frame: Frame) -> tuple[Clue, list[str]]:
     own = _own_clues(current, frame)
     other, borrowed = _borrowed(current, own)
     decisive = deciding([*own, *borrowed])
+    fix = frame.comeback and frame.comeback.fix
+    if decisive.cause == Cause.UNKNOWN and (frame.culprit or (fix and fix.undoes)):
+        decisive = Clue(cause=Cause.CODE)
     told = []
     if frame.pause_days:
         told.append(f"It follows a gap of {frame.pause_days:,} days with no result.")
     if decisive.cause == Cause.UNKNOWN:
         told += _no_cause(current[0], own)
-    told += sentences.sentences([one for one in own if _is_worth_telling(one, decisive.cause)])
+    told += sentences.sentences([clue for clue in own if _is_worth_telling(clue, decisive.cause)])
     told += [f"In {other.lane}: {text}" for text in sentences.sentences(borrowed)]
     return decisive, told
 

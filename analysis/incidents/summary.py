@@ -8,6 +8,7 @@ from msgspec.structs import asdict, replace
 
 from analysis.incidents.priority import current_members, have_stopped, priority
 from analysis.incidents.reasons import reasons
+from analysis.incidents.recovery import named, partial_fix, place_of, recovery
 from analysis.model.scale import distance
 from data.model.clues import Clue
 from data.model.enums import Kind, State, Status, Triage
@@ -49,18 +50,25 @@ def describe(members: Sequence[Member], frame: Frame, *, needs_attention: bool) 
     last = max(findings, key=lambda finding: finding.recovered_time or finding.since)
     has_stopped = have_stopped(current)
 
-    place = f"on {day(lead.since)}" if is_blameless else _place(frame)
+    place = f"on {day(lead.since)}" if is_blameless else place_of(frame)
     if frame.good == frame.bad and frame.bad and not (is_blameless or is_hash(frame.bad)):
         place = f"on {day(lead.since)}, {place}"
     sentences = [_headline(told, place, current[0].last_run), *_symptoms(lead, findings), *why]
+    if frame.culprit:
+        sentences.append(f"The culprit is {named(*frame.culprit)}.")
     if state == State.WITHDRAWN:
         sentences.append("Withdrawn: the runs that count now do not bear it out.")
     elif state != State.RECOVERED:
-        sentences += [*_spread(told), *_progress(current[0], told, findings)]
-    elif is_blameless:
-        sentences.append(f"Recovered on {day(last.recovered_time or last.until)}.")
+        sentences += [
+            *partial_fix(lead, frame),
+            *_spread(told),
+            *_progress(current[0], told, findings),
+        ]
     else:
-        sentences.append(f"Recovered at {short(last.recovered_commit)}.")
+        sentences += recovery(lead, last, None if is_blameless else frame.comeback)
+    if frame.notes:
+        sentences.append(f"Noted at the time: {some([f'“{note}”' for note in frame.notes])}.")
+    fix = frame.comeback and frame.comeback.fix
     return IncidentRow(
         incident_id=lead.filing.incident_id or 0,
         kind=lead.kind,
@@ -84,6 +92,8 @@ def describe(members: Sequence[Member], frame: Frame, *, needs_attention: bool) 
         frame=frame,
         has_stopped=has_stopped,
         stopped_with=current[0].stopped_with if has_stopped else None,
+        culprit_commit=frame.culprit and frame.culprit[0],
+        fix_commit=fix.sha if fix and fix.undoes else None,
     )
 
 
@@ -104,15 +114,6 @@ def _cases(findings: Sequence[Finding]) -> int:
     return len({finding.lane for finding in findings})
 
 
-def _place(frame: Frame) -> str:
-    good, bad = short(frame.good), short(frame.bad)
-    if frame.commits is None:
-        return f"between {good} and {bad}" if frame.is_wide else f"at {bad}"
-    if frame.commits > 2:
-        return f"at {bad} or one of the {frame.commits - 1:,} commits before it"
-    return f"at {bad} or the commit before it" if frame.commits == 2 else f"at {bad}"
-
-
 def _headline(told: Sequence[Finding], place: str, last_run: datetime | None) -> str:
     lead, cases = told[0], _cases(told)
     if isinstance(lead, Change):
@@ -124,7 +125,13 @@ def _headline(told: Sequence[Finding], place: str, last_run: datetime | None) ->
         return _change(lead, place, others, last_run or lead.until)
     if isinstance(lead, Failure):
         remark = "" if any(own.good_commit for own in told) else ", with no good run before"
-        first = _cases([finding for finding in told if not _joined_later(finding, lead)])
+        first = _cases(
+            [
+                finding
+                for finding in told
+                if isinstance(finding, Failure) and not _joined_later(finding, lead)
+            ]
+        )
         return f"{count(first, 'case')} {VERBS[lead.status]} {place}{remark}."
     gpus = sorted({finding.gpu for finding in told})
     who = str(lead.lane) if cases == 1 else f"{cases:,} cases on {some(gpus)}"

@@ -4,7 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from analysis.suspects import hints
 from analysis.suspects.hints import Hint
-from data.model.clues import AnyClue, Coincidence, Commonality, Difference, ReadingMoved
+from data.model.clues import (
+    AnyClue,
+    Coincidence,
+    Commonality,
+    Difference,
+    OverCapacity,
+    ReadingMoved,
+)
 from data.model.commits import names_in
 from data.model.enums import Cause
 from data.model.findings import Explanation
@@ -20,6 +27,8 @@ def from_evidence(shared: Sequence[AnyClue], cases: Sequence[Explanation]) -> It
     for clue in clues:
         if isinstance(clue, Commonality):
             yield from hints.from_commonality(clue)
+    if any(isinstance(clue, OverCapacity) for clue in clues):
+        yield from hints.from_queue()
     readings = (clue for clue in clues if isinstance(clue, ReadingMoved))
     for name in sorted({clue.metric for clue in readings if clue.cause == Cause.CODE}):
         yield from hints.from_reading(name)

@@ -10,6 +10,7 @@ from functools import cache, lru_cache
 from itertools import chain, pairwise
 from pathlib import Path, PurePosixPath
 
+from analysis.explain.config_checks import QUEUE_TARGET
 from analysis.suspects.terms import Texts, split, term
 from data.model.clues import Aspect, Commonality
 from data.model.commits import names_in
@@ -151,6 +152,10 @@ def from_commonality(clue: Commonality) -> Iterator[Hint]:
     elif clue.aspect in _AT_SCALE and clue.side == "above":
         topic, what = _AT_SCALE[clue.aspect]
         yield from _topic(HintSource.CASES, topic, 1, f"only cases with {what} were hit")
+
+
+def from_queue() -> Iterator[Hint]:
+    return _name(HintSource.CONFIG, QUEUE_TARGET, 1, "the server waits for its queue to fill")
 
 
 def from_reading(name: str) -> Iterator[Hint]:

@@ -94,6 +94,13 @@ def rank(
     return sorted(ranked, key=lambda suspect: (suspect.is_inert, -suspect.weight))
 
 
+def with_first(ranked: Sequence[Ranked], sha: str, reason: str) -> list[Ranked]:
+    """A ranking that is led by a commit which is more than a guess."""
+    weight = Undone.AT_RECOVERY.value[0] * max((own.weight for own in ranked), default=1)
+    first = Ranked(sha, weight, reason, has_evidence=True, is_inert=False)
+    return [first, *(own for own in ranked if own.sha != sha)]
+
+
 def _weigh(candidate: Candidate, evidence: list[_Factor], spared: Collection[str]) -> Ranked:
     if candidate.undone:
         (odds, sentence), by = candidate.undone[0].value, short(candidate.undone[1])

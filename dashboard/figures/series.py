@@ -22,10 +22,10 @@ from dashboard.figures import (
 )
 from data.model.enums import Kind, State, Status
 from data.model.findings import Change, Finding
-from data.text import number, short, signed
+from data.text import clip, number, short, signed
 
-# By run id: what `lookups.run_notes` gives.
-Notes = Mapping[int, Mapping[str, Any]]
+# By run id: what `lookups.run_hovers` gives.
+Hovers = Mapping[int, Mapping[str, Any]]
 POINTS_BEFORE = 45
 _FAILURE_SYMBOLS = {
     Status.FAILED: "x",
@@ -35,32 +35,33 @@ _FAILURE_SYMBOLS = {
 }
 
 
-def _runs(marks: Sequence[Mark], told: Sequence[str], notes: Notes, **style: Any) -> Trace:
+def _runs(marks: Sequence[Mark], told: Sequence[str], hovers: Hovers, **style: Any) -> Trace:
     """Draw runs as marks.
 
-    A run made late is drawn where its commit belongs, so its time comes from the notes.
+    A run made late is drawn where its commit belongs, so its time comes from the hovers.
     """
     hover = [
-        f"{plain(short(mark.commit))}, {notes[mark.run_id]['run_time']:%-d %b %H:%M} UTC<br>{words}"
+        f"{plain(short(mark.commit))}, {hovers[mark.run_id]['run_time']:%-d %b %H:%M} UTC"
+        f"<br>{words}"
         for mark, words in zip(marks, told, strict=True)
     ]
     places = {"x": [mark.time for mark in marks], "customdata": [mark.run_id for mark in marks]}
     return places | {"hovertext": hover, "hoverinfo": "text", "mode": "markers"} | UNDIMMED | style
 
 
-def _told(trend: Trend, mark: Mark, value: float, notes: Notes) -> str:
+def _told(trend: Trend, mark: Mark, value: float, hovers: Hovers) -> str:
     """The text of a point.
 
     A point opens the last of its repeats, whose value may not be their median.
     """
-    own, events = notes[mark.run_id]["values"][trend.metric.name], notes[mark.run_id]["events"]
+    own, events = hovers[mark.run_id]["values"][trend.metric.name], hovers[mark.run_id]["events"]
     lines = [f"{trend.lane.gpu}: {exact(own)} {trend.metric.unit}"]
     if own != value:
         lines.append(f"Drawn at {exact(value)}, the median of its repeats")
     return "<br>".join(map(plain, filter(None, [*lines, events])))
 
 
-def _traces(trend: Trend, position: int, notes: Notes, since: datetime) -> list[Trace]:
+def _traces(trend: Trend, position: int, hovers: Hovers, since: datetime) -> list[Trace]:
     (colour, symbol), name = look(position), plain(trend.lane.gpu)
     first = sum(mark.time < since for mark in trend.points)
     points, values, levels = trend.points[first:], trend.values[first:], trend.levels[first:]
@@ -71,7 +72,7 @@ def _traces(trend: Trend, position: int, notes: Notes, since: datetime) -> list[
     band = 2 * trend.noise * abs(levels)
     quiet = {"x": times, "mode": "lines", "hoverinfo": "skip", "legendgroup": name}
     edge = quiet | {"line": {"width": 0, "shape": "hv"}}
-    told = [_told(trend, *point, notes) for point in zip(points, values, strict=True)]
+    told = [_told(trend, *point, hovers) for point in zip(points, values, strict=True)]
     line = {
         "mode": "lines+markers",
         "line": {"width": 1.3, "color": colour},
@@ -81,12 +82,12 @@ def _traces(trend: Trend, position: int, notes: Notes, since: datetime) -> list[
         edge | {"y": levels - band},
         edge | {"y": levels + band, "fill": "tonexty", "fillcolor": faint(colour, 0.15)},
         quiet | {"y": levels, "line": {"width": 1, "dash": "dot", "color": colour, "shape": "hv"}},
-        _runs(points, told, notes, y=values, name=name, legendgroup=name, **line),
+        _runs(points, told, hovers, y=values, name=name, legendgroup=name, **line),
     ]
-    if eventful := [at for at, mark in enumerate(points) if notes[mark.run_id]["events"]]:
+    if eventful := [at for at, mark in enumerate(points) if hovers[mark.run_id]["events"]]:
         marker = {"symbol": "diamond-open", "size": 13, "color": ALERT, "line": {"width": 1.5}}
         marks, words = [points[at] for at in eventful], [told[at] for at in eventful]
-        traces.append(_runs(marks, words, notes, y=values[eventful], name="events", marker=marker))
+        traces.append(_runs(marks, words, hovers, y=values[eventful], name="events", marker=marker))
     for status, sign in _FAILURE_SYMBOLS.items():
         if failed := [
             failure
@@ -96,7 +97,7 @@ def _traces(trend: Trend, position: int, notes: Notes, since: datetime) -> list[
             words = [f"{name}: {status}, no value"] * len(failed)
             heights = [_level_at(trend, mark.time) for mark in failed]
             marker = {"symbol": sign, "size": 11, "color": ALERT}
-            traces.append(_runs(failed, words, notes, y=heights, name=status, marker=marker))
+            traces.append(_runs(failed, words, hovers, y=heights, name=status, marker=marker))
     return traces
 
 
@@ -126,6 +127,24 @@ def _label(text: str, colour: str, time: datetime, height: float, position: int)
     return {"text": text, "font": {"color": colour, "size": 12}, "showarrow": False} | place
 
 
+def _notes(drawn: Sequence[Trend], since: datetime) -> tuple[list[Trace], list[Trace]]:
+    """A line and a label for each note in the time that is shown."""
+    times = [mark.time for trend in drawn for mark in (*trend.points, *trend.failures)]
+    start = max(since, min(times, default=datetime.max))
+    notes = sorted({note for trend in drawn for note in trend.notes if note[0] >= start})
+    lines = [
+        {"type": "line", "x0": time, "x1": time, "y0": 0, "y1": 1, "yref": "paper"}
+        | {"line": {"width": 1, "dash": "dash", "color": GREY}}
+        for time, _ in notes
+    ]
+    labels = [
+        _label(plain(clip(text, 40)), GREY, time, 1, place % 3)
+        | {"yref": "paper", "yanchor": "top", "xshift": -2, "hovertext": plain(text)}
+        for place, (time, text) in enumerate(notes)
+    ]
+    return lines, labels
+
+
 def _value_axis(overlaid: Sequence[Trend]) -> dict[str, Any]:
     metric = overlaid[0].metric
     levels = [float(level) for trend in overlaid for level in trend.levels[-1:]]
@@ -149,14 +168,14 @@ def _with_legend(traces: Sequence[Trace]) -> list[Trace]:
 
 
 def trends(
-    rows: Sequence[Sequence[Trend]], notes: Notes, since: datetime, excluded: Sequence[Mark] = ()
+    rows: Sequence[Sequence[Trend]], hovers: Hovers, since: datetime, excluded: Sequence[Mark] = ()
 ) -> Any:
     """A row for each metric, on one time axis, with the GPUs overlaid."""
     traces, labels = [], []
     for row, overlaid in enumerate(rows, 1):
         for position, trend in enumerate(overlaid):
             traces += [
-                trace | {"yaxis": f"y{row}"} for trace in _traces(trend, position, notes, since)
+                trace | {"yaxis": f"y{row}"} for trace in _traces(trend, position, hovers, since)
             ]
             labels += [label | {"yref": f"y{row}"} for label in _labels(trend, position, since)]
     if shown := [mark for mark in excluded if mark.time >= since]:
@@ -168,16 +187,19 @@ def trends(
     layout = stacked(list(map(_value_axis, rows)))
     layout["xaxis"] |= _time_axis(rows[0])
     height = 240 * len(rows) + 60 if any(trend.points for trend in rows[0]) else 130 * len(rows)
-    return figure(_with_legend(traces), height, annotations=labels, **layout)
+    lines, remarks = _notes(rows[0], since)
+    return figure(
+        _with_legend(traces), height, annotations=labels + remarks, shapes=lines, **layout
+    )
 
 
 def incident(
-    trend: Trend, finding: Finding, span: tuple[datetime, datetime] | None, notes: Notes
+    trend: Trend, finding: Finding, span: tuple[datetime, datetime] | None, hovers: Hovers
 ) -> Any:
     """The series that an incident's sentence is about. It has levels, but no second size."""
     before = [mark.time for mark in trend.points if mark.time < finding.since]
     since = before[-POINTS_BEFORE] if len(before) > POINTS_BEFORE else datetime.min
-    traces = _with_legend(_traces(trend, 0, notes, since))
+    traces = _with_legend(_traces(trend, 0, hovers, since))
     shapes, labels = [], []
     if span:
         name = "no runs" if finding.kind == Kind.MISSING else "suspect range"
@@ -190,9 +212,10 @@ def incident(
             edge = {"x": 1, "xref": "paper", "xanchor": "left", "y": level, "showarrow": False}
             labels.append(edge | {"text": f"{name} {number(level)}"})
     margin = {"l": 0, "r": 84 if labels else 8, "t": 28, "b": 0}
+    lines, remarks = _notes([trend], since)
     layout = {
-        "shapes": shapes,
-        "annotations": labels,
+        "shapes": shapes + lines,
+        "annotations": labels + remarks,
         "margin": margin,
         "xaxis": _time_axis([trend]),
     }

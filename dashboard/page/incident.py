@@ -5,7 +5,17 @@ from datetime import datetime
 import streamlit as st
 
 from analysis.fleet.trend import Trend
-from dashboard import cards, filters, markup, runs, session, triage_forms, url_state, widgets
+from dashboard import (
+    cards,
+    correction_forms,
+    filters,
+    markup,
+    runs,
+    session,
+    triage_forms,
+    url_state,
+    widgets,
+)
 from dashboard.figures import requests, series
 from data.model.enums import Kind
 from data.model.findings import Incident
@@ -15,7 +25,7 @@ from data.store import incidents, lookups, suspects
 from data.store.requests import load_timings
 from data.text import one_line
 from perfsanity.jobs.show import load_detail
-from perfsanity.jobs.trends import load_notes, load_trends, subject_of
+from perfsanity.jobs.trends import load_hovers, load_trends, subject_of
 from report.detail import Detail, label, where
 from report.profiles import kernel_caption
 from report.render import render
@@ -93,6 +103,9 @@ def show_evidence(detail: Detail) -> None:
     if detail.suspects:
         widgets.heading("Suspects, likeliest first (a guess)", detail.suspect_range)
         markup.show("incidents.html", "suspects", detail.suspects)
+    if detail.command:
+        widgets.heading("To run it again")
+        st.code(detail.command, language=None, wrap_lines=True)
     if detail.profile_hint:
         widgets.heading("Next step", detail.profile_hint)
     left = [row for row in detail.cases if (row["Case"], row["GPU"]) in scope.cases]
@@ -108,7 +121,13 @@ def show_decisions(detail: Detail) -> None:
     if not shown:
         st.text("You have narrowed to none of its cases.")
     elif who := session.signed_in("triage"):
-        triage_forms.triage_form(detail, sorted({member.lane for member in shown}), who)
+        others = {int(key): name for key, name in names.items() if key != str(incident.incident_id)}
+        triage_forms.triage_form(detail, sorted({member.lane for member in shown}), others, who)
+        with st.expander("Correct it"):
+            correction_forms.culprit_form(detail, who)
+            correction_forms.merge_form(detail, others, who)
+            correction_forms.split_form(detail, who)
+            correction_forms.note_form(detail, who)
         absent = {
             own.lane for own in shown if own.finding.kind == Kind.MISSING and own.finding.ongoing
         }
@@ -117,6 +136,8 @@ def show_decisions(detail: Detail) -> None:
                 triage_forms.retire_form(sorted(absent), who, "All that are missing")
     if detail.incident.bug_url:
         st.link_button("Open the bug", detail.incident.bug_url)
+    if detail.job_url:
+        st.link_button("Open the CI job", detail.job_url)
     if detail.history:
         widgets.heading("Triage history")
         markup.show("incidents.html", "history", detail.history[::-1])
@@ -158,8 +179,8 @@ with left:
     guess = suspects.top_suspects(db).get(incident.incident_id)
     markup.show("incidents.html", "story", cards.card(incident, now()), guess)
     if trend:
-        span, notes = shaded(incident, trend), load_notes(db, [trend])
-        runs.chart(series.incident(trend, lead, span, notes), f"trend{incident.incident_id}")
+        span, hovers = shaded(incident, trend), load_hovers(db, [trend])
+        runs.chart(series.incident(trend, lead, span, hovers), f"trend{incident.incident_id}")
     moved = f"Also moved: {detail.moved}." if detail.moved else ""
     widgets.note(f"{detail.certainty} {moved} Select a point to open its run.")
     branch = None if lead.branch == filters.branches(scope.every_lane)[0] else lead.branch

@@ -11,7 +11,7 @@ from data.model.judged import judged
 from data.model.metrics import metric_named
 from data.store import history, incidents, lookups
 from data.text import day
-from perfsanity.jobs.trends import load_notes, load_trends
+from perfsanity.jobs.trends import load_hovers, load_trends
 
 SPANS = {"30 days": 30, "90 days": 90, "1 year": 365, "All": None}
 METRICS_AT_FIRST = 2
@@ -61,7 +61,7 @@ if unknown := [name for name in metrics if name not in names]:
 # A case that has only ever failed has no metric, and still has its runs to show.
 drawn = metrics or [""]
 trends = load_trends(db, settings, [(key, name) for name in drawn for key in keys])
-notes = load_notes(db, list(trends.values()))
+hovers = load_hovers(db, list(trends.values()))
 excluded = [Mark(*row) for row in lookups.excluded_runs(db, keys)]
 
 last_run = max(lane.last_run for lane in lanes)
@@ -70,7 +70,7 @@ widgets.heading(case, f"On {keys[0].branch}. Last run {last_run:%-d %B %Y}.")
 since = last_run - timedelta(days=days) if days else datetime.min
 if trends:
     rows = [[trends[key, name] for key in keys if (key, name) in trends] for name in drawn]
-    runs.chart(series.trends(rows, notes, since, excluded), f"trends{keys}{metrics}")
+    runs.chart(series.trends(rows, hovers, since, excluded), f"trends{keys}{metrics}")
     widgets.note("Select a point to open its run. The band is twice the noise around each level.")
 else:
     widgets.note("Every run of this case is excluded. Open one to count it again.")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile, zip_longest
 
 from data.model.records import Commit
@@ -29,6 +29,8 @@ class Diff:
     paths: list[str]
     # From the changed lines, and from the headings of the functions around them.
     names: list[str]
+    # A checksum of each line that it adds or removes, with its file.
+    lines: list[int] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)

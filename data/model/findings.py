@@ -157,6 +157,8 @@ class Change(Finding, frozen=True, kw_only=True):
     # The level at which it recovered, and why that was no fix.
     regained: float | None = None
     shared_gain: SharedGain | None = None
+    # The commits on each side of the largest gain that followed, and the level after it.
+    largest_gain: tuple[str, str, float] | None = None
     # For a branch that began at the bad level of another's loss: that branch, and its bad commit.
     inherited: tuple[str, str] | None = None
 
@@ -168,9 +170,14 @@ class Change(Finding, frozen=True, kw_only=True):
     def level(self) -> float:
         """Where it leaves its series: at the level it moved to, less what has come back since.
 
-        A further move the same way is another finding's.
+        A further move the same way is another finding's, and so is the loss of a gain.
         """
-        if not self.ongoing or self.today is None or self.shared_gain:
+        if (
+            self.kind != Kind.REGRESSION
+            or not self.ongoing
+            or self.today is None
+            or self.shared_gain
+        ):
             return self.after
         return sorted((self.before, self.after, self.today))[1]
 
@@ -255,6 +262,27 @@ class LaneRow(Struct, kw_only=True):
         return LaneKey(self.case_name, self.gpu, self.branch)
 
 
+class Fix(Struct, frozen=True):
+    """A commit where a loss came back, and why it is taken for the fix."""
+
+    sha: str
+    subject: str
+    # A clause, such as "which reverts 5d34e9e". For a guess it is a sentence.
+    reason: str
+    # The suspect that its message reverts or names. Without one it is a guess.
+    undoes: str | None = None
+
+
+class Comeback(Struct, frozen=True):
+    """Where most or all of a loss came back."""
+
+    last_bad: str
+    better: str
+    # Those after the one up to the other, newest first, if a repository has shown them all.
+    commits: tuple[str, ...] = ()
+    fix: Fix | None = None
+
+
 class Frame(Struct, frozen=True, omit_defaults=True):
     """What the whole fleet says of an incident, whichever of its cases it is told for."""
 
@@ -269,6 +297,10 @@ class Frame(Struct, frozen=True, omit_defaults=True):
     # The keys of findings whose own range misses this one.
     outliers: tuple[str, ...] = ()
     clues: tuple[AnyClue, ...] = ()
+    comeback: Comeback | None = None
+    # What people have added: the culprit's hash and subject, and the notes that fall in its range.
+    culprit: tuple[str, str] | None = None
+    notes: tuple[str, ...] = ()
 
 
 class IncidentRow(Struct, kw_only=True):
@@ -293,6 +325,8 @@ class IncidentRow(Struct, kw_only=True):
     # Whether all its open cases have stopped running, and the `missing` incident that says so.
     has_stopped: bool = False
     stopped_with: int | None = None
+    culprit_commit: str | None = None
+    fix_commit: str | None = None
 
 
 class Incident(IncidentRow, kw_only=True):

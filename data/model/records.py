@@ -49,7 +49,7 @@ _INCIDENTAL_KEY = re.compile(
     r"(?i)(?:^|[._-])(?:ports?|hosts?|hostname|node(?:list|name)?|addr(?:ess)?|ip|pid|uuid|urls?"
     r"|job_?(?:id|name)?|run(?:_id)?|(?:build|benchmark|request)_id(?:_prefix)?|date|time(?:stamp)?"
     r"|dir|path|pwd|filename|notes?|comments?|visible_devices|random_seed|run_number"
-    r"|build(?:_?(?:number|no))?)$|^chosen\.max_running_requests$"
+    r"|build(?:_?(?:number|no))?)$|^chosen\.max_running_requests$|^command$"
 )
 
 
@@ -95,6 +95,8 @@ class Commit:
     in_repository: bool
     # The start of the hash that its message says it reverts.
     reverts: str | None = None
+    # The short hashes and pull requests (`#12`) that its message names. None if it is unread.
+    mentions: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum, auto
+from typing import NamedTuple
 
 
 class Told(StrEnum):
@@ -26,3 +27,11 @@ class Memory:
     covered_until: datetime | None = None
     # How far it went in the first report that was attempted, to anyone.
     reporting_since: datetime | None = None
+
+
+class Bug(NamedTuple):
+    """An incident's issue, and the names of the updates that it got, oldest first."""
+
+    incident_id: int
+    number: int
+    told: list[str]

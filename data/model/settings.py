@@ -69,6 +69,12 @@ class Email(SettingsSection, frozen=True):
     username: str | None = None
 
 
+class Tracker(SettingsSection, frozen=True):
+    github: Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.-]+$")]
+    labels: tuple[str, ...] = ()
+    api_url: WebAddress = "https://api.github.com"
+
+
 class SignIn(SettingsSection, frozen=True):
     oidc: bool = False
     user_header: str | None = None
@@ -110,6 +116,7 @@ class Settings(SettingsSection, frozen=True):
     metrics: dict[str, MetricSetting] = field(default_factory=dict)
     log_rules: tuple[LogRule, ...] = ()
     email: Email | None = None
+    tracker: Tracker | None = None
     sign_in: SignIn = SignIn()
     facts: FactPlaces = field(default_factory=dict)
     # Their keys are the names of metrics, so `ingest.layouts` checks them.

@@ -51,3 +51,12 @@ def untestable(db: Database, lane: LaneKey) -> list[str]:
 
 def mark_untestable(db: Database, commit: str, lane: LaneKey) -> None:
     db.execute("INSERT INTO stored.untestable VALUES (?, ?, ?)", [commit, lane.case_name, lane.gpu])
+
+
+def incident_at(db: Database, lane: LaneKey, commits: Sequence[str]) -> int | None:
+    """The one incident that began in a lane at one of these commits, if there is just one."""
+    query = """SELECT DISTINCT incident_id FROM stored.finding
+        WHERE (case_name, gpu, branch) = (?, ?, ?) AND kind IN ('regression', 'failure')
+            AND state <> 'withdrawn' AND bad_commit IN (SELECT unnest(?::JSON::VARCHAR[]))"""
+    found: list[int] = column(db, query, *lane, json.dumps(list(commits)))
+    return found[0] if len(found) == 1 else None

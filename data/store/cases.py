@@ -67,6 +67,7 @@ def drop_unused(db: Database) -> None:
         WHERE case_id NOT IN (SELECT case_id FROM stored.every_run);
         DELETE FROM stored.case WHERE traits IS NULL AND case_id NOT IN (
             SELECT case_id FROM stored.retired_case
+            UNION SELECT case_id FROM stored.note WHERE case_id IS NOT NULL
             UNION SELECT unnest(case_ids) FROM stored.exclusion
             UNION SELECT arg_min(case_id, (added, case_id)) FROM stored.case
             GROUP BY case_name, gpu HAVING count(traits) > 0)""")

@@ -5,10 +5,12 @@ from dataclasses import asdict, fields
 from datetime import datetime
 from typing import Any
 
+from data.errors import UserError
 from data.model.commits import Graph
 from data.model.hashes import commit_named
 from data.model.records import Commit
-from data.store import Database, column, insert, records
+from data.store import Database, column, insert, records, value
+from data.text import HASH
 
 _EPOCH = datetime(1970, 1, 1)
 _COLUMNS = ", ".join(field.name for field in fields(Commit))
@@ -17,15 +19,15 @@ _COLUMNS = ", ".join(field.name for field in fields(Commit))
 def add_commits(db: Database, commits: Iterable[Commit]) -> bool:
     """Store the commits that are new, or better known than before. Returns whether any were."""
     stored = {
-        sha: (in_repository, parent is not None)
-        for sha, in_repository, parent in db.execute(
-            "SELECT sha, in_repository, parent FROM stored.git_commit"
+        sha: tuple(known)
+        for sha, *known in db.execute(
+            "SELECT sha, in_repository, parent NOTNULL, mentions NOTNULL FROM stored.git_commit"
         ).fetchall()
     }
     # A shallow clone shows no parent for its oldest commit; a deeper one fills that in.
     better = {}
     for commit in commits:
-        known = (commit.in_repository, commit.parent is not None)
+        known = (commit.in_repository, commit.parent is not None, commit.mentions is not None)
         if commit.sha not in stored or known > stored[commit.sha]:
             better[commit.sha], stored[commit.sha] = asdict(commit), known
     if better:
@@ -63,7 +65,8 @@ def known_commits(db: Database) -> set[str]:
 
 
 def known_with_parents(db: Database) -> set[str]:
-    return set(column(db, "SELECT sha FROM stored.git_commit WHERE parent IS NOT NULL"))
+    query = "SELECT sha FROM stored.git_commit WHERE parent IS NOT NULL AND mentions IS NOT NULL"
+    return set(column(db, query))
 
 
 def labels(db: Database) -> dict[str, str]:
@@ -95,3 +98,29 @@ def find_commit(db: Database, name: str) -> str | None:
     """The commit or label that a name stands for, among those that ran."""
     ran = column(db, "SELECT DISTINCT commit_sha FROM stored.run")
     return commit_named(labels(db).get(name, name), ran)
+
+
+def known_as(db: Database, name: str) -> str:
+    """The stored name of a commit that a person gives. A hash need not be known."""
+    query = """SELECT sha FROM stored.git_commit UNION SELECT sha FROM stored.component_commit
+        UNION SELECT commit_sha FROM stored.commit_order"""
+    name = name.strip()
+    if found := commit_named(labels(db).get(name, name), column(db, query)):
+        return found
+    if not HASH.fullmatch(name.lower()):
+        raise UserError(f"{name!r} is no commit or label that is known here; give its hash")
+    return name.lower()
+
+
+def is_placed(db: Database, commit: str) -> bool:
+    """Whether a commit has a place in time."""
+    query = """SELECT $1 IN (SELECT sha FROM stored.git_commit)
+        OR $1 IN (SELECT commit_sha FROM stored.commit_order)"""
+    return bool(value(db, query, commit))
+
+
+def off_branch(db: Database) -> set[str]:
+    """The commits that ran for a pull request, or on a branch that does not reach them."""
+    query = """SELECT commit_sha FROM stored.off_branch
+        UNION SELECT commit_sha FROM stored.every_run WHERE pr IS NOT NULL"""
+    return set(column(db, query))

@@ -61,12 +61,38 @@ def closed_keys(db: Database) -> set[str]:
     )
 
 
+def culprits(db: Database) -> dict[int, tuple[str, str]]:
+    """By incident, the hash and the subject of the culprit that was last recorded for it."""
+    query = """SELECT incident_id, culprit, coalesce(any_value(subject), '') FROM (
+            SELECT f.incident_id, arg_max(culprit, triage_time) AS culprit
+            FROM (SELECT incident_id, unnest(keys) AS finding_key FROM stored.finding) f
+            JOIN stored.triage USING (finding_key) GROUP BY 1
+        ) LEFT JOIN (
+            SELECT sha, subject FROM stored.git_commit
+            UNION SELECT sha, subject FROM stored.component_commit
+        ) ON sha = culprit WHERE culprit <> '' GROUP BY ALL"""
+    return {row[0]: row[1:] for row in db.execute(query).fetchall()}
+
+
+def placements(db: Database) -> dict[str, int]:
+    """By any of a finding's keys, the incident that a merge or a split last put it in."""
+    query = """SELECT finding_key, filed_under FROM stored.triage WHERE filed_under IS NOT NULL
+        ORDER BY triage_time"""
+    return dict(db.execute(query).fetchall())
+
+
 def load_lane_rows(db: Database) -> list[LaneRow]:
     return msgspec.convert(records(db, "FROM stored.lane ORDER BY ALL"), list[LaneRow])
 
 
 def next_incident_id(db: Database) -> int:
     return int(value(db, "SELECT coalesce(max(incident_id), 0) + 1 FROM stored.incident_id"))
+
+
+def new_incident_id(db: Database) -> int:
+    given = next_incident_id(db)
+    insert(db, "stored.incident_id", [{"incident_id": given, "origin": uuid.uuid4().hex}])
+    return given
 
 
 def merged_ids(db: Database) -> dict[int, int]:
@@ -109,7 +135,11 @@ def _member(row: dict[str, Any], finding: Finding) -> Member:
 
 
 def save_descriptions(db: Database, incidents: Sequence[IncidentRow]) -> None:
-    db.execute("DELETE FROM stored.incident")
+    """Store these in place of what is stored under their ids."""
+    ids = among(incident.incident_id for incident in incidents)
+    db.execute(f"""DELETE FROM stored.incident
+        WHERE incident_id IN {ids}
+            OR incident_id NOT IN (SELECT incident_id FROM stored.finding)""")
     rows = [
         asdict(incident) | {"frame": msgspec.json.encode(incident.frame).decode()}
         for incident in incidents
@@ -160,8 +190,8 @@ def current_incidents(db: Database, since: datetime) -> list[Incident]:
 
 def incidents_with_commits(db: Database) -> list[Incident]:
     """Those that a commit may have caused, be it the engine's or a library's."""
-    has_ends = "i.last_good_commit IS NOT NULL AND i.first_bad_commit IS NOT NULL"
-    return _incidents(db, f"i.state <> 'withdrawn' AND {has_ends}")
+    commit = "coalesce(i.culprit_commit, i.first_bad_commit)"
+    return _incidents(db, f"i.state <> 'withdrawn' AND i.kind <> 'missing' AND {commit} NOTNULL")
 
 
 def left_open_with(db: Database, silence: Incident) -> list[Incident]:

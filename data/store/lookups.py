@@ -71,7 +71,7 @@ def states_with_no_incident(db: Database) -> dict[LaneKey, str]:
     return {LaneKey(*row[:3]): row[3] for row in db.execute(query).fetchall()}
 
 
-def run_notes(db: Database, run_ids: Collection[int], metrics: Collection[str]) -> Records:
+def run_hovers(db: Database, run_ids: Collection[int], metrics: Collection[str]) -> Records:
     """Each run's own time and values, and the kinds of its events that are worth a mark."""
     return records(
         db,
@@ -90,6 +90,12 @@ def run_notes(db: Database, run_ids: Collection[int], metrics: Collection[str]) 
         str(list(run_ids)),
         list(metrics),
     )
+
+
+def log_paths(db: Database, run_ids: Collection[int]) -> list[str]:
+    query = """SELECT DISTINCT unnest(logs ->> '$.files[*].path') FROM stored.every_run
+        WHERE list_contains(?::BIGINT[], run_id) ORDER BY 1"""
+    return column(db, query, list(run_ids))
 
 
 def why_excluded(db: Database, run_id: int) -> str | None:

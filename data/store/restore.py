@@ -13,9 +13,11 @@ from data.store.requests import load_timings
 from data.store.sql import Table, arrow, bound
 
 _OF_RUNS = ("every_run", "case", "config", "metric", "kernel_name", *runs.PARTS)
+_OF_INCIDENTS = ("finding", "triage", "told", "bug")
 # Of every table but these, the rows that are new here are added.
 _MERGED_APART = (
-    *("format", "lineage", "setting", "git_commit", "incident_id", "finding", "triage", "told"),
+    *("format", "lineage", "setting", "git_commit", "incident_id"),
+    *_OF_INCIDENTS,
     *_OF_RUNS,
 )
 
@@ -80,7 +82,7 @@ def take_incidents(db: Database, theirs: Database) -> None:
     cases.take_names(theirs, _table(db, "case"))
     renames.follow(theirs, their_names)
     _renumber(theirs, _take_ids(db, theirs))
-    with bound(db, **{name: _table(theirs, name) for name in ("finding", "triage", "told")}):
+    with bound(db, **{name: _table(theirs, name) for name in _OF_INCIDENTS}):
         db.execute("""
             INSERT INTO stored.finding
             SELECT f.* REPLACE (coalesce(merged_into, f.incident_id) AS incident_id)
@@ -89,7 +91,8 @@ def take_incidents(db: Database, theirs: Database) -> None:
                 SELECT (incident_id, key) FROM (SELECT *, unnest(keys) AS key FROM stored.finding));
             INSERT INTO stored.triage FROM triage
             ANTI JOIN stored.triage ours USING (triage_time, finding_key);
-            INSERT INTO stored.told FROM told EXCEPT FROM stored.told""")
+            INSERT INTO stored.told FROM told EXCEPT FROM stored.told;
+            INSERT INTO stored.bug FROM bug EXCEPT FROM stored.bug""")
 
 
 def _take_ids(db: Database, theirs: Database) -> Table:
@@ -115,9 +118,9 @@ def _take_ids(db: Database, theirs: Database) -> Table:
 
 
 def _renumber(theirs: Database, ids: Table) -> None:
-    columns = [(table, "incident_id") for table in ("finding", "triage", "told")]
+    columns = [(table, "incident_id") for table in _OF_INCIDENTS]
     with bound(theirs, ids=ids):
-        for table, name in [*columns, ("finding", "first_incident_id")]:
+        for table, name in [*columns, ("finding", "first_incident_id"), ("triage", "filed_under")]:
             theirs.execute(
                 f"UPDATE stored.{table} SET {name} = new_id FROM ids WHERE {name} = old_id"
             )

@@ -62,15 +62,18 @@ def save_suspects(db: Database, rows: list[dict[str, Any]]) -> None:
 
 
 def without_diff(db: Database, newest: int) -> dict[str, str]:
-    """The suspects and this many of the newest commits, with their parents, that have no diff."""
+    """The commits that lack a diff, with their parents: suspects, fixes, and the newest so many."""
     query = """SELECT sha, parent FROM stored.git_commit WHERE parent IS NOT NULL
         QUALIFY (row_number() OVER (ORDER BY position DESC, sha) <= ?
-            OR sha IN (SELECT commit_sha FROM stored.suspect))
-            AND sha NOT IN (SELECT sha FROM stored.commit_diff)"""
+            OR sha IN (SELECT commit_sha FROM stored.suspect)
+            OR sha IN (SELECT unnest(frame ->> '$.comeback.commits[*]') FROM stored.incident))
+            AND sha NOT IN (SELECT sha FROM stored.commit_diff WHERE lines IS NOT NULL)"""
     return dict(db.execute(query, [newest]).fetchall())
 
 
 def add_diffs(db: Database, diffs: Mapping[str, Diff]) -> None:
+    query = "DELETE FROM stored.commit_diff WHERE sha IN (SELECT unnest(?::JSON::VARCHAR[]))"
+    db.execute(query, [json.dumps(list(diffs))])
     insert(db, "stored.commit_diff", [{"sha": sha, **asdict(diff)} for sha, diff in diffs.items()])
 
 
@@ -78,7 +81,7 @@ def load_diffs(db: Database, shas: Collection[str]) -> dict[str, Diff]:
     # As one text: DuckDB is slow to take a long list as a parameter.
     query = "FROM stored.commit_diff WHERE sha IN (SELECT unnest(?::JSON::VARCHAR[]))"
     rows = db.execute(query, [json.dumps(list(shas))]).fetchall()
-    return {sha: Diff(paths, names) for sha, paths, names in rows}
+    return {sha: Diff(paths, names, lines or []) for sha, paths, names, lines in rows}
 
 
 def lane_spans(db: Database) -> list[tuple[LaneKey, str, int, int]]:

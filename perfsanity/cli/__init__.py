@@ -13,7 +13,7 @@ import traceback
 import click
 
 from data.errors import UserError
-from perfsanity.cli import bisect, check, compare, incidents, report, runs, serve, sql
+from perfsanity.cli import bisect, check, compare, decisions, incidents, report, runs, serve, sql
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -58,8 +58,8 @@ class _Commands(click.Group):
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     commands=[
-        *(serve.demo, runs.ingest, incidents.status, incidents.show, incidents.triage),
-        *(incidents.retire, serve.serve, report.report, sql.sql),
+        *(serve.demo, runs.ingest, incidents.status, incidents.show, decisions.triage),
+        *(decisions.note, decisions.retire, serve.serve, report.report, sql.sql, serve.mcp),
         *(compare.compare, bisect.bisect, check.check),
         *(runs.exclude, runs.forget, runs.analyze, runs.export),
     ],

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write a .eml, .html or .md file.",
 )
-@click.option("--send", is_flag=True, help="Send it, and remember what each recipient was told.")
+@click.option("--send", is_flag=True, help="Send it, and bring the tracker's issues up to date.")
 @click.option("--team", metavar="NAME", help="Only this team's cases; with --send, its recipients.")
 @click.option(
     "--as-of", metavar="TIME", help="The time to judge ages and silence by.  [default: now]"
@@ -42,7 +42,7 @@ def report(
     from data.model.records import now
     from ingest.times import parse_time
     from perfsanity.cli.terminal import complain, note, say
-    from perfsanity.jobs import report, teams
+    from perfsanity.jobs import report, teams, tracker
 
     time = parse_time(as_of) if as_of else now()
     with store.reading(path) as db:
@@ -58,10 +58,16 @@ def report(
         return
     # The writer's lock keeps two jobs from telling the same news, and a database that cannot be
     # written fails before anything is sent.
+    outcomes = []
+    if settings.tracker:
+        # First, so that the e-mail has the links, and in a write of its own, so that they last.
+        with store.updating(path) as db:
+            outcomes.append(tracker.keep_bugs(db, settings, settings.tracker, team))
     with store.updating(path) as db:
-        outcome = report.send(db, settings, team, time)
-    for lines, tell in ((outcome.sent, say), (outcome.notes, note), (outcome.errors, complain)):
-        for line in dict.fromkeys(lines):
-            tell(line)
-    if outcome.errors:
+        outcomes.append(report.send(db, settings, team, time))
+    for done in outcomes:
+        for lines, tell in ((done.sent, say), (done.notes, note), (done.errors, complain)):
+            for line in dict.fromkeys(lines):
+                tell(line)
+    if any(done.errors for done in outcomes):
         sys.exit(2)

@@ -12,7 +12,7 @@ import click
 from dashboard import sign_in
 from dashboard.server import FIRST_PORT, LOOPBACK, launch
 from perfsanity.cli.incidents import print_status
-from perfsanity.cli.options import with_database
+from perfsanity.cli.options import with_database, with_path
 
 if TYPE_CHECKING:
     from data.model.settings import Settings
@@ -76,3 +76,21 @@ def demo(no_serve: bool, port: int | None, db: Path | None) -> None:
             os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}
         )
         launch(path, LOOPBACK, port, open_browser=has_screen)
+
+
+@click.command()
+@with_path
+def mcp(path: Path) -> None:
+    """Serve coding agents, read-only, with the Model Context Protocol on standard input and output.
+
+    Example: perfsanity mcp --db perfsanity.duckdb
+    """
+    from importlib.util import find_spec
+
+    from data.errors import UserError
+
+    if not find_spec("mcp"):
+        raise UserError("this needs the MCP SDK; install perfsanity with its `mcp` extra")
+    from perfsanity.mcp import server_for
+
+    server_for(path.resolve()).run()

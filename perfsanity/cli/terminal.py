@@ -81,11 +81,20 @@ def incident(
 
 
 def evidence(detail: Detail) -> None:
-    one = detail.incident
-    if one.first_bad_commit:
-        good = one.last_good_commit or "unknown"
-        say(f"   Last good: {good}   First bad: {one.first_bad_commit}")
-    for line in (detail.certainty, detail.moved and f"Also moved: {detail.moved}", one.bug_url):
+    shown = detail.incident
+    if shown.first_bad_commit:
+        good = shown.last_good_commit or "unknown"
+        say(f"   Last good: {good}   First bad: {shown.first_bad_commit}")
+    facts_told = {
+        "Also moved": detail.moved,
+        "Bug": shown.bug_url,
+        "CI job": detail.job_url,
+        "To run it again": detail.command,
+    }
+    for line in (
+        detail.certainty,
+        *(text and f"{name}: {text}" for name, text in facts_told.items()),
+    ):
         if line:
             say(f"   {line}")
     heading("Cases")

@@ -5,20 +5,23 @@ import shlex
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from msgspec.structs import asdict
 
+from analysis.incidents.summary import VERBS
 from data.errors import UserError
+from data.model.enums import Status
 from data.model.findings import LaneKey
+from data.model.metrics import TELLING, metric_named
 from data.model.records import UNFINISHED, Facts, Role, Run, now
 from data.model.settings import Settings
 from data.model.workload import Traits, Workload
-from data.store import bisection, updating
-from data.text import short
+from data.store import bisection, reading, writing
+from data.text import clip, number, short
 from ingest.folders.file_roles import Options
 from ingest.git import Repository
 from perfsanity.jobs.load import ingestion
@@ -38,8 +41,10 @@ class Benchmark:
     # The name that was given to the sweep which the case is a point of.
     sweep: str | None
 
-    def run(self, commit: str, command: Sequence[str], timeout: float | None) -> list[str]:
-        """Run the command at a commit and store its result. Returns why any files were refused."""
+    def run(
+        self, commit: str, command: Sequence[str], timeout: float | None, metric: str = ""
+    ) -> list[str]:
+        """Run the command at a commit and store its result. Returns sentences on how it went."""
         # The folder is kept: the run's source and its log lines point into it.
         kept = self.path.resolve().with_suffix(".bisect")
         try:
@@ -51,10 +56,32 @@ class Benchmark:
         if code is None:
             (out / "perfsanity.log").write_text(f"perfsanity: time limit of {timeout} s reached\n")
         if code == CANNOT_TEST:
-            with updating(self.path) as db:
+            with writing(self.path) as db:
                 bisection.mark_untestable(db, commit, self.lane)
-            return []
-        return self._store(commit, out)
+            return ["It cannot be tested."]
+        refused = self._store(commit, out)
+        return [*self._outcome(commit, metric), *(f"Left out: {reason}" for reason in refused)]
+
+    def nothing_at(self, commit: str) -> UserError:
+        return UserError(
+            f"the command gave nothing for {self.lane} at {short(commit)}; "
+            f"it must write its result into PERFSANITY_OUT, or exit with {CANNOT_TEST}"
+        )
+
+    def _outcome(self, commit: str, metric: str) -> Iterator[str]:
+        """What the newest run of a commit gave."""
+        if not self.path.exists():
+            return
+        with reading(self.path) as db:
+            runs = bisection.runs_at(db, [self.lane], [commit])[self.lane]
+        for _, run in runs[-1:]:
+            error = next((event.text for event in run.events if event.fatal), None)
+            names = (name for name in (metric, *TELLING, *run.values) if name in run.values)
+            if run.status != Status.OK:
+                yield f"It {VERBS[run.status]}: {clip(error or 'its log shows no cause.', 200)}"
+            elif name := next(names, None):
+                known = metric_named(name)
+                yield f"{known.label}: {number(run.values[name])} {known.unit}".strip()
 
     def ingest_command(self, commit: str) -> str:
         """The command that stores a run which is made by hand."""

@@ -5,21 +5,30 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from analysis.bisect import search
+from analysis.bisect import ends, search
 from analysis.bisect.bisection import SearchState, decide
 from analysis.suspects.ranking import Ranked
 from data.errors import UserError
-from data.model.enums import State
-from data.model.findings import Change, Failure, Finding, Incident, is_infra
+from data.model.commits import branch_name
+from data.model.enums import State, Status
+from data.model.findings import Change, Failure, Finding, Incident, LaneKey, is_infra
+from data.model.gpus import gpu_type
 from data.model.history import RunDetails
+from data.model.judged import judged
 from data.model.records import Commit
 from data.model.settings import Settings
-from data.store import Database, bisection, history, incidents, reading
+from data.model.workload import Workload
+from data.store import Database, bisection, history, incidents, lookups, reading
 from data.store.cases import load_cases
-from data.text import short
+from data.store.triage import Decision, local_user
+from data.text import some
 from ingest.git import Repository
 from perfsanity.jobs.analyse.suspect_ranks import rank_in_clone
-from perfsanity.jobs.benchmark import CANNOT_TEST, Benchmark
+from perfsanity.jobs.benchmark import Benchmark
+from perfsanity.jobs.decide import mark
+
+# The points from which a series shows its noise.
+HISTORY = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +44,7 @@ class Search:
     ranked: dict[str, Ranked]
     shown_at: datetime
     good_runs: list[RunDetails]
+    incident_id: int | None = None
 
     @classmethod
     def plan(
@@ -68,20 +78,31 @@ class Search:
             workload = load_cases(db)[lane.key[:2]].workload
         benchmark = Benchmark(path, settings, repo, lane.key, workload, sweeps.get(lane.key[:2]))
         others = search.other_cases(finding, members, incident.frame.outliers)
-        return cls(benchmark, finding, others, candidates, ranked, known.shown_at, good_runs)
+        return cls(
+            benchmark,
+            finding,
+            others,
+            candidates,
+            ranked,
+            known.shown_at,
+            good_runs,
+            incident.incident_id,
+        )
 
     def step(
         self, state: SearchState, command: Sequence[str], timeout: float | None
     ) -> tuple[SearchState, list[str]]:
-        """Make the run that a state asks for. Returns the next, and why any files were refused."""
+        """Make the run that a state asks for. Returns the next state, and what the run gave."""
         commit = self.candidates[state.position].sha
-        refused = self.benchmark.run(commit, command, timeout)
+        told = self.benchmark.run(commit, command, timeout, self.finding.metric)
         if (after := self.decide()).runs == state.runs:
-            raise UserError(
-                f"the command gave nothing for {self.finding.lane} at {short(commit)}; "
-                f"it must write its result into PERFSANITY_OUT, or exit with {CANNOT_TEST}"
-            )
-        return after, refused
+            raise self.benchmark.nothing_at(commit)
+        return after, told
+
+    def record(self, culprit: Commit) -> None:
+        if self.incident_id:
+            decision = Decision(None, f"bisect, run by {local_user()}", culprit=culprit.sha)
+            mark(self.benchmark.path, [self.incident_id], decision)
 
     def decide(self) -> SearchState:
         """What to do next, by the stored runs."""
@@ -98,6 +119,86 @@ class Search:
             may_be_blip=_bad_runs(finding) == 1,
         )
         return replace(outcome, runs=len(own) + len(untestable))
+
+
+@dataclass(frozen=True, slots=True)
+class Ends:
+    """A good commit and a bad one with no incident. Their runs show what to search for."""
+
+    benchmark: Benchmark
+    candidates: list[Commit]
+
+    @classmethod
+    def plan(
+        cls,
+        path: Path,
+        settings: Settings,
+        repo: Repository,
+        commits: tuple[str, str],
+        case: str,
+        gpu: str | None,
+        branch: str,
+    ) -> "Ends":
+        candidates, known, sweeps = repo.first_parents(*commits), {}, {}
+        if len(candidates) == 1:
+            raise UserError("--bad must be a later commit than --good")
+        if path.exists():
+            with reading(path) as db:
+                known, sweeps = load_cases(db), bisection.sweeps(db)
+        points = sorted(name for (name, _), sweep in sweeps.items() if sweep == case)
+        if points and case not in points:
+            raise UserError(f"{case} is a sweep; name one of its cases, such as {points[0]}")
+        gpus = [gpu_type(gpu)] if gpu else [own for name, own in known if name == case]
+        if len(gpus) != 1:
+            raise UserError(f"{case} has run on {some(gpus) or 'no GPU type yet'}; add --gpu")
+        lane = LaneKey(case, gpus[0], branch_name(branch))
+        workload = known[lane[:2]].workload if lane[:2] in known else Workload()
+        return cls(
+            Benchmark(path, settings, repo, lane, workload, sweeps.get(lane[:2])), candidates
+        )
+
+    def next_commit(self) -> tuple[str | None, int]:
+        """The end that needs another run, if one does, and how many runs both have."""
+        sides, noises = self._runs()
+        for commit, runs in zip((self.candidates[0], self.candidates[-1]), sides, strict=True):
+            has_failed = any(run.status not in (Status.OK, Status.INFRA) for run in sides[1])
+            if len(runs) < (1 if noises or has_failed else ends.REPEATS):
+                return commit.sha, sum(map(len, sides))
+        return None, sum(map(len, sides))
+
+    def search(self) -> Search | None:
+        """The search for what differs, or None if the bad commit is no worse."""
+        (good, bad), noises = self._runs()
+        lane, settings = self.benchmark.lane, self.benchmark.settings
+        with reading(self.benchmark.path) as db:
+            metrics = history.metrics(db, settings)
+            ranked = rank_in_clone(db, self.benchmark.repo, None, self.candidates[:0:-1])
+            incident_id = bisection.incident_at(
+                db, lane, [commit.sha for commit in self.candidates[1:]]
+            )
+        least_pct = settings.policy(*lane[:2]).min_change_pct
+        margins = judged(settings, {metrics[name] for run in good for name in run.values})
+        least = {metrics[name]: max(margin, least_pct) for name, margin in margins.items()}
+        if not (finding := ends.difference(lane, good, bad, least, noises)):
+            return None
+        weights = {suspect.sha: suspect for suspect in ranked}
+        return Search(
+            self.benchmark, finding, [], self.candidates, weights, finding.since, good, incident_id
+        )
+
+    def _runs(self) -> tuple[list[list[RunDetails]], dict[str, float]]:
+        """The runs of each end, and the noise of each metric that has a history."""
+        lane = self.benchmark.lane
+        if not self.benchmark.path.exists():
+            return [[], []], {}
+        with reading(self.benchmark.path) as db:
+            runs = bisection.runs_at(db, [lane], [self.candidates[0].sha, self.candidates[-1].sha])
+            series = lookups.series_of(db, [lane])
+        # The search's own few runs are no history.
+        noises = {
+            row["metric"]: row["noise_pct"] / 100 for row in series if row["points"] >= HISTORY
+        }
+        return [[run for place, run in runs[lane] if place == end] for end in (0, 1)], noises
 
 
 def _searchable(db: Database, incident: Incident) -> list[Finding]:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from data import store
 from data.errors import UserError
-from data.store import deletion, exclusions, retirement, triage
+from data.model.notes import Note
+from data.store import deletion, exclusions, notes, retirement, triage
 from data.store.selection import Selection, select
 from perfsanity.jobs.analyse.update import updating
 
@@ -13,10 +14,32 @@ from perfsanity.jobs.analyse.update import updating
 Pattern = tuple[str | None, str | None, str | None]
 
 
-def mark(path: Path, incident: str | int, decision: triage.Decision) -> int:
-    """Record a decision on an incident, and return how many cases it covers."""
+def mark(path: Path, incidents: Sequence[str | int], decision: triage.Decision) -> list[int]:
+    """Record a decision on incidents, all or none. Returns how many cases it covers in each."""
     with updating(path) as update:
-        return triage.triage(update.db, incident, decision)
+        return [triage.triage(update.db, incident, decision) for incident in incidents]
+
+
+def merge(
+    path: Path, incidents: Sequence[str | int], heir: str | int, decision: triage.Decision
+) -> int:
+    """Put incidents, or some of their cases, into another. Returns how many cases moved."""
+    with updating(path) as update:
+        return sum(triage.merge(update.db, incident, heir, decision) for incident in incidents)
+
+
+def split(path: Path, incident: str | int, decision: triage.Decision) -> int:
+    """Make some cases an incident of their own, and return its id."""
+    with updating(path) as update:
+        return triage.split(update.db, incident, decision)
+
+
+def note(path: Path, remark: Note, who: str, *, undo: bool = False) -> None:
+    with updating(path) as update:
+        if undo:
+            notes.remove_note(update.db, remark)
+        else:
+            notes.add_note(update.db, remark, who)
 
 
 def retire(path: Path, patterns: Sequence[Pattern], who: str, *, undo: bool = False) -> int:

@@ -7,8 +7,10 @@ from datetime import datetime, timedelta
 from analysis.fleet.heat import Heat, heat
 from analysis.fleet.nights import Nights, by_night
 from data.model.findings import LaneRow
+from data.model.notes import Note
 from data.model.settings import Settings
 from data.store import Database, fleet, history, incidents
+from data.store.notes import load_notes
 from report.freshness import GRACE
 
 NIGHTS_INDEXED = 90
@@ -18,6 +20,7 @@ NIGHTS_INDEXED = 90
 class FleetNights:
     nights: Nights
     heat: Heat
+    notes: list[Note]
 
 
 def load_fleet(
@@ -31,4 +34,4 @@ def load_fleet(
     nights = by_night(keys, list(map(leading.get, keys)), runs, newest, NIGHTS_INDEXED)
     noises = {key: firsts[key][1] for key in leading}
     findings = incidents.silences_and_open_regressions(db)
-    return FleetNights(nights, heat(nights, lanes, noises, findings, as_of - GRACE))
+    return FleetNights(nights, heat(nights, lanes, noises, findings, as_of - GRACE), load_notes(db))

@@ -46,7 +46,7 @@ def send(db: Database, settings: Settings, team: str | None, as_of: datetime) ->
     """Send each recipient its own news. One that is not reached holds nothing back from others."""
     teams.require(settings, team)
     listed = audience(settings, team)
-    if not listed.recipients and not listed.problems:
+    if not (listed.recipients or listed.problems or settings.tracker):
         fleet = f"add [email] to {FILE}, or set {WEBHOOK}"
         remedy = f"give [teams.{team}] a `to` in {FILE}" if team else fleet
         raise UserError(f"nowhere to send it; {remedy}")

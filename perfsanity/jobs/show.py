@@ -8,8 +8,8 @@ from msgspec import structs
 from data.model.enums import Cause, Kind
 from data.model.findings import Incident, Member, precedence
 from data.model.settings import Settings
-from data.store import Database, incidents, suspects, triage
-from report.detail import Detail, suspect_url
+from data.store import Database, clue_queries, incidents, lookups, suspects, triage
+from report.detail import Detail, suspect_url, web_address
 
 
 def load_detail(db: Database, settings: Settings, name: str | int) -> Detail:
@@ -25,6 +25,8 @@ def load_detail(db: Database, settings: Settings, name: str | int) -> Detail:
     ]
     listed = {member.finding.metric for member in members if member.lane == lead.lane}
     companions = incidents.supporting_changes(db, lead)
+    first_bad = lead.explanation.bad_runs[:1]
+    job = next(iter(clue_queries.settings_of(db, [(first_bad, ("url", "command"))]).values()), {})
     return Detail(
         incident,
         members,
@@ -34,6 +36,9 @@ def load_detail(db: Database, settings: Settings, name: str | int) -> Detail:
         {metric: pct for metric, pct in companions.items() if metric not in listed},
         incidents.left_open_with(db, incident),
         _profile_hint(db, incident, members),
+        web_address(job.get("url")),
+        job.get("command"),
+        lookups.log_paths(db, first_bad),
     )
 
 

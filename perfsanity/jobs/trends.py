@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from analysis.fleet.trend import Trend, trend
+from analysis.fleet.trend import Trend, trend, with_notes
 from data.model.findings import Finding, LaneKey
 from data.model.judged import MAIN_METRICS
 from data.model.metrics import metric_named
 from data.model.settings import Settings
 from data.store import Database, fleet, history, lookups
+from data.store.notes import load_notes
 
 
 def load_trends(
@@ -23,7 +24,7 @@ def load_trends(
         (row["case_name"], row["gpu"], row["branch"], row["metric"]): row["noise_pct"] / 100
         for row in lookups.series_of(db, keys)
     }
-    found, firsts = {}, fleet.first_metrics(db)
+    found, firsts, notes = {}, fleet.first_metrics(db), load_notes(db)
     for key, asked in wanted:
         if lane := lanes.get(key):
             name = asked or firsts.get(key, MAIN_METRICS)[0]
@@ -33,15 +34,16 @@ def load_trends(
                 if (change.case_name, change.gpu, change.branch, change.metric) == (*key, name)
             ]
             metric = metrics.get(name) or metric_named(name)
-            found[key, asked] = trend(lane, metric, order, own, noises.get((*key, name), 0.0))
+            drawn = trend(lane, metric, order, own, noises.get((*key, name), 0.0))
+            found[key, asked] = with_notes(drawn, notes)
     return found
 
 
-def load_notes(db: Database, trends: Sequence[Trend]) -> dict[int, dict[str, Any]]:
-    """By run id, what `lookups.run_notes` tells of each run that these trends draw."""
+def load_hovers(db: Database, trends: Sequence[Trend]) -> dict[int, dict[str, Any]]:
+    """By run id, what `lookups.run_hovers` tells of each run that these trends draw."""
     run_ids = {mark.run_id for drawn in trends for mark in (*drawn.points, *drawn.failures)}
     metrics = {drawn.metric.name for drawn in trends}
-    return {row["run_id"]: row for row in lookups.run_notes(db, run_ids, metrics)}
+    return {row["run_id"]: row for row in lookups.run_hovers(db, run_ids, metrics)}
 
 
 def subject_of(finding: Finding) -> tuple[LaneKey, str]:

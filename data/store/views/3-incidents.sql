@@ -90,7 +90,9 @@ CREATE OR REPLACE VIEW incidents AS SELECT
     kind <> 'improvement' AND state IN ('suspected', 'confirmed') AND triage IN ('new', 'acknowledged') AS is_open, -- Neither over nor closed by triage.
     needs_attention, -- False for a suspicion that can wait for its second night.
     priority, -- Higher comes first.
-    assignee -- Who is on it.
+    assignee, -- Who is on it.
+    culprit_commit, -- The commit that a person or a bisection has recorded as its cause.
+    fix_commit -- The commit that reverts or names a suspect, where the loss came back. Never a guess.
 FROM stored.incident LEFT JOIN (
     SELECT incident_id, arg_min(triage, (
         state = 'withdrawn', state = 'recovered',
@@ -131,7 +133,9 @@ CREATE OR REPLACE VIEW triage_history AS SELECT
     bug_url, -- Link given.
     note, -- Note given.
     assignee, -- Name given, or '' where it was taken away.
-    branch AS retired_branch -- For a retirement of one branch, that branch.
+    branch AS retired_branch, -- For a retirement of one branch, that branch.
+    culprit, -- Commit recorded as the cause, or '' where that was taken back.
+    filed_under -- For a merge or a split, the incident that the case was put in.
 FROM (
     SELECT DISTINCT * EXCLUDE (finding_key, change_pct, until, is_whole, was_suspected) FROM stored.triage
     UNION ALL BY NAME

@@ -1,21 +1,24 @@
 """Hold each incident against the rest of the fleet, and write what every place shows of it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from analysis.explain import common_traits, renames, spared
 from analysis.incidents.commit_range import commit_range
+from analysis.incidents.notes import notes_of
 from analysis.incidents.priority import current_members
 from analysis.incidents.summary import describe
 from data.model.clues import AnyClue, Difference, SlowHost
 from data.model.enums import Kind, State
-from data.model.findings import Finding, Frame, LaneKey, Member
+from data.model.findings import Finding, Frame, Incident, LaneKey, Member
 from data.model.history import CommitOrder
 from data.model.witnesses import Witness
 from data.model.workload import Case, Workload
 from data.store import Database, clue_queries, history, incidents
 from data.store.cases import load_cases
+from data.store.notes import load_notes
 
 # Who was hit takes a look at every case, so a large fleet has it for its broadest incidents only.
 MAX_LOOKS = 20_000
@@ -40,11 +43,32 @@ def describe_incidents(
     frames = [_range(*pair, cases, order) for pair in zip(leads, groups, strict=True)]
     workloads = {key: case.workload for key, case in cases.items()}
     found = _survey(db, groups, leads, order, workloads) | _renames(db, groups, workloads)
-    rows = []
+    rows, culprits, notes = [], incidents.culprits(db), load_notes(db)
     for place, (members, frame) in enumerate(zip(every, frames, strict=True)):
         ongoing = [member.finding for member in current[place] if member.finding.ongoing]
-        whole = replace(frame, clues=tuple(found.get(place, ())))
+        whole = replace(
+            frame,
+            clues=tuple(found.get(place, ())),
+            culprit=culprits.get(leads[place].finding.filing.incident_id or 0),
+            notes=notes_of(groups[place], leads[place].finding, notes, order),
+        )
         rows.append(describe(members, whole, needs_attention=needs_attention(ongoing)))
+    incidents.save_descriptions(db, rows)
+
+
+def redescribe(db: Database, described: Sequence[Incident], frames: Mapping[int, Frame]) -> None:
+    """Write again the summaries of those incidents whose frame is another now."""
+    changed = [own for own in described if frames[own.incident_id] != own.frame]
+    members = defaultdict(list)
+    for member in incidents.members_of_all(db, changed) if changed else ():
+        if member.finding.state != State.WITHDRAWN:
+            members[member.finding.filing.incident_id].append(member)
+    rows = [
+        describe(
+            members[own.incident_id], frames[own.incident_id], needs_attention=own.needs_attention
+        )
+        for own in changed
+    ]
     incidents.save_descriptions(db, rows)
 
 

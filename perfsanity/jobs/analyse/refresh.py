@@ -9,13 +9,14 @@ from analysis.findings import hidden_losses, silences, verification
 from analysis.findings.groups import sibling_groups, to_analyse
 from analysis.findings.lanes import analyse
 from analysis.incidents import attention, grouping, identity
+from analysis.incidents.placements import as_placed
 from data.model.enums import State
 from data.model.findings import Change, Finding, LaneKey, LaneRow, Silence
 from data.model.history import CommitOrder, Lane
 from data.model.readings import readings_with
 from data.model.series import ChangeRow, SeriesRow
 from data.model.settings import Settings
-from data.store import Database, cases, history, incidents, runs, series
+from data.store import Database, bugs, cases, history, incidents, runs, series
 from perfsanity.jobs.analyse import commit_order, descriptions, explanations, suspect_ranks
 
 # Groups of lanes are loaded about this many runs at a time, which bounds memory.
@@ -58,6 +59,8 @@ def refresh(db: Database, settings: Settings, touched: Collection[LaneKey]) -> N
     every = hidden_losses.unmask(kept + found.findings, lanes, settings)
     kept, fresh = every[: len(kept)], every[len(kept) :]
     newest = max((lane.last_run for lane in lanes), default=None)
+    if is_first_import and newest:
+        bugs.note_first_import(db, newest)
     fresh += [
         *silences.find_silences(lanes),
         *_inherited_losses(db, settings, every, outdated, lanes),
@@ -150,7 +153,10 @@ def _save_incidents(
     if not (groups or withdrawn):
         return
     next_id = incidents.next_incident_id(db)
-    groups, merged = identity.number_groups(groups, claims, incidents.merged_ids(db), next_id)
+    groups, placed = as_placed(groups, incidents.placements(db))
+    groups, merged = identity.number_groups(
+        groups, claims, incidents.merged_ids(db), next_id, placed
+    )
     live = [finding for group in groups for finding in group]
     live_ids = {finding.filing.incident_id for finding in live}
     ids = [finding.filing.incident_id or 0 for finding in withdrawn]

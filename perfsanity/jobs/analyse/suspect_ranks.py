@@ -1,29 +1,34 @@
-"""Rank each incident's suspects: load its evidence and its commits, weigh them, and save."""
+"""Rank each incident's suspects and name its fix: load its evidence, weigh, and save."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from analysis.suspects import hints
 from analysis.suspects.evidence import from_evidence
-from analysis.suspects.ranking import Candidate, Ranked, Undone, rank
+from analysis.suspects.fixes import find_fix
+from analysis.suspects.ranking import Candidate, Ranked, Undone, rank, with_first
 from analysis.suspects.reverts import Reverts
 from analysis.suspects.top_suspect import reason_to_name
 from data.model.commits import Diff, Graph, Range
-from data.model.enums import State
-from data.model.findings import Finding, Incident, LaneKey
+from data.model.enums import Kind, State
+from data.model.findings import Change, Comeback, Finding, Fix, Incident, LaneKey
 from data.model.readings import READINGS
 from data.model.records import Commit
 from data.store import Database, commits, components, history, incidents, suspects
+from data.text import short
 from ingest.git import Repository
 from ingest.git_diffs import read_diffs, readable
+from perfsanity.jobs.analyse import descriptions
 
 # Their diffs are kept too, for an incident that opens among them when no clone is at hand.
 NEWEST_COMMITS = 300
 
 
 def rank_suspects(db: Database) -> None:
-    """Replace the stored suspects of every incident that has a range of commits."""
+    """Replace the suspects of every incident that a commit may have caused, and name its fix."""
     ranged = incidents.incidents_with_commits(db)
     ranker = _Ranker(db, commits.graph(db))
     ranges = [
@@ -31,28 +36,50 @@ def rank_suspects(db: Database) -> None:
         for incident in ranged
     ]
     of_libraries = _library_commits(db, ranged)
-    shas = [*(own.shas for own in ranges), *of_libraries.values()]
+    comebacks = [ranker.comeback(incident) for incident in ranged]
+    shas = [
+        *(own.shas for own in ranges),
+        *of_libraries.values(),
+        *(own.commits for own in comebacks if own),
+        [own.culprit_commit for own in ranged if own.culprit_commit],
+    ]
     diffs = suspects.load_diffs(db, {sha for own in shas for sha in own})
-    rows = []
-    for incident, commit_range in zip(ranged, ranges, strict=True):
+    rows, frames = [], {}
+    for incident, commit_range, comeback in zip(ranged, ranges, comebacks, strict=True):
         foreign = of_libraries.get(incident.incident_id, {})
         others = [Candidate(sha, subject, diffs.get(sha)) for sha, (_, subject) in foreign.items()]
-        if not (commit_range.shas or others):
-            continue
         ranked = ranker.rank(incident, commit_range.shas, diffs, others)
-        named = reason_to_name(ranked, incident.cause, is_whole=commit_range.is_whole)
+        if comeback:
+            comeback = replace(comeback, fix=ranker.fix(incident, comeback, ranked, diffs))
+        frames[incident.incident_id] = replace(incident.frame, comeback=comeback)
+        ranked, named = _with_what_is_known(ranked, incident, comeback, commit_range)
         rows += [
             {
                 "incident_id": incident.incident_id,
-                "commit_sha": one.sha,
-                "component": foreign[one.sha][0] if one.sha in foreign else None,
+                "commit_sha": suspect.sha,
+                "component": foreign[suspect.sha][0] if suspect.sha in foreign else None,
                 "rank": place,
-                "reason": named if named and place == 1 else one.reason,
+                "reason": named if named and place == 1 else suspect.reason,
                 "stands_out": bool(named) and place == 1,
             }
-            for place, one in enumerate(ranked, 1)
+            for place, suspect in enumerate(ranked, 1)
         ]
     suspects.save_suspects(db, rows)
+    descriptions.redescribe(db, ranged, frames)
+
+
+def _with_what_is_known(
+    ranked: list[Ranked], incident: Incident, comeback: Comeback | None, commit_range: Range
+) -> tuple[list[Ranked], str | None]:
+    """The ranking, led by a culprit that is known. Also returns the reason for a best guess."""
+    if incident.culprit_commit:
+        return with_first(ranked, incident.culprit_commit, "It is recorded as the culprit."), None
+    if comeback and (fix := comeback.fix) and fix.undoes:
+        reason = f"The fix is {short(fix.sha)}, {fix.reason}."
+        return with_first(ranked, fix.undoes, reason), None
+    if not ranked:
+        return ranked, None
+    return ranked, reason_to_name(ranked, incident.cause, is_whole=commit_range.is_whole)
 
 
 def _library_commits(
@@ -85,7 +112,7 @@ def lacks_diffs(db: Database, repo: Repository) -> bool:
 
 
 def rank_in_clone(
-    db: Database, repo: Repository, incident: Incident, candidates: Sequence[Commit]
+    db: Database, repo: Repository, incident: Incident | None, candidates: Sequence[Commit]
 ) -> list[Ranked]:
     """Rank commits that a clone has shown, newest first, though they may never have been stored."""
     stored = commits.graph(db)
@@ -99,7 +126,10 @@ def rank_in_clone(
         for candidate in candidates
         if candidate.parent and candidate.sha not in diffs
     }
-    return _Ranker(db, graph).rank(incident, shas, diffs | read_diffs(repo, unread))
+    diffs |= read_diffs(repo, unread)
+    if incident:
+        return _Ranker(db, graph).rank(incident, shas, diffs)
+    return rank([Candidate(own.sha, own.subject, diffs.get(own.sha)) for own in candidates], [])
 
 
 class _Ranker:
@@ -139,13 +169,53 @@ class _Ranker:
         ]
         if not (others or any(sha in known for sha in shas)):
             return rank(candidates, [])
-        candidates += others
+        return rank([*candidates, *others], *self._hints(incident))
+
+    def comeback(self, incident: Incident) -> Comeback | None:
+        """Where the leading case recovered, or won back most of its loss."""
+        lead = incident.lead
+        if isinstance(lead, Change):
+            gain = (
+                lead.largest_gain if lead.kind == Kind.REGRESSION and not lead.shared_gain else None
+            )
+            if not gain or (lead.ongoing and lead.progress(gain[2]) > 1 / 2):
+                return None
+            last_bad, better = gain[:2]
+        elif lead.recovered_commit and (last_bad := suspects.last_bad_commit(self._db, lead) or ""):
+            better = lead.recovered_commit
+        else:
+            return None
+        found = self.between(incident, last_bad, better)
+        return Comeback(last_bad, better, tuple(found.shas) if found.is_whole else ())
+
+    def fix(
+        self,
+        incident: Incident,
+        comeback: Comeback,
+        ranked: Sequence[Ranked],
+        diffs: Mapping[str, Diff],
+    ) -> Fix | None:
+        known = self._graph.commits
+        candidates = [
+            Candidate(sha, known[sha].subject, diffs.get(sha))
+            for sha in comeback.commits
+            if sha in known
+        ]
+        culprit = incident.culprit_commit
+        shas = [culprit] if culprit else [suspect.sha for suspect in ranked]
+        if not (candidates and shas):
+            return None
+        return find_fix(rank(candidates, *self._hints(incident)), shas, known, diffs, self._reverts)
+
+    def _hints(self, incident: Incident) -> tuple[list[hints.Hint], frozenset[str]]:
+        """What to look for in commits, and the words that only spared cases have."""
+        members = self._members[incident.incident_id]
         hit, spared = self._hit_and_spared(incident, members)
         evidence = [member.explanation for member in members]
         found = [*hints.from_cases(hit, spared), *from_evidence(incident.frame.clues, evidence)]
         for name in sorted({member.metric for member in members} & READINGS.keys()):
             found += hints.from_reading(name)
-        return rank(candidates, found, hints.spared_words(hit, spared))
+        return found, hints.spared_words(hit, spared)
 
     def _narrowed_to(
         self, incident: Incident, members: Sequence[Finding], shas: Sequence[str]
@@ -167,11 +237,15 @@ class _Ranker:
             return None
         last_bad = suspects.last_bad_commit(self._db, incident.lead)
         recovered = incident.lead.recovered_commit
+        tip = self._graph.ran[incident.branch][-1]
+        ahead = [
+            by for by in reverts if tip in self._graph.lineage(by) and by not in self._off_branch
+        ]
         stretches = {
             Undone.IN_RANGE: shas,
             Undone.TO_NO_EFFECT: self.between(incident, shas[0], last_bad).shas,
             Undone.AT_RECOVERY: self.between(incident, last_bad, recovered).shas,
-            Undone.NOT_RUN_YET: [] if recovered else reverts,
+            Undone.NOT_RUN_YET: [] if recovered else ahead,
         }
         found = ((when, by) for when, some in stretches.items() for by in reverts if by in some)
         return next(found, None)
@@ -203,6 +277,10 @@ class _Ranker:
             if finding.state != State.WITHDRAWN:
                 members[finding.filing.incident_id].append(finding)
         return members
+
+    @cached_property
+    def _off_branch(self) -> set[str]:
+        return commits.off_branch(self._db)
 
     @cached_property
     def _lanes(self) -> list[tuple[LaneKey, str, int, int]]:
