@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from data import store
 from tests.browsing import PAGES, settle, visit
-from tests.project import HOSTILE, around
+from tests.project import HOSTILE, around, at, sha
 from tests.samples import crash
 
 
@@ -65,6 +65,40 @@ def test_from_the_overview_to_an_incident_its_run_and_a_mark(serve, demo, page):
 
     page.get_by_text("Bug report to copy").click()
     expect(page.get_by_test_id("stCode")).to_contain_text("992 to 615 tokens/s")
+
+
+def test_corrections_in_the_browser_reach_the_mail_and_the_command_line(project, serve, page):
+    for case, night in (("first", 15), ("second", 15), ("third", 20)):
+        project.series(around(1000, night) + around(700, 24 - night), case)
+    project.ingest()
+    served, address = serve(project.db)
+
+    def correct(incident, field, text, button, answer):
+        turn_to(page, f"incident?id={incident}")
+        expect(page.get_by_role("heading", name=f"Incident {incident}").first).to_be_visible()
+        if not page.get_by_role("button", name=button, exact=True).is_visible():
+            page.get_by_text("Correct it").click()
+            page.wait_for_function("!document.getAnimations().length")
+        page.get_by_label(field).first.click()
+        page.keyboard.type(text)
+        if button != "Add note":
+            page.get_by_role("option", name=text).first.click()
+            page.keyboard.press("Tab")
+        page.get_by_role("button", name=button, exact=True).click()
+        expect(page.get_by_text(answer).first).to_be_visible()
+        settle(page)
+
+    visit(page, address, "incident?id=1")
+    correct(1, "Split off", "second", "Split", "They are incident 3")
+    correct(2, "Merge into", "first", "Merge", "third")
+    correct(1, "Culprit", sha(15)[:7], "Record", f"culprit is {sha(15)[:7]}")
+    correct(1, "Note for the charts", "new driver", "Add note", "“new driver”")
+
+    served.run("report", "--as-of", at(23, 5), "--out", "mail.html")
+    for told in (served.run("status").stdout, (served.folder / "mail.html").read_text()):
+        told = " ".join(told.split())
+        assert f"culprit is {sha(15)[:7]}" in told and "new driver" in told
+        assert "#3" in told and not re.search(r"#2\b", told)
 
 
 def test_the_narrowing_follows_from_page_to_page_and_the_file_is_of_the_typed_query(

@@ -74,7 +74,20 @@ def test_a_clear_drop_is_found_in_ten_runs_despite_commits_that_do_not_build(pro
     [incident] = project.incidents("true")
     assert (incident["incident_id"], incident["first_bad_commit"]) == (1, history[culprit])
     assert incident["last_good_commit"] == history[culprit - 1]
+    assert incident["culprit_commit"] == history[culprit]
     assert (project.git("for-each-ref"), project.git("status", "--short")) == before
+
+
+@pytest.mark.parametrize(("bad", "code"), [(800, 0), (crash("ValueError: no"), 0), (1000, 3)])
+def test_two_commits_need_no_incident_and_no_database(project, bad, code):
+    history = project.repository(12)
+    project.write("plan.json", {sha: bad if at >= 7 else 1000 for at, sha in enumerate(history)})
+    ends = ["--good", history[0], "--bad", "main", "--case", "r1", "--gpu", "B200"]
+    command = [sys.executable, project.write("benchmark.py", BENCHMARK)]
+
+    said = project.run("bisect", "--repo", "engine", *ends, "--", *command, code=code).stdout
+
+    assert ("Cannot tell" if code else f"First bad commit: {history[7]}") in said
 
 
 def test_an_interrupted_search_resumes_where_it_stopped(project, history):

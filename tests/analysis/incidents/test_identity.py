@@ -105,14 +105,14 @@ def ids(groups):
 def test_in_a_split_the_id_stays_with_most_and_in_a_merge_the_older_stays():
     a, b, c, d = (finding(case, 10, keys=(case,)) for case in "abcd")
     claims = [(3, "a"), (3, "b"), (3, "c"), (5, "d")]
-    groups, merged = number_groups([[a], [b, c, d]], claims, {}, next_id=9)
+    groups, merged = number_groups([[a], [b, c, d]], claims, {}, 9, {})
     assert (ids(groups), merged) == ({"a": 9, "b": 3, "c": 3, "d": 3}, {5: 3})
 
 
 def test_a_merge_that_comes_apart_leaves_each_side_its_own_id():
     a, b, c = (finding(case, 10, keys=(case,)) for case in "abc")
-    ([a], [b, c]), _ = number_groups([[a], [b, c]], [], {}, next_id=1)
-    [[a, b, c]], merged = number_groups([[a, b, c]], [(1, "a"), (2, "b"), (2, "c")], {}, next_id=3)
+    ([a], [b, c]), _ = number_groups([[a], [b, c]], [], {}, 1, {})
+    [[a, b, c]], merged = number_groups([[a, b, c]], [(1, "a"), (2, "b"), (2, "c")], {}, 3, {})
     assert merged == {2: 1}
-    groups, merged = number_groups([[b, c], [a]], [(1, key) for key in "abc"], merged, next_id=3)
+    groups, merged = number_groups([[b, c], [a]], [(1, key) for key in "abc"], merged, 3, {})
     assert (ids(groups), merged) == ({"a": 1, "b": 2, "c": 2}, {})

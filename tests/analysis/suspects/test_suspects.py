@@ -132,7 +132,8 @@ def test_a_revert_counts_as_the_nights_after_it_show(project, between):
     project.commits += add_commits(project.folder / "engine", chores(1, "After"))
     project.series([1000, 1001], start=11)
     project.ingest()
-    assert "ended when" in top(project).reason
+    assert project.incidents()[0]["culprit_commit"] is None
+    assert "which reverts" in project.column("SELECT reason FROM suspects WHERE rank = 1")[0]
     assert ranking(project, between)[:: len(RANGE) - 2] == [TABLES, TOOLS]
 
 
