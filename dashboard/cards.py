@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from dashboard import session
 from data.model.enums import Kind, Triage
 from data.model.findings import Incident
 from report.detail import facts, label, sign, where
@@ -40,6 +41,6 @@ def card(incident: Incident, as_of: datetime) -> IncidentCard:
         f"{sign(incident)} {label(incident)}",
         marks,
         [fact for fact in facts(incident, as_of) if fact not in marks],
-        where(incident),
-        incident.summary,
+        session.short(where(incident)),
+        session.short(incident.summary),
     )

@@ -1,6 +1,6 @@
 """The one way to narrow every page. It stays in the link, and follows from page to page."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,8 +41,14 @@ FACETS = {
     "concurrency": Facet("Concurrency", lambda case: case.workload.concurrency, "c={}"),
 }
 KEYS = ("search", *FACETS, "branch")
-# What a page picks from the cases that are left, and so must pick again when they change.
-PICKS = ("case", "metric", "run", "rows", "of", "base_gpu", "head_gpu")
+NO_MODEL = "No model stated"
+# What a page picks from the cases that are left, by its key in the link.
+PICKS: dict[str, Callable[[Case], str]] = {
+    "case": lambda case: case.case_name,
+    "of": lambda case: case.workload.model or NO_MODEL,
+    "base_gpu": lambda case: case.gpu,
+    "head_gpu": lambda case: case.gpu,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,8 +87,15 @@ def branches(lanes: Iterable[LaneRow]) -> list[str]:
     return list(dict.fromkeys(lane.branch for lane in newest_first))
 
 
-def pick_again() -> None:
-    url_state.forget(*PICKS)
+def _narrowed() -> None:
+    url_state.forget("run", "rows")
+    st.session_state["has_narrowed"] = True
+
+
+def _keep_matching_picks(cases: Collection[Case]) -> None:
+    for key, of in PICKS.items():
+        if key in st.query_params and st.query_params[key] not in map(of, cases):
+            url_state.forget(key, "metric")
 
 
 def bar() -> Scope:
@@ -91,7 +104,7 @@ def bar() -> Scope:
     chosen = in_link()
     # On a phone it is one row that scrolls, unless that could hide a choice.
     with st.container(horizontal=True, wrap=bool(chosen), gap="xsmall", key="narrowing"):
-        hidden: dict[str, Any] = {"label_visibility": "collapsed", "then": pick_again}
+        hidden: dict[str, Any] = {"label_visibility": "collapsed", "then": _narrowed}
         url_state.text("Search", "search", placeholder="Search cases", **hidden)
         for key, facet in FACETS.items():
             # Each offers what the others leave, so that no choice ends in an empty page.
@@ -118,6 +131,9 @@ def bar() -> Scope:
         st.info("No case is left. Take out one of the choices above.")
         st.stop()
     left = [lane for lane in lanes if lane.key[:2] in cases and branch in (None, lane.branch)]
+    if st.session_state.pop("has_narrowed", False):
+        on_branch = [cases[lane.key[:2]] for lane in left]
+        _keep_matching_picks(on_branch if branch else cases.values())
     return Scope(cases, left, lanes, branch)
 
 

@@ -13,7 +13,7 @@ import jinja2
 import streamlit as st
 from markupsafe import Markup, escape
 
-from dashboard import filters
+from dashboard import filters, session
 from data import text
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -75,6 +75,7 @@ def _environment() -> jinja2.Environment:
         "counted": text.count,
         "day": lambda day: f"{day.day} {day:%b}",
         "prose": _prose,
+        "shortened": session.short,
     }
     return environment
 

@@ -10,11 +10,12 @@ import streamlit as st
 from dashboard import sign_in
 from dashboard.server import LOOPBACK
 from data.model.settings import Settings, load_settings
-from data.store import Database, reading
+from data.model.short_names import ShortNames
+from data.store import Database, lookups, reading
 from data.store.settings import over_stored
 from data.store.triage import local_user
 
-_drawing: ContextVar[tuple[Database, Settings]] = ContextVar("drawing")
+_drawing: ContextVar[tuple[Database, Settings, ShortNames]] = ContextVar("drawing")
 
 
 def path() -> Path:
@@ -28,7 +29,7 @@ def opened() -> Iterator[Database]:
     Once for each drawing, so that a page is of one moment, and new data needs no restart.
     """
     with reading(path()) as db:
-        token = _drawing.set((db, over_stored(db, load_settings())))
+        token = _drawing.set((db, over_stored(db, load_settings()), lookups.short_names(db)))
         try:
             yield db
         finally:
@@ -41,6 +42,11 @@ def database() -> Database:
 
 def settings() -> Settings:
     return _drawing.get()[1]
+
+
+def short(text: str) -> str:
+    """A text with its long case names shortened."""
+    return _drawing.get()[2](text)
 
 
 def signed_in(place: str) -> str | None:

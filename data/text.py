@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 HASH = re.compile(r"[0-9a-f]{7,64}")
+_LARGER_UNITS = {"ns": "µs", "us": "ms", "µs": "ms", "ms": "s"}
 
 
 def is_hash(commit: str | None) -> bool:
@@ -19,6 +20,13 @@ def short(commit: str | None) -> str:
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:.3g}"
+
+
+def from_to(before: float, after: float, unit: str) -> str:
+    """Two levels, in a unit that keeps them short: `1.2 to 2.4 s` for so many nanoseconds."""
+    while unit in _LARGER_UNITS and min(before, after) >= 100_000:
+        before, after, unit = before / 1000, after / 1000, _LARGER_UNITS[unit]
+    return f"{number(before)} to {number(after)} {'' if unit == 'score' else unit}".strip()
 
 
 def percent(change_pct: float) -> str:

@@ -32,6 +32,11 @@ MOST_SHOWN = {
 }
 # The metrics that most cases have get a geometric mean in the text. JSON has them all.
 MOST_METRICS = 4
+_RELATIONS = {
+    Relation.INFRA: "infrastructure: cannot tell; run it again",
+    Relation.DIFFERENT: "another error than the base's",
+    Relation.RETRIED: "a first try failed, and the next ran well",
+}
 _BETWEEN_GPUS = {Outcome.REGRESSION: "worse", Outcome.IMPROVEMENT: "better"}
 
 
@@ -83,7 +88,7 @@ def tables(result: Comparison, *, everything: bool = False) -> dict[str, list[Ro
     rollup, leading = result.rollup if len(result.rollup) > 1 else [], leading_metrics(result)
     skipped = set(result.skipped)
     found: dict[str, list[Row]] = {
-        "By model and GPU": [_rollup_row(row, leading) for row in rollup],
+        "By model and GPU": [_rollup_row(row, leading) for row in rollup if row.geomean_pct],
         "Failures": list(map(_failure_row, result.failures)),
         "Limits": list(map(_limit_row, result.limits)),
         "Not fixed": [{"Case": name} for name in result.not_fixed],
@@ -142,8 +147,7 @@ def verdict_words(verdict: Verdict, of_gpus: bool = False) -> str:
 
 
 def failure_words(failure: CaseFailure) -> str:
-    is_infra = failure.relation == Relation.INFRA
-    words = "infrastructure: cannot tell; run it again" if is_infra else failure.relation
+    words = _RELATIONS.get(failure.relation, failure.relation)
     return _advisory(words, failure.advisory)
 
 

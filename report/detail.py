@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from analysis.explain import sentences
 from data.model.clues import Successor
@@ -17,9 +17,9 @@ from data.model.profiles import KernelDiff
 from data.model.records import Event
 from data.model.settings import Settings
 from data.model.suspects import Suspect
-from data.text import age, clip, day, number, short, signed
+from data.text import age, clip, day, number, short, signed, some
 
-MAX_EVENTS = 6
+MAX_EVENTS, MAX_MOVED = 6, 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +72,11 @@ class Detail:
         return [(change.key, _setting(change.before), _setting(change.after)) for change in changes]
 
     @property
+    def suspects_title(self) -> str:
+        is_known = self.incident.culprit_commit or self.incident.fix_commit
+        return "Suspects, likeliest first" + ("" if is_known else " (a guess)")
+
+    @property
     def suspect_range(self) -> str:
         good, bad = short(self.incident.last_good_commit), short(self.incident.first_bad_commit)
         sentence = f"After {good}, up to {bad}."
@@ -93,8 +98,8 @@ class Detail:
 
     @property
     def moved(self) -> str:
-        moved = self.companions.items()
-        return ", ".join(f"{metric_named(name).label} {signed(pct)}" for name, pct in moved)
+        moved = sorted(self.companions.items(), key=lambda pair: -abs(pair[1]))
+        return some([f"{metric_named(name).label} {signed(pct)}" for name, pct in moved], MAX_MOVED)
 
     @property
     def aliases(self) -> str:
@@ -196,10 +201,9 @@ def web_address(stored: str | None) -> str | None:
     return quote(stored, safe=":/?=&#%") if stored and is_web else None
 
 
-def incident_url(settings: Settings, incident_id: int) -> str | None:
-    return (
-        settings.dashboard_url and f"{settings.dashboard_url.rstrip('/')}/incident?id={incident_id}"
-    )
+def incident_url(settings: Settings, incident_id: int, teams: Sequence[str] = ()) -> str | None:
+    query = urlencode({"id": incident_id, "team": teams}, doseq=True)
+    return settings.dashboard_url and f"{settings.dashboard_url.rstrip('/')}/incident?{query}"
 
 
 def where(incident: Incident) -> str:

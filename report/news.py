@@ -9,6 +9,7 @@ from data.model.enums import Kind, State, Status
 from data.model.findings import Change, Failure, Incident, precedence
 from data.model.metrics import recognise
 from data.model.reports import Memory, Told
+from data.model.short_names import Shorten
 from data.text import count, one_line, some
 from report import limits
 from report.detail import morning
@@ -60,6 +61,7 @@ class Situation:
     breaches: list[limits.Breach]
     doubts: UnverifiedCases
     is_demo: bool
+    short: Shorten
 
 
 @dataclass(frozen=True, slots=True)

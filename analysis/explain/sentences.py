@@ -14,7 +14,7 @@ from data.model.enums import Cause
 from data.model.findings import Explanation
 from data.model.metrics import metric_named
 from data.model.records import LIVELOCK
-from data.text import clip, count, number, short, some
+from data.text import clip, count, from_to, number, short, some
 
 K = TypeVar("K", bound=Clue)
 # What happened is told before why.
@@ -69,9 +69,7 @@ def no_cause(found: Explanation) -> str:
     """Say what was compared, so that nobody takes "unknown" for "nothing changed"."""
     parts = some(found.compared, len(found.compared)).replace(" and ", " or ")
     finding = (
-        f"no difference in the {parts} explains it"
-        if found.config
-        else f"nothing differs in the {parts}"
+        f"nothing explains it in the {parts}" if found.config else f"nothing differs in the {parts}"
     )
     if not (parts or found.has_logs):
         return "Cause unknown: no logs came with these runs, and no config to compare."
@@ -98,7 +96,7 @@ def _tell_all(alike: Sequence[AnyClue]) -> Iterator[str]:
     changes = some([_went(clue) for clue in all_of(kinds.Difference)])
     match alike[0]:
         case kinds.Setting(cause=Cause.UNKNOWN):
-            yield f"Options differ too, though nothing ties them to it: {changes}."
+            yield f"These options differ too, but may be unrelated: {changes}."
         case kinds.ReadingMoved():
             yield from _readings(all_of(kinds.ReadingMoved))
         case kinds.Setting():
@@ -155,12 +153,14 @@ def _tell(clue: AnyClue) -> str:
         case kinds.SameCommit():
             return "The commit is the same as before, so the engine's code is not the cause."
         case kinds.SameLabel():
-            return f"Both sides are labelled {clue.version}, but their code may differ."
+            return (
+                f"Good and bad runs are both labelled {clue.version}, but may be different builds."
+            )
         case kinds.Rerun(cause=Cause.CODE):
-            return f"{short(clue.commit)}, run since, is still at the old level."
+            return f"The older commit {short(clue.commit)} was run again, and is at the old level."
         case kinds.Rerun():
             return (
-                f"The older commit {short(clue.commit)}, run again since, shows it too: "
+                f"The older commit {short(clue.commit)} was run again, and shows it too: "
                 "the cause is in the environment, not the code."
             )
         case kinds.Stall():
@@ -175,7 +175,7 @@ def _tell(clue: AnyClue) -> str:
             moved = f"{metric_named(clue.metric).label} {'rose' if clue.rose else 'fell'}"
             if clue.is_tail_only:
                 return f"{moved} while median latencies held: only the tail moved."
-            return f"{moved} too, so typical requests changed."
+            return f"{moved} too, so it is not only the slowest requests."
     raise NotImplementedError(f"{type(clue).__name__} has no words")
 
 
@@ -185,8 +185,7 @@ def moves(clues: Sequence[kinds.ReadingMoved]) -> str:
     for clue in clues:
         metric, verb = metric_named(clue.metric), "fell" if clue.after < clue.before else "rose"
         label = metric.label if metric.label[:2].isupper() else metric.label.lower()
-        figures = f"from {number(clue.before)} to {number(clue.after)} {metric.unit}"
-        told.append(f"{label} {verb} {figures}".strip())
+        told.append(f"{label} {verb} from {from_to(clue.before, clue.after, metric.unit)}")
     return some(told)
 
 
@@ -245,20 +244,19 @@ def _commonality(clue: kinds.Commonality) -> str:
 def _coincidences(clues: Sequence[kinds.Coincidence]) -> str:
     names = some([clue.name for clue in clues])
     if spared := min(clue.spared_with for clue in clues):
-        return f"Cause unknown: {names} changed, but also for {count(spared, 'spared case')}."
+        return (
+            f"Cause unknown: {names} changed, but did so too for {count(spared, 'case')} not hit."
+        )
     if all(clue.hit_without for clue in clues):
         return f"Cause unknown: {names} changed, but for only some of the cases hit."
-    return f"Cause unknown: {names} changed, but not for just the cases hit."
+    return f"Cause unknown: {names} changed, but not in step with the cases hit."
 
 
 def _successors(clues: Sequence[kinds.Successor]) -> str:
-    first = clues[0]
+    name = clues[0].new_name
     if len(clues) == 1:
-        return (
-            f"A like case, {first.new_name}, began then. If that is its new name, "
-            f"add {alias(first)} under [aliases.cases]."
-        )
+        return f"It may have been renamed to {name}; `perfsanity show` has the alias to add."
     return (
-        f"Like cases began then for {len(clues):,} of them, such as {first.new_name}. "
-        "If those are their new names, `perfsanity show` has the aliases to add."
+        f"{len(clues):,} of them may have been renamed, one to {name}; "
+        "`perfsanity show` has the aliases to add."
     )

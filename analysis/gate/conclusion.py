@@ -100,8 +100,9 @@ def remarks(result: Comparison) -> Iterator[Remark]:
 
 
 def conclude(result: Comparison, sides: Sides) -> tuple[int, str]:
+    no_runs = "none of these cases ran at" if sides.is_narrowed else "there are no runs of"
     if not sides.head_runs:
-        return CANNOT_TELL, f"Cannot tell: there are no runs of {short(sides.head)}."
+        return CANNOT_TELL, f"Cannot tell: {no_runs} {short(sides.head)}."
     cases: dict[Ground, set[str]] = {}
     for case, ground in remarks(result):
         cases.setdefault(ground, set()).add(case)
@@ -122,10 +123,7 @@ def conclude(result: Comparison, sides: Sides) -> tuple[int, str]:
     if cases.keys() - {Ground.UNJUDGED}:
         return PASS, f"Pass: {listed(PASS)}."
     if not (sides.on_base or sides.base_runs):
-        return (
-            CANNOT_TELL,
-            f"Cannot tell: there are no runs of {short(sides.base)} to compare with.",
-        )
+        return CANNOT_TELL, f"Cannot tell: {no_runs} {short(sides.base)}, which is the base."
     return CANNOT_TELL, "Cannot tell: no case has enough quiet history or repeats to be judged."
 
 

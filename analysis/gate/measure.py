@@ -145,7 +145,8 @@ def _base(
     if not jump.has_moved():
         return of_points(slice(end))
     is_known = history.reach[(jump.size > 0) != panel.metric.higher_is_better]
-    is_blip = is_known and shift(base, Level(head.value), noise).has_moved()
+    onward = shift(base, Level(head.value), noise)
+    is_blip = is_known and onward.has_moved() and onward.size / jump.size < -1 / 4
     return of_points(slice(1, end), alone.value) if is_blip else alone
 
 

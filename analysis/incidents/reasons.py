@@ -23,7 +23,7 @@ def reasons(current: Sequence[Finding], frame: Frame) -> tuple[Clue, list[str]]:
         decisive = Clue(cause=Cause.CODE)
     told = []
     if frame.pause_days:
-        told.append(f"It follows a gap of {frame.pause_days:,} days with no result.")
+        told.append(f"Before that, the case had no result for {frame.pause_days:,} days.")
     if decisive.cause == Cause.UNKNOWN:
         told += _no_cause(current[0], own)
     told += sentences.sentences([clue for clue in own if _is_worth_telling(clue, decisive.cause)])

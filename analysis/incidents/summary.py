@@ -27,7 +27,7 @@ from data.model.findings import (
 from data.model.metrics import is_score, metric_named
 from data.model.readings import READINGS
 from data.model.records import SAME_NIGHT
-from data.text import count, day, is_hash, number, percent, short, some
+from data.text import count, day, from_to, is_hash, number, percent, short, some
 
 VERBS = {
     Status.FAILED: "failed",
@@ -143,7 +143,7 @@ def _headline(told: Sequence[Finding], place: str, last_run: datetime | None) ->
 def _change(lead: Change, place: str, others: str, last_run: datetime) -> str:
     label = metric_named(lead.metric).label
     size = "" if lead.size_pct is None else f" {percent(lead.size_pct)}"
-    levels = f"{number(lead.before)} to {number(lead.level)} {lead.unit}".strip()
+    levels = from_to(lead.before, lead.level, lead.unit)
     verb, way = ("fell", "down") if lead.after < lead.before else ("rose", "up")
     if lead.inherited:
         branch, commit = lead.inherited
@@ -154,9 +154,8 @@ def _change(lead: Change, place: str, others: str, last_run: datetime) -> str:
     verb, slope = (f"drifted {way}", " No single commit stands out.") if lead.drift else (verb, "")
     if lead.level == lead.after:
         return f"{label} {verb}{size} ({levels}) {place}{others}.{slope}"
-    # A level is the median of several runs, so it is not the last one's value.
-    today = f"{label} was still{size} {way} in the runs up to {day(last_run)} ({levels})"
-    return f"{today}{others}. It {verb} to {number(lead.after)} {place}.{slope}"
+    first = f"{label} {verb} from {from_to(lead.before, lead.after, lead.unit)} {place}.{slope}"
+    return f"{first} By {day(last_run)} it was {number(lead.level)}, still{size} {way}{others}."
 
 
 def _symptoms(lead: Finding, every: Sequence[Finding]) -> Iterator[str]:
@@ -167,8 +166,11 @@ def _symptoms(lead: Finding, every: Sequence[Finding]) -> Iterator[str]:
         if own := next((change for change in changes if is_kind(change.metric)), None):
             verb = "fell" if own.after < own.before else "rose"
             where = "" if own.lane == lead.lane else f" in {own.case_name}"
-            figures = f"from {number(own.before)} to {number(own.after)} {own.unit}".strip()
-            yield f"{metric_named(own.metric).label} {verb} too{where}, {figures}."
+            label, figures = (
+                metric_named(own.metric).label,
+                from_to(own.before, own.after, own.unit),
+            )
+            yield f"{label[:1].upper()}{label[1:]} {verb} too{where}, from {figures}."
 
 
 def _joined_later(finding: Finding, lead: Finding) -> bool:
@@ -203,7 +205,8 @@ def _progress(member: Member, told: Sequence[Finding], every: Sequence[Finding])
                 "was no fix."
             )
         elif lead.today is not None and lead.today != lead.level:
-            yield f"A later change had taken it to {number(lead.today)} by {last_run}."
+            label = metric_named(lead.metric).label
+            yield f"{label} has changed again since, and was {number(lead.today)} on {last_run}."
     if member.has_stopped and lead.kind in (Kind.REGRESSION, Kind.FAILURE):
         yield f"The case stopped running after {last_run}, so this may be out of date."
     ongoing = [finding for finding in every if finding.ongoing]

@@ -31,7 +31,7 @@ def find_fix(
         mentions = (commit.mentions or "").split()
         if named := {names[mention] for mention in mentions if mention in names} - {commit.sha}:
             sha = min(named, key=suspects.index)
-            return Fix(commit.sha, commit.subject, f"which names {short(sha)}", sha)
+            return Fix(commit.sha, commit.subject, f"which names the suspect {short(sha)}", sha)
     changers = {
         line: sha for sha in reversed(suspects) if sha in diffs for line in diffs[sha].lines
     }

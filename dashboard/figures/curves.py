@@ -77,7 +77,9 @@ def curves(families: Sequence[Family], across: Across, yardstick: Yardstick) -> 
         traces,
         400,
         shapes=shapes,
-        xaxis=axis(across.title, rangemode="tozero", showgrid=True),
+        # TTFT grows a hundredfold once requests queue.
+        xaxis=axis(across.title, rangemode="tozero", showgrid=True)
+        | ({} if across.per_user else {"type": "log", "dtick": "D2", "tickformat": ","}),
         yaxis=axis(f"{yardstick.throughput.label}, {yardstick.unit}", rangemode="tozero"),
         **_NO_LEGEND,
     )

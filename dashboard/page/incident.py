@@ -33,6 +33,11 @@ from report.render import render
 LATENCIES = {"End-to-end latency": "e2el_ms", "TTFT": "ttft_ms", "TPOT": "tpot_ms"}
 
 
+def listed_as(incident: Incident) -> str:
+    place = one_line(session.short(where(incident)))
+    return f"{incident.incident_id}: {label(incident)}, {incident.state}, {place}"
+
+
 def shaded(incident: Incident, trend: Trend) -> tuple[datetime, datetime] | None:
     """The incident's range on the lead's time axis, or the time in which its cases did not run."""
     lead, good, bad = incident.lead, incident.last_good_commit, incident.first_bad_commit
@@ -101,7 +106,7 @@ def show_evidence(detail: Detail) -> None:
         columns = ("Key", "Before", "After")
         widgets.table([dict(zip(columns, row, strict=True)) for row in detail.config])
     if detail.suspects:
-        widgets.heading("Suspects, likeliest first (a guess)", detail.suspect_range)
+        widgets.heading(detail.suspects_title, detail.suspect_range)
         markup.show("incidents.html", "suspects", detail.suspects)
     if detail.command:
         widgets.heading("To run it again")
@@ -149,7 +154,8 @@ listed = scope.narrow(db, incidents.all_incidents(db))
 if not listed and "id" not in st.query_params:
     st.info("There have been no incidents.")
     st.stop()
-detail = load_detail(db, settings, st.query_params.get("id") or listed[0].incident_id)
+wanted = st.query_params.get("id") or listed[0].incident_id
+detail = load_detail(db, settings, wanted, scope.lanes if filters.in_link() else ())
 incident, lead = detail.incident, detail.incident.lead
 trend = load_trends(db, settings, [subject_of(lead)]).get(subject_of(lead))
 if st.query_params.get("id") != str(incident.incident_id):
@@ -160,12 +166,7 @@ with left:
     title, picker = st.columns([1, 2], vertical_alignment="center")
     with title:
         markup.show("incidents.html", "name", incident.incident_id)
-    names = {
-        str(
-            other.incident_id
-        ): f"{other.incident_id}: {label(other)}, {other.state}, {one_line(where(other))}"
-        for other in [*listed, incident]
-    }
+    names = {str(other.incident_id): listed_as(other) for other in [*listed, incident]}
     with picker:
         url_state.choice(
             "Incident",

@@ -22,17 +22,19 @@ PICTURED = 8
 CHART_WIDTH = 330
 LATELY = timedelta(days=14)
 CURRENT = "Current"
+MARKS = ("Acknowledged", "Expected", "Noise")
 FILTERS: dict[str, Callable[[Incident], bool]] = {
     "Unmarked": lambda incident: incident.is_open and incident.triage == Triage.NEW,
-    "Acknowledged": lambda incident: incident.triage == Triage.ACKNOWLEDGED,
-    "Expected": lambda incident: incident.triage == Triage.EXPECTED,
-    "Noise": lambda incident: incident.triage == Triage.NOISE,
     "Recovered": lambda incident: incident.state == State.RECOVERED,
     "All": lambda incident: True,
 }
 
 
 def sections(shown: str) -> dict[str, list[Incident]]:
+    if shown in MARKS:
+        keys = {lane.key for lane in scope.lanes}
+        ids = {marked for marked, lane in lookups.marked(db, shown.lower()) if lane in keys}
+        return {"": [incident for incident in listed if incident.incident_id in ids]}
     if shown != CURRENT:
         return {"": list(filter(FILTERS[shown], listed))}
     return {
@@ -79,9 +81,10 @@ breaches = status.breaches(db, settings, lanes)
 fleet = load_fleet(db, settings, lanes, newest, as_of) if lanes else None
 parts = morning([other for other in listed if other.is_open])
 today = {heading: [one for one, _ in parts.get(heading, ())] for heading in Heading}
+fresh = freshness(lanes, as_of, session.short)
 healthy = {key for key in health if health[key] == "ok"} - {breach.lane for breach in breaches}
+healthy -= {lane.key for lane in (lanes if fresh.is_quiet else fresh.late)}
 
-fresh = freshness(lanes, as_of)
 if not lanes:
     widgets.note("No case here is expected to run on a branch. Compare shows pull requests.")
 elif fresh.is_quiet or fresh.late:
@@ -96,14 +99,14 @@ counts = {
     "Healthy cases": f"{sum(lane.key in healthy for lane in lanes):,} of {len(lanes):,}",
 }
 markup.show("parts.html", "figures", [(*pair, "", "") for pair in counts.items()])
-for sentence in status.unverified_cases(db, settings, lanes).sentences:
+for sentence in status.unverified_cases(db, settings, lanes, session.short).sentences:
     widgets.note(sentence)
 
 left, right = st.columns([3, 1], gap="medium")
 with left:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         widgets.heading("Incidents")
-        shown = url_state.switch("Incidents", "show", [CURRENT, *FILTERS])
+        shown = url_state.switch("Incidents", "show", [CURRENT, *MARKS, *FILTERS])
     found = sections(shown)
     if not found[""]:
         widgets.note("No incident needs attention." if shown == CURRENT else "There are none.")

@@ -21,7 +21,7 @@ EXACT = 2**53
 
 def use_example() -> None:
     if st.session_state.example:
-        st.query_params["query"] = EXAMPLES[st.session_state.example]
+        st.query_params["query"] = st.session_state.query = EXAMPLES[st.session_state.example]
 
 
 def use_typed() -> None:
@@ -89,7 +89,10 @@ with left:
         placeholder="Start from a common question",
         label_visibility="collapsed",
     )
-    query = st.session_state.query = st.query_params.get("query", next(iter(EXAMPLES.values())))
+    query = st.query_params.get("query", next(iter(EXAMPLES.values())))
+    # To set the field on every drawing would wipe what is typed and not yet run.
+    if "query" not in st.session_state or st.session_state.get("linked_query") != query:
+        st.session_state.query = st.session_state.linked_query = query
     with st.form("sql", border=False):
         st.text_area("Query", key="query", height=190, label_visibility="collapsed")
         with st.container(horizontal=True, vertical_alignment="center"):

@@ -40,6 +40,7 @@ with picker:
         cases,
         first,
         then=lambda: url_state.forget("metric", "run"),
+        format_func=session.short,
     )
 with span:
     days = SPANS[url_state.choice("Time", "time", list(SPANS), "90 days")]

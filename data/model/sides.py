@@ -71,6 +71,8 @@ class Sides:
     head: str
     # True where the sides are GPU types. The base's runs then stand under the head's places.
     of_gpus: bool = False
+    # True where only some cases are compared.
+    is_narrowed: bool = False
     # False where the base is not a point of the branch's series, as a pull request is not.
     base_in_series: bool = True
     metrics: dict[str, Metric] = field(default_factory=dict)

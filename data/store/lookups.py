@@ -11,6 +11,7 @@ import msgspec
 from data.model.findings import LaneKey, LaneRow
 from data.model.records import UNFINISHED
 from data.model.series import ChangeRow
+from data.model.short_names import ShortNames
 from data.store import Database, column, records, select_lanes, value
 
 Records = list[dict[str, Any]]
@@ -58,6 +59,17 @@ def series_of(db: Database, lanes: Collection[LaneKey]) -> Records:
     return records(
         db, "FROM series SEMI JOIN chosen USING (case_name, gpu, branch) ORDER BY metric"
     )
+
+
+def short_names(db: Database) -> ShortNames:
+    return ShortNames(column(db, "SELECT DISTINCT case_name FROM stored.health"))
+
+
+def marked(db: Database, mark: str) -> list[tuple[int, LaneKey]]:
+    """The lanes that have a mark, each with its incident."""
+    query = """SELECT incident_id, case_name, gpu, i.branch
+        FROM incident_cases c JOIN incidents i USING (incident_id) WHERE c.triage = ?"""
+    return [(row[0], LaneKey(*row[1:])) for row in db.execute(query, [mark]).fetchall()]
 
 
 def health(db: Database) -> dict[LaneKey, str]:

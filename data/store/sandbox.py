@@ -28,6 +28,10 @@ MEMORY_MIB = 1024
 ROWS = 10_000
 ANSWER_CHARACTERS = 20_000_000
 WRITES = {"INSERT", "UPDATE", "DELETE", "MERGE_INTO", "CREATE", "DROP", "ALTER"}
+ONLY_READS = (
+    "SQL here only reads. To change what is stored, use `perfsanity triage`, `exclude`, "
+    "`forget` or `ingest --replace`."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,10 +56,12 @@ def ask(db: Database, query: str) -> tuple[list[str], Iterator[list[Any]]]:
             raise UserError(str(error)) from error
 
     try:
+        statements = db.extract_statements(query)
+        # These would succeed on the temporary views of a narrowing.
+        if any(statement.type.name in ("DROP", "ALTER") for statement in statements):
+            raise UserError(ONLY_READS)
         db.execute(query)
-        columns = (
-            [entry[0] for entry in db.description or ()] if db.extract_statements(query) else []
-        )
+        columns = [entry[0] for entry in db.description or ()] if statements else []
     except duckdb.Error as error:
         raise UserError(_explained(db, query, error)) from error
     if not columns:
@@ -69,10 +75,7 @@ def _explained(db: Database, query: str, error: duckdb.Error) -> str:
     if isinstance(error, duckdb.ParserException | duckdb.InterruptException):
         return str(error)
     if any(statement.type.name in WRITES for statement in db.extract_statements(query)):
-        return (
-            "SQL here only reads. To change what is stored, use `perfsanity triage`, `exclude`, "
-            f"`forget` or `ingest --replace`. {error}"
-        )
+        return f"{ONLY_READS} {error}"
     return str(error)
 
 

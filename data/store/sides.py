@@ -103,6 +103,7 @@ def load_commits(
     return replace(
         sides,
         base_in_series=base.in_series and base.commit != head,
+        is_narrowed=places is not None,
         regular=_among(regular, places),
         incidents=incidents,
         confirmed=confirmed,

@@ -75,7 +75,8 @@ def print_status(path: Path, settings: Settings | None = None, team: str | None 
         terminal.heading(f"{heading.capitalize()} ({len(listed):,})")
         for incident, left_open in listed:
             terminal.say()
-            terminal.incident(incident, fresh.as_of, left_open, guesses.get(incident.incident_id))
+            guess = guesses.get(incident.incident_id)
+            terminal.incident(incident, fresh.as_of, left_open, guess, situation.short)
 
 
 @click.command()

@@ -7,11 +7,12 @@ from datetime import datetime
 import click
 
 from data.model.findings import Incident
+from data.model.short_names import Shorten
 from data.model.suspects import Suspect
-from data.text import one_line
+from data.text import clip, one_line
 from report.detail import Detail, facts, label, where
 
-MAX_SUSPECTS = 50
+MAX_SUSPECTS, MAX_CELL = 50, 100
 
 
 def say(text: str = "", *, bold: bool = False, colour: str | None = None) -> None:
@@ -65,6 +66,7 @@ def incident(
     as_of: datetime,
     left_open: Sequence[Incident] = (),
     suspect: Suspect | None = None,
+    short: Shorten = str,
 ) -> None:
     colour = "yellow" if incident.is_open else None
     say(
@@ -72,12 +74,12 @@ def incident(
         bold=True,
         colour=colour,
     )
-    say(f"   {where(incident)}", colour="cyan")
-    say(f"   {incident.summary}")
+    say(f"   {short(where(incident))}", colour="cyan")
+    say(f"   {short(incident.summary)}")
     if suspect:
         say(f"   {suspect.guess}")
     for other in left_open:
-        say(f"   Open when it stopped: #{other.incident_id} {label(other)}, {where(other)}")
+        say(f"   Open when it stopped: #{other.incident_id} {label(other)}, {short(where(other))}")
 
 
 def evidence(detail: Detail) -> None:
@@ -117,9 +119,12 @@ def evidence(detail: Detail) -> None:
         records(detail.kernel_table[1])
     if detail.config:
         heading("Config diff")
-        table(["Key", "Before", "After"], detail.config)
+        table(
+            ["Key", "Before", "After"],
+            ([clip(cell, MAX_CELL) for cell in row] for row in detail.config),
+        )
     if detail.suspects:
-        heading("Suspects, likeliest first (a guess)")
+        heading(detail.suspects_title)
         say(detail.suspect_range)
         for suspect in detail.suspects[:MAX_SUSPECTS]:
             say(f"{suspect.rank}. {suspect} {suspect.url or ''}".rstrip())

@@ -86,6 +86,8 @@ def compare_gpus(
     head_gpu: str,
     places: Collection[Place] | None = None,
 ) -> Comparison:
+    if base_gpu == head_gpu:
+        raise UserError(f"Both sides are {base_gpu}. Choose two GPU types.")
     commit = sides.find_head(db, commit) or commit
     loaded = sides.load_gpus(db, settings, commit, base_gpu, head_gpu, places)
     return compare_sides(loaded, settings)

@@ -6,14 +6,19 @@ from dataclasses import replace
 from msgspec import structs
 
 from data.model.enums import Cause, Kind
-from data.model.findings import Incident, Member, precedence
+from data.model.findings import Incident, LaneRow, Member, precedence
 from data.model.settings import Settings
 from data.store import Database, clue_queries, incidents, lookups, suspects, triage
+from perfsanity.jobs import teams
 from report.detail import Detail, suspect_url, web_address
 
 
-def load_detail(db: Database, settings: Settings, name: str | int) -> Detail:
+def load_detail(
+    db: Database, settings: Settings, name: str | int, lanes: Sequence[LaneRow] = ()
+) -> Detail:
+    """Load an incident. If it hit any of `lanes`, it is told for those."""
     incident = incidents.get_incident(db, name)
+    [incident] = (lanes and teams.narrow(db, [incident], lanes)) or [incident]
     incident_id, lead = incident.incident_id, incident.lead
     members = sorted(
         incidents.members_of(db, incident),

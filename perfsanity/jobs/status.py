@@ -7,6 +7,7 @@ from datetime import datetime
 from data.model.enums import Triage
 from data.model.findings import LaneRow
 from data.model.settings import Settings
+from data.model.short_names import Shorten
 from data.store import Database, incidents, lookups
 from data.store.teams import LAST_MONTH
 from perfsanity.jobs import teams
@@ -29,9 +30,10 @@ def survey(db: Database, settings: Settings, scope: Scope, as_of: datetime) -> S
     for member in incidents.open_failures(db):
         if member.is_open and member.lane in keys:
             failures[member.finding.filing.incident_id or 0].add(member.finding.key)
+    short = lookups.short_names(db)
     return Situation(
         scope,
-        freshness(lanes, as_of),
+        freshness(lanes, as_of, short),
         covers_until,
         [incident for incident in listed if incident.triage in (Triage.NEW, Triage.ACKNOWLEDGED)],
         dict(failures),
@@ -41,12 +43,15 @@ def survey(db: Database, settings: Settings, scope: Scope, as_of: datetime) -> S
             if incident.lead.ongoing and incident.triage in (Triage.EXPECTED, Triage.NOISE)
         ],
         breaches(db, settings, lanes),
-        unverified_cases(db, settings, lanes),
+        unverified_cases(db, settings, lanes, short),
         lookups.is_demo(db),
+        short,
     )
 
 
-def unverified_cases(db: Database, settings: Settings, lanes: Sequence[LaneRow]) -> UnverifiedCases:
+def unverified_cases(
+    db: Database, settings: Settings, lanes: Sequence[LaneRow], short: Shorten
+) -> UnverifiedCases:
     """Those of these lanes that are not shown to be well, but for the advisory ones."""
     states, unverified, unwell = lookups.states_with_no_incident(db), {}, {}
     for lane in lanes:
@@ -58,7 +63,7 @@ def unverified_cases(db: Database, settings: Settings, lanes: Sequence[LaneRow])
         else:
             unwell[lane.key] = state
     retried = [lane.key for lane in lanes if lane.was_retried and states.get(lane.key) != "stopped"]
-    return UnverifiedCases(unverified, unwell, retried)
+    return UnverifiedCases(unverified, unwell, retried, short)
 
 
 def breaches(db: Database, settings: Settings, lanes: Sequence[LaneRow]) -> list[Breach]:

@@ -119,6 +119,9 @@ def test_the_narrowing_follows_from_page_to_page_and_the_file_is_of_the_typed_qu
     follow(page, "SQL")
     expect(page).to_have_url(re.compile(r"/sql\?gpu=GB300"))
     page.get_by_role("textbox", name="Query").fill("SELECT DISTINCT gpu, '=1+1' AS é FROM runs")
+    page.get_by_text("chart", exact=True).click()
+    expect(page).to_have_url(re.compile("view=chart"))
+    settle(page)
     with page.expect_download() as download:
         page.get_by_role("button", name="Download CSV").click()
     assert download.value.path().read_text() == "gpu,é\nGB300,'=1+1\n"

@@ -3,13 +3,15 @@
 import html
 import json
 import re
+from datetime import timedelta
 from itertools import cycle
 
 import pytest
 from click.testing import CliRunner
 
+from data.model import records
 from perfsanity.cli import main
-from tests.project import around, at, sha
+from tests.project import START, around, at, sha
 
 THROUGHPUT = "output_token_throughput"
 ODD = ["9" * 30, "'; --", "-1", "nan", "\0", ""]
@@ -62,7 +64,13 @@ def fleet(project):
     return project
 
 
-def test_overview_narrows_and_lists_by_mark(fleet, open_page):
+def on_night(monkeypatch, night):
+    """Have the pages drawn five hours after that night's runs."""
+    monkeypatch.setattr(records, "now", lambda: START + timedelta(days=night, hours=5))
+
+
+def test_overview_narrows_and_lists_by_mark(fleet, open_page, monkeypatch):
+    on_night(monkeypatch, 23)
     ids = {incident["kind"]: incident["incident_id"] for incident in fleet.incidents()}
     fleet.run("triage", ids["regression"], "--as", "acknowledged")
 
@@ -137,6 +145,59 @@ def test_an_incident_is_drawn_as_its_sentence_tells_it(project, open_page):
     app.selectbox(key="link.id").select(ids["failure"]).run()
     assert "run" not in app.query_params
     assert charts(app)[0]["layout"]["yaxis"]["showticklabels"] is False
+
+
+def test_a_late_case_is_not_healthy(project, open_page, monkeypatch):
+    project.series(around(1000, 20))
+    project.series(around(800, 19), gpu="H200")
+    project.ingest()
+
+    on_night(monkeypatch, 19)
+    assert "Healthy cases 1 of 2" in words(open_page("overview"))
+    on_night(monkeypatch, 30)
+    assert "Healthy cases 0 of 2" in words(open_page("overview"))
+
+
+def test_a_mark_on_one_case_lists_its_incident_and_a_teams_link_leads_with_its_case(
+    project, open_page
+):
+    project.settings('dashboard_url = "http://localhost"\n[[cases]]\nmatch = "mild"\nteam = "moe"')
+    project.series(around(1000, 20) + around(500, 4), "worst")
+    project.series(around(1000, 20) + around(800, 4), "mild")
+    project.ingest()
+
+    assert "/incident?id=1&team=moe" in project.run("report", "--team", "moe").stdout
+    assert "1,000 to 800" in words(open_page("incident", id="1", team="moe"))
+    project.run("triage", 1, "--as", "expected", "--case", "mild")
+    assert listed(open_page("overview", show="Expected")) == [1]
+
+
+def test_a_choice_stays_while_it_matches_the_narrowing(fleet, open_page):
+    for page, key, chosen in (("trends", "case", "small_con8"), ("curves", "of", "small")):
+        app = open_page(page, **{key: chosen})
+        app.multiselect(key="link.concurrency").set_value(["8"]).run()
+        assert app.selectbox(key=f"link.{key}").value == chosen
+        app.multiselect(key="link.model").set_value(["big"]).run()
+        assert app.selectbox(key=f"link.{key}").value.startswith("big")
+
+
+def test_curves_list_every_family_draw_the_best_and_open_on_a_model_that_ran(project, open_page):
+    latencies = {"ttft_p99": 100, "tpot_median": 10}
+    for tp in range(10):
+        for load in (8, 64)[: 1 + (tp < 9)]:
+            workload = {"model": "old", "concurrency": load}
+            project.series([100 * tp + load], f"old_tp{tp}_con{load}", **workload, **latencies)
+    project.series([50], "new", start=1, model="new", **latencies)
+    project.ingest()
+
+    app = open_page("curves")
+    assert app.query_params["of"] in ("old", ["old"]) and len(table_with(app, "Family")) == 10
+    assert max(max(trace["y"]) for trace in charts(app)[0]["data"]) == 908
+    assert open_page("curves", commit=sha(1)).selectbox(key="link.of").value == "new"
+    overlaid = table_with(open_page("curves", over=sha(1)), "Family")
+    assert set(overlaid[f"At {sha(1)[:7]}"]) == {"did not run"}
+    told = words(open_page("compare", base=sha(0), head=sha(1), model="old"))
+    assert f"none of these cases ran at {sha(1)[:7]}" in told
 
 
 def test_curves_give_the_best_measured_load_within_the_limits(fleet, open_page):
@@ -241,6 +302,7 @@ def test_sql_shows_any_answer_and_explains_any_refusal(fleet, open_page):
     [row] = app.dataframe[0].value.to_dict("records")
     assert list(row.values())[:5] == [1, 2, 3, str(2**101), "[1]"]
 
+    assert "only reads" in words(open_page("sql", query="DROP VIEW runs", gpu="B200"))
     app.selectbox(key="example").select_index(1).run()
     assert not app.selectbox(key="example").set_value(None).run().exception
     for query, told in (("", "the query is empty"), ("DELETE FROM runs", "SQL here only reads")):

@@ -13,7 +13,7 @@ def after(hours, due_in_days=1):
     lane = SimpleNamespace(
         key="r1 on B200", last_run=LAST, due=due, overdue=due + timedelta(days=1)
     )
-    return freshness([lane], LAST + timedelta(hours=hours))
+    return freshness([lane], LAST + timedelta(hours=hours), str)
 
 
 def test_a_fleet_is_quiet_once_its_next_run_is_later_than_a_queue_explains():

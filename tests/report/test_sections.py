@@ -49,11 +49,20 @@ def incident(state="confirmed", kind="regression", began=0, ended=None, noticed=
 
 def news(incidents, told=None, breaches=()):
     """The first report was made 60 days ago, and this reader's last one yesterday."""
-    fresh = Freshness(TODAY, TODAY, False, [])
+    fresh = Freshness(TODAY, TODAY, False, [], str)
     memory = Memory({1: told} if told else {}, {}, ago(1), ago(60))
     return news_for(
         Situation(
-            (), fresh, TODAY, incidents, {}, [], list(breaches), UnverifiedCases({}, {}, []), False
+            (),
+            fresh,
+            TODAY,
+            incidents,
+            {},
+            [],
+            list(breaches),
+            UnverifiedCases({}, {}, [], str),
+            False,
+            str,
         ),
         memory,
     )

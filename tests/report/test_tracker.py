@@ -10,7 +10,20 @@ from tests.project import PERFSANITY, around, at, sha
 from tests.report.github import TOKEN, rate_limit, serving
 from tests.samples import crash
 
-PARTS = "model tokenizer cache graph kernel queue sampler router expert head layer draft".split()
+PARTS = [
+    "model",
+    "tokenizer",
+    "cache",
+    "graph",
+    "kernel",
+    "queue",
+    "sampler",
+    "router",
+    "expert",
+    "head",
+    "layer",
+    "draft",
+]
 
 
 @pytest.fixture

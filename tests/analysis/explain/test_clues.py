@@ -140,7 +140,7 @@ def test_a_reading_that_steps_is_a_clue_and_a_cause_if_it_accounts_for_the_chang
 @pytest.mark.parametrize(
     ("median", "noise", "words"),
     [
-        (130, 0.01, "TTFT median rose too, so typical requests changed."),
+        (130, 0.01, "TTFT median rose too, so it is not only the slowest requests."),
         (102, 0.001, "TTFT p99 rose while median latencies held: only the tail moved."),
         (130, 0.1, "TTFT p99 rose while median latencies held: only the tail moved."),
     ],

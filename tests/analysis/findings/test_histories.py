@@ -176,7 +176,7 @@ def test_a_drop_at_one_release_label_does_not_clear_the_code(project):
 
     assert [change["commit_sha"] for change in project.changes()] == ["v1.2.0"]
     assert [incident["cause"] for incident in project.incidents()] == ["unknown"]
-    assert "their code may differ" in project.incidents()[0]["summary"]
+    assert "may be different builds" in project.incidents()[0]["summary"]
 
 
 @pytest.mark.parametrize(("rerun", "state"), [(705, "confirmed"), (1000, "withdrawn")])
@@ -231,7 +231,7 @@ def test_one_rerun_that_lies_at_neither_level_does_not_clear_the_code(project):
 
 @pytest.mark.parametrize(
     ("today", "words", "incidents"),
-    [(900, "15 February (1,000 to 900 tokens/s)", 1), (600, "it to 600", 2)],
+    [(900, "15 February it was 900, still 10 % down", 1), (600, "was 600 on", 2)],
 )
 def test_a_partial_recovery_or_second_drop_leaves_it_open(project, today, words, incidents):
     project.series(around(1000, 21) + around(800, 14) + around(today, 7))

@@ -39,8 +39,8 @@ def test_a_partial_recovery_is_sized_by_what_is_lost_now_and_dated():
     row = incident(member(after=400, today=850), member("b", after=900))
     assert row.worst_change_pct == -15
     assert row.summary.startswith(
-        "Throughput was still 15 % down in the runs up to 13 January (1,000 to 850 tokens/s), "
-        "the largest change among 2 cases. It fell to 400 at c10."
+        "Throughput fell from 1,000 to 400 tokens/s at c10. "
+        "By 13 January it was 850, still 15 % down, the largest change among 2 cases."
     )
     assert incident(member(after=400, today=950), member("b", after=900)).lead_key == "b"
 
@@ -48,7 +48,7 @@ def test_a_partial_recovery_is_sized_by_what_is_lost_now_and_dated():
 def test_a_further_drop_is_not_counted_twice_and_a_recovered_one_keeps_its_size():
     row = incident(member(today=600))
     assert row.worst_change_pct == -20
-    assert "A later change had taken it to 600 by 13 January." in row.summary
+    assert "has changed again since, and was 600 on 13 January." in row.summary
     assert incident(member(today=990, fields={"state": State.RECOVERED})).worst_change_pct == -20
 
 
@@ -123,7 +123,7 @@ def test_a_failure_begins_with_the_first_case_that_had_it():
     [
         (1, "at c10. Cause"),
         (4, "between c9 and c10. Cause"),
-        (90, "between c9 and c10. It follows a gap of 90 days with no result."),
+        (90, "between c9 and c10. Before that, the case had no result for 90 days."),
     ],
 )
 def test_a_pause_widens_the_range_and_a_long_one_is_stated(days, words):
@@ -155,7 +155,7 @@ def test_a_difference_that_spared_cases_had_too_is_told_as_no_cause():
     row = describe([member(clues=[rocm])], frame, needs_attention=True)
     assert row.cause == "unknown"
     assert row.summary.endswith(
-        "at c10. Cause unknown: ROCm changed, but also for 12 spared cases."
+        "at c10. Cause unknown: ROCm changed, but did so too for 12 cases not hit."
     )
 
 
@@ -164,7 +164,7 @@ def test_a_summary_names_the_successors_of_its_own_cases_only():
     summary = describe(
         [member(fields={"kind": Kind.MISSING, "metric": ""})], frame, needs_attention=True
     ).summary
-    assert 'add "r1" = "new \\"r1\\"" under [aliases.cases]' in summary
+    assert 'renamed to new "r1"' in summary
     assert "new-b" not in summary
 
 
@@ -187,7 +187,9 @@ def test_hints_for_the_search_are_left_out_once_a_setting_explains_it():
         describe([member(clues=clues)], frame, needs_attention=True).summary
         for clues in ([], [change])
     )
-    assert unexplained.endswith("count 4. TPOT median rose too, so typical requests changed.")
+    assert unexplained.endswith(
+        "count 4. TPOT median rose too, so it is not only the slowest requests."
+    )
     assert explained.endswith("at c10. The config changed: gpu_count went from 8 to 4.")
 
 
@@ -196,3 +198,9 @@ def test_a_case_that_never_ran_well_says_so():
     assert (
         incident(member(fields=fields)).summary == "1 case failed at c10, with no good run before."
     )
+
+
+def test_a_long_time_is_told_in_a_handy_unit():
+    fields = {"metric": "step_time", "unit": "ns"}
+    row = incident(member(before=12_155_552_438, after=24e9, fields=fields))
+    assert "(12,156 to 24,000 ms)" in row.summary
