@@ -8,8 +8,8 @@ from analysis.explain.differences import is_setting
 from data.model.records import Config
 from data.model.variants import setting_in
 
-# One night with two settings may be a correction.
-MIN_NIGHTS = 2
+# Fewer nights with two settings may be a correction, or the check of a suspected one.
+MIN_NIGHTS = 3
 # These number the repeats of one thing.
 _COUNTER = re.compile(
     r"(?i)(?:^|[._-])(?:seed|repeat|rep|attempt|trial|try|round|iter\w*|index|id)$"
@@ -17,7 +17,7 @@ _COUNTER = re.compile(
 
 
 def variant_keys(nights: Iterable[Sequence[Config]]) -> set[str]:
-    """The keys that have the same several values on more than one night."""
+    """The keys that have the same several values night after night."""
     seen: Counter[tuple[str, frozenset[str | None]]] = Counter()
     for configs in nights:
         pairs = [config.items() for config in configs]

@@ -33,7 +33,6 @@ def lane(case: str, ranks: ArrayLike, days: ArrayLike, metrics: Mapping[str, Arr
     zeros = np.zeros(len(times), dtype=np.int64)
     return Lane(
         key=LaneKey(case, "B200", "main"),
-        model=None,
         run_ids=np.arange(len(times)),
         ranks=np.asarray(ranks),
         times=times,

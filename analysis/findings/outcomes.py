@@ -9,10 +9,12 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from analysis.model.points import Points
 from data.model.enums import Status
 from data.model.history import Integers, Lane, RunDetails
+from data.model.metrics import is_speed
 from data.model.records import FAILED_TRY, MAX_LOST, Event
 
 # A first try is forgiven unless its error also came on another of this many latest nights.
@@ -60,9 +62,18 @@ class Shortfall(NamedTuple):
 
 def around_failures(lane: Lane) -> Integers:
     """The places of the runs that `judge_nights` needs: those of the nights near a failure."""
-    nights = lane.nights
-    near = np.unique(nights[~lane.is_ok])[:, None] + np.arange(-GOOD_RUNS, 2)
-    return np.flatnonzero(np.isin(nights, near))
+    places = np.flatnonzero(~_only_tests_accuracy(lane))
+    nights = np.unique(lane.nights[places], return_inverse=True)[1]
+    near = np.unique(nights[~lane.is_ok[places]])[:, None] + np.arange(-GOOD_RUNS, 2)
+    return places[np.isin(nights, near)]
+
+
+def _only_tests_accuracy(lane: Lane) -> NDArray[np.bool_]:
+    """The good runs that measured no speed, though the lane does. They end no failure."""
+    speeds = [values for name, values in lane.values.items() if is_speed(name)]
+    if not speeds or lane.is_ok.all():
+        return np.zeros_like(lane.is_ok)
+    return np.asarray(lane.is_ok & np.isnan(speeds).all(axis=0))
 
 
 def judge_nights(lane: Lane, details: Mapping[int, RunDetails]) -> Iterator[Night]:

@@ -64,7 +64,6 @@ def summarise(
     )
     return LaneRow(
         **lane.key._asdict(),
-        model=lane.model,
         last_status=latest.status if latest and latest.ongoing else Status.OK,
         last_commit=last_commit,
         last_run=last_run,

@@ -152,11 +152,13 @@ def lost_metrics(place: Place, sides: Sides, settings: Settings) -> list[str]:
 
 
 def _lost(place: Place, sides: Sides) -> set[str]:
+    """The metrics of the base's newest commit that no run of the head has."""
     base, head = (
-        [set(run.values) for run in runs.get(place, ()) if run.status == Status.OK]
+        [run for run in runs.get(place, ()) if run.status == Status.OK]
         for runs in (sides.base_runs, sides.head_runs)
     )
-    return base[-1].difference(*head) if base and head else set()
+    had = {name for run in base if run.commit_sha == base[-1].commit_sha for name in run.values}
+    return had.difference(*(run.values for run in head)) if head else set()
 
 
 def still_shows(finding: Finding, sides: Sides) -> bool:

@@ -18,12 +18,11 @@ def notes_of(
 
 def _falls_at(note: Note, lead: Finding, order: CommitOrder) -> bool:
     if note.commit and lead.good_commit and lead.bad_commit:
-        steps = order.commits_after(note.commit, lead.bad_commit)
-        is_known = (
-            steps is not None and order.commits_after(lead.good_commit, note.commit) is not None
-        )
-        if is_known or note.commit in (lead.good_commit, lead.bad_commit):
-            return note.commit == lead.bad_commit or note.commit != lead.good_commit
+        if order.commits_after(note.commit, lead.bad_commit) is not None:
+            is_earlier = order.commits_after(note.commit, lead.good_commit) is not None
+            return note.commit == lead.bad_commit or not is_earlier
+        if note.commit == lead.good_commit:
+            return False
     spans = [(lead.good_time or lead.since, lead.since), (lead.until, lead.recovered_time)]
     # A note may give only the day, which is its midnight.
     return any(

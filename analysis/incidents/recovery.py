@@ -23,6 +23,9 @@ def recovery(lead: Finding, last: Finding, comeback: Comeback | None) -> Iterato
     """How an incident ended. `last` is the case that recovered last."""
     fix = comeback.fix if comeback else None
     amount = f": {_amount(lead, lead.regained)} came back" if isinstance(lead, Change) else ""
+    if comeback and isinstance(lead, Change) and comeback.better != lead.recovered_commit:
+        yield from partial_fix(lead, Frame(comeback=comeback))
+        fix = comeback = None
     if fix and fix.undoes:
         yield f"Fixed by {_told(fix)}{amount}."
     elif comeback and comeback.last_bad != comeback.better:

@@ -170,7 +170,8 @@ def _symptoms(lead: Finding, every: Sequence[Finding]) -> Iterator[str]:
                 metric_named(own.metric).label,
                 from_to(own.before, own.after, own.unit),
             )
-            yield f"{label[:1].upper()}{label[1:]} {verb} too{where}, from {figures}."
+            label = label if "_" in label else label[:1].upper() + label[1:]
+            yield f"{label} {verb} too{where}, from {figures}."
 
 
 def _joined_later(finding: Finding, lead: Finding) -> bool:

@@ -23,6 +23,8 @@ def find_fix(
 ) -> Fix | None:
     """The commit that the history calls the fix, or a guess. Both lists are likeliest first."""
     live = [commits[own.sha] for own in candidates if own.sha in commits and not own.is_inert]
+    shas = {own.sha for own in candidates}
+    live = [commit for commit in live if shas.isdisjoint(reverts.of(commit.sha))]
     for commit in live:
         if undone := [sha for sha in suspects if sha in reverts.undone_by(commit.sha)]:
             return Fix(commit.sha, commit.subject, f"which reverts {short(undone[0])}", undone[0])

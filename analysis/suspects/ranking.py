@@ -96,8 +96,7 @@ def rank(
 
 def with_first(ranked: Sequence[Ranked], sha: str, reason: str) -> list[Ranked]:
     """A ranking that is led by a commit which is more than a guess."""
-    weight = Undone.AT_RECOVERY.value[0] * max((own.weight for own in ranked), default=1)
-    first = Ranked(sha, weight, reason, has_evidence=True, is_inert=False)
+    first = Ranked(sha, math.inf, reason, has_evidence=True, is_inert=False)
     return [first, *(own for own in ranked if own.sha != sha)]
 
 

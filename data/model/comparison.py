@@ -26,9 +26,16 @@ class Outcome(StrEnum):
     UNCHANGED = "unchanged"
 
 
-class Verdict(Struct, frozen=True):
+class OfCase(Struct, frozen=True):
     case_name: str
     gpu: str
+
+    @property
+    def place(self) -> Place:
+        return self.case_name, self.gpu
+
+
+class Verdict(OfCase, frozen=True):
     metric: str
     base: float | None
     head: float
@@ -41,10 +48,6 @@ class Verdict(Struct, frozen=True):
     base_repeats_needed: int | None = None
     note: str = ""
     advisory: bool = False
-
-    @property
-    def place(self) -> Place:
-        return self.case_name, self.gpu
 
 
 class Geomeans(Struct, kw_only=True):
@@ -71,15 +74,6 @@ class Relation(StrEnum):
     ONLY_HEAD = "only on the head"
     RETRIED = "forgiven, as its retry ran well"
     INFRA = "infrastructure"
-
-
-class OfCase(Struct, frozen=True):
-    case_name: str
-    gpu: str
-
-    @property
-    def place(self) -> Place:
-        return self.case_name, self.gpu
 
 
 class CaseFailure(OfCase, frozen=True):

@@ -243,7 +243,6 @@ class LaneRow(Struct, kw_only=True):
     case_name: str
     gpu: str
     branch: str
-    model: str | None
     last_status: Status
     last_commit: str
     last_run: datetime

@@ -50,7 +50,6 @@ class Lane:
     """The runs of one lane, by commit and then time. A metric that a run lacks is NaN."""
 
     key: LaneKey
-    model: str | None
     run_ids: Integers
     ranks: Integers
     times: Times

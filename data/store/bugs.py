@@ -19,7 +19,7 @@ def first_import(db: Database) -> datetime:
 
 def load_bugs(db: Database, repository: str) -> list[Bug]:
     """Each issue with the incident that it is of today, which a merge may have made another."""
-    query = """SELECT arg_max(coalesce(merged_into, incident_id), bug_time), number,
+    query = """SELECT arg_min(coalesce(merged_into, incident_id), bug_time), number,
             list(told ORDER BY bug_time)
         FROM stored.bug JOIN stored.incident_id USING (incident_id) WHERE repository = ?
         GROUP BY number ORDER BY number"""

@@ -30,5 +30,7 @@ def expand(db: Database, arriving: Collection[str] = ()) -> tuple[dict[str, str]
         lanes = lanes_of(db, f"stored.named_run JOIN due ON {differs}")
         db.execute(f"""
             UPDATE stored.every_run SET commit_sha = sha FROM due WHERE {differs};
+            UPDATE stored.note SET commit_sha = sha FROM due WHERE commit_sha = old;
+            UPDATE stored.triage SET culprit = sha FROM due WHERE culprit = old;
             UPDATE stored.exclusion SET commit_sha = sha FROM due WHERE commit_sha = old""")
     return fullest, lanes

@@ -76,7 +76,7 @@ def set_aside(db: Database) -> dict[LaneKey, LaneRow]:
             FROM stored.any_run LEFT JOIN (SELECT *, true AS is_off FROM stored.off_branch)
             USING (branch, commit_sha) WHERE pr IS NULL AND (excluded IS NOT NULL OR is_off)
         )
-        SELECT case_name, gpu, branch, arg_max(model, run_time) AS model, 'ok' AS last_status,
+        SELECT case_name, gpu, branch, 'ok' AS last_status,
             arg_max(commit_sha, run_time) AS last_commit, max(run_time) AS last_run, NULL AS due,
             NULL AS overdue, if(bool_and(is_off IS NOT NULL), NULL, ?) AS doubt
         FROM aside GROUP BY case_name, gpu, branch""",
@@ -119,14 +119,11 @@ def lanes_among(
     present = {lane: slice(a, b) for lane, (a, b) in enumerate(pairwise(bounds)) if a < b}
     names = sorted(column(db, "SELECT name FROM stored.metric") if only is None else only)
     values = _values(db, columns[0], list(present.values()), names)
-    query = """SELECT lane, model, request_rate
-        FROM chosen JOIN stored.current_case USING (case_name, gpu)"""
-    rows = db.execute(query).fetchall()
-    models, rates = ({row[0]: row[place] for row in rows} for place in (1, 2))
+    query = "SELECT lane, request_rate FROM chosen JOIN stored.current_case USING (case_name, gpu)"
+    rates = dict(db.execute(query).fetchall())
     return [
         Lane(
             keys[lane],
-            models.get(lane),
             *(array[part] for array in columns),
             values=own,
             request_rate=rates.get(lane),

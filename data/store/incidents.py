@@ -64,9 +64,13 @@ def closed_keys(db: Database) -> set[str]:
 def culprits(db: Database) -> dict[int, tuple[str, str]]:
     """By incident, the hash and the subject of the culprit that was last recorded for it."""
     query = """SELECT incident_id, culprit, coalesce(any_value(subject), '') FROM (
-            SELECT f.incident_id, arg_max(culprit, triage_time) AS culprit
-            FROM (SELECT incident_id, unnest(keys) AS finding_key FROM stored.finding) f
-            JOIN stored.triage USING (finding_key) GROUP BY 1
+            SELECT incident_id, arg_max(culprit, time) AS culprit FROM (
+                SELECT f.incident_id, arg_max(culprit, triage_time) AS culprit,
+                    max(triage_time) AS time
+                FROM (SELECT incident_id, unnest(keys) AS finding_key FROM stored.finding) f
+                JOIN stored.triage t USING (finding_key) WHERE culprit IS NOT NULL
+                GROUP BY f.incident_id, finding_key
+            ) WHERE culprit <> '' GROUP BY 1
         ) LEFT JOIN (
             SELECT sha, subject FROM stored.git_commit
             UNION SELECT sha, subject FROM stored.component_commit

@@ -24,7 +24,9 @@ def add_note(db: Database, note: Note, who: str) -> None:
 
 def remove_note(db: Database, note: Note) -> None:
     query = """DELETE FROM stored.note
-        WHERE (text, commit_sha, note_time, case_id, gpu) IS NOT DISTINCT FROM (?, ?, ?, ?, ?)"""
+        WHERE (text, commit_sha, note_time, gpu) IS NOT DISTINCT FROM ($1, $2, $3, $5)
+            AND (SELECT case_name FROM stored.case c WHERE c.case_id = note.case_id)
+                IS NOT DISTINCT FROM (SELECT case_name FROM stored.case WHERE case_id = $4)"""
     if not value(db, query, *_row(db, note)):
         raise UserError("there is no such note; the `notes` view has them all")
 

@@ -45,7 +45,8 @@ def load_panels(
     )
     db.execute(
         """CREATE OR REPLACE TEMP TABLE measured AS
-        SELECT list_position($1, metric) - 1 AS number, place, is_head, rank, age, nth, value
+        SELECT list_position($1, metric) - 1 AS number, place, is_head, rank, nth, value,
+            dense_rank() OVER (PARTITION BY metric, place, is_head ORDER BY rank DESC) - 1 AS age
         FROM stored.measurement JOIN usable USING (run_id) WHERE list_contains($1, metric)""",
         [[metric.name for metric in metrics]],
     )

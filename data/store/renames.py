@@ -83,6 +83,8 @@ def _move_to_heirs(db: Database, moved: Table) -> set[LaneKey]:
         for table in ("finding", "triage", "untestable"):
             db.execute(f"""UPDATE stored.{table} t SET case_name = heir.case_name, gpu = heir.gpu
                 FROM ({heirs}) heir WHERE (t.case_name, t.gpu) = (old_name, old_gpu)""")
+        db.execute("""UPDATE stored.note n SET gpu = moved.gpu FROM moved
+            WHERE n.gpu = old_gpu AND moved.gpu <> old_gpu""")
         rows = db.execute("""
             SELECT DISTINCT old_name, old_gpu, case_name, gpu, branch
             FROM moved JOIN stored.every_run USING (case_id) WHERE has_moved

@@ -215,7 +215,7 @@ def _lanes(
     keys = [LaneKey(case, gpu, "") for case, gpu in sorted({*uneven, *limits} & set(places))]
     if not keys:
         return {}, {}
-    lanes = history.lanes_among(db, runs, keys, {name for own in limits.values() for name in own})
+    lanes = history.lanes_among(db, runs, keys, None)
     recent = column(
         db,
         f"""SELECT run_id FROM (FROM {runs} QUALIFY dense_rank() OVER (

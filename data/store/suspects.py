@@ -5,12 +5,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from data.model.commits import Diff, Range
+from data.model.commits import Diff
 from data.model.findings import Finding, LaneKey
 from data.model.suspects import Suspect
 from data.store import Database, commits, insert, value
 
-NOT_RANKED = "Not ranked yet: run `perfsanity analyze`."
 _SUSPECTS = """
     SELECT incident_id, commit_sha, rank, reason, coalesce(subject, ''), coalesce(author, ''), url,
         component
@@ -20,16 +19,7 @@ _SUSPECTS = """
 def suspects_of(db: Database, incident_id: int) -> list[Suspect]:
     """Every known commit in the incident's range, the likeliest first."""
     rows = db.execute(f"{_SUSPECTS} WHERE incident_id = ? ORDER BY rank", [incident_id]).fetchall()
-    if rows:
-        return [Suspect(*row[1:]) for row in rows]
-    # A database that an older release wrote has ranges, and no ranks before its next analysis.
-    shas = _range(db, incident_id).shas
-    known = commits.graph(db).commits if shas else {}
-    about = {sha: (one.subject, one.author, one.url) for sha, one in known.items()}
-    return [
-        Suspect(sha, rank, NOT_RANKED, *about.get(sha, ("", "", None)))
-        for rank, sha in enumerate(shas, 1)
-    ]
+    return [Suspect(*row[1:]) for row in rows]
 
 
 def top_suspects(db: Database) -> dict[int, Suspect]:
@@ -46,14 +36,10 @@ def knows_every_suspect(db: Database, incident_id: int) -> bool:
 
     False where no repository has shown the whole range: only the commits that ran are known.
     """
-    return _range(db, incident_id).is_whole
-
-
-def _range(db: Database, incident_id: int) -> Range:
     query = """SELECT branch, last_good_commit, first_bad_commit FROM stored.incident
         WHERE incident_id = ? AND last_good_commit <> first_bad_commit AND state <> 'withdrawn'"""
     ends = db.execute(query, [incident_id]).fetchone()
-    return commits.graph(db).between(*ends) if ends else Range([], is_whole=True)
+    return not ends or commits.graph(db).between(*ends).is_whole
 
 
 def save_suspects(db: Database, rows: list[dict[str, Any]]) -> None:

@@ -90,6 +90,9 @@ def split(db: Database, incident_id: str | int, decision: Decision) -> int:
         if heir == incident.incident_id and old in own - others
     ]
     new_id = min(former, default=None) or new_incident_id(db)
+    if incident.culprit_commit and not former:
+        # They are split off because they have another cause.
+        triage(db, incident_id, Decision(None, decision.who, decision.cases, culprit=""))
     _file_under(db, left, incident.incident_id, decision.who)
     _file_under(db, moved, new_id, decision.who)
     return new_id

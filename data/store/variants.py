@@ -68,7 +68,10 @@ def give_settings(db: Database, keys: Mapping[str, Collection[str]]) -> bool:
         cases.add(db, table_like(db, "FROM stored.case", list(new_rows.values())))
         with bound(db, moved=table_of(moves)):
             db.execute("""UPDATE stored.every_run SET case_id = new FROM moved
-                WHERE case_id = old AND config_id = config""")
+                WHERE case_id = old AND config_id = config;
+                UPDATE stored.exclusion SET case_ids = list_concat(case_ids, (
+                    SELECT list(new) FROM moved WHERE list_contains(case_ids, old)))
+                WHERE case_ids IS NOT NULL""")
     return bool(moves)
 
 

@@ -81,7 +81,7 @@ class _Keeper:
 
     def _link(self, incident: Incident, issue: Issue, verb: str) -> None:
         bug = Bug(incident.incident_id, issue.number, [])
-        for name in texts.names_in(issue.body)[1:] or [f"cases:{incident.case_count}"]:
+        for name in texts.names_in(issue.body)[1:]:
             bugs.record(self.db, self.repository, bug, name)
         triage.triage(self.db, incident.incident_id, triage.Decision(None, WHO, bug_url=issue.url))
         self.outcome.sent.append(f"{verb} {issue.url} for incident {incident.incident_id}.")

@@ -40,7 +40,8 @@ def test_the_fleet_says_who_was_hit_and_clears_a_change_that_spared_cases_had_to
     [incident] = project.incidents()
     assert incident["cause"] == "unknown"
     assert incident["summary"].endswith(
-        "driver changed, but did so too for 2 cases not hit. It shows only with speculative decoding."
+        "driver changed, but did so too for 2 cases not hit. "
+        "It shows only with speculative decoding."
     )
     assert re.search(r"versions.driver +580 +590", project.run("show", 1).stdout)
 

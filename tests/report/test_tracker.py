@@ -154,3 +154,16 @@ def test_the_mail_goes_out_when_github_fails(project, mailbox, github, status, r
     told = " ".join(send(project, 20, code=2).split())
 
     assert remedy in told and TOKEN not in told and len(mailbox.messages) == 1
+
+
+def test_an_issue_goes_back_to_its_incident_after_a_merge_and_a_split(project, github):
+    night(project, 20, a="ValueError: no", b="KeyError: 1")
+    send(project, 20)
+    project.run("triage", 2, "--merge-into", 1)
+    send(project, 20)
+    project.run("triage", 1, "--split", "--case", "b")
+    night(project, 21, b="KeyError: 1")
+    send(project, 21)
+
+    states = {"KeyError" in issue["body"]: issue["state"] for issue in github.issues}
+    assert states == {True: "open", False: "closed"}

@@ -37,7 +37,8 @@ SELECT marked.* EXCLUDE (own, is_whole, is_provisional), last_run, stopped_with,
         own,
         -- Another metric of a case that is already triaged shares its mark.
         CASE WHEN kind <> 'failure' THEN
-            min(own) FILTER (NOT is_provisional) OVER (PARTITION BY incident_id, case_name, gpu) END,
+            min(own) FILTER (NOT is_provisional)
+                OVER (PARTITION BY incident_id, first_incident_id, case_name, gpu) END,
         -- A case that slows later is acknowledged with the whole incident, but never closed with it.
         -- Format 1 did not record that, and took it for granted where no other mark was given.
         CASE WHEN kind <> 'failure' AND (bool_or(own = 'acknowledged' AND is_whole) OVER episode
@@ -61,14 +62,14 @@ SELECT case_name, gpu, branch, CASE
         WHEN doubt IS NOT NULL THEN 'unverified'
         ELSE 'ok' END AS health,
     if(health = 'unverified', doubt, NULL) AS reason,
-    incident_id, state, size_pct AS change_pct
+    incident_id
 FROM stored.lane_today LEFT JOIN (
-    SELECT case_name, gpu, branch, kind, state, incident_id, size_pct FROM stored.member
+    SELECT case_name, gpu, branch, min(incident_id) AS incident_id,
+        arg_min(kind, list_position(['missing', 'failure', 'regression'], kind)) AS kind
+    FROM stored.member
     WHERE kind <> 'improvement' AND state IN ('suspected', 'confirmed')
         AND triage IN ('new', 'acknowledged')
-    QUALIFY row_number() OVER (PARTITION BY case_name, gpu, branch ORDER BY
-        list_position(['missing', 'failure', 'regression'], kind), state,
-        ends_with(metric, 'throughput') DESC, abs(size_pct) DESC, incident_id) = 1
+    GROUP BY ALL
 ) USING (case_name, gpu, branch);
 
 -- One thing for a person to deal with: all changes or failures that can share a cause.

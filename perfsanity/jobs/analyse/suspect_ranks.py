@@ -202,7 +202,7 @@ class _Ranker:
             if sha in known
         ]
         culprit = incident.culprit_commit
-        shas = [culprit] if culprit else [suspect.sha for suspect in ranked]
+        shas = [culprit] if culprit else [own.sha for own in ranked if not own.is_inert]
         if not (candidates and shas):
             return None
         return find_fix(rank(candidates, *self._hints(incident)), shas, known, diffs, self._reverts)
@@ -233,7 +233,7 @@ class _Ranker:
     ) -> tuple[Undone, str] | None:
         if undid := [other for other in self._reverts.undone_by(sha) if other in shas]:
             return Undone.IN_RANGE, undid[0]
-        if not (reverts := self._reverts.of(sha)):
+        if not (reverts := [by for by in self._reverts.of(sha) if not self._reverts.of(by)]):
             return None
         last_bad = suspects.last_bad_commit(self._db, incident.lead)
         recovered = incident.lead.recovered_commit

@@ -58,7 +58,6 @@ def lane(values, commits=None, nights=None, statuses=None, completed=None):
     commits = commits or places
     return Lane(
         key=LANE,
-        model=None,
         run_ids=np.array(places),
         ranks=np.array(commits),
         times=np.array(list(map(night, nights or commits)), dtype="datetime64[us]"),

@@ -45,7 +45,7 @@ def nights_of(series, metrics=None, time=lambda row, night: START + timedelta(da
 
 
 def heat_of(nights, findings=(), noise=0.0, until=LATER, due=None):
-    last = {"model": None, "last_status": Status.OK, "last_commit": "a", "last_run": START}
+    last = {"last_status": Status.OK, "last_commit": "a", "last_run": START}
     lanes = [LaneRow(**one._asdict(), **last, due=due, overdue=None) for one in nights.keys]
     return heat(nights, lanes, dict.fromkeys(nights.keys, noise), findings, until)
 

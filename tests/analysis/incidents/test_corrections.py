@@ -110,3 +110,48 @@ def test_the_json_of_status_and_show_has_the_views_columns(project, fleet):
         ("a", 1000),
         ("b", 1000),
     ]
+
+
+def test_a_merge_keeps_the_heirs_culprit_and_a_split_takes_none_along(project, fleet):
+    for incident, culprit in ((1, sha(15)), (2, sha(20)), (2, "")):
+        project.run("triage", incident, "--culprit", culprit)
+    project.run("triage", 2, "--merge-into", 1)
+    project.run("triage", 1, "--split", "--case", "b")
+
+    assert [own["culprit_commit"] for own in project.incidents()] == [sha(15), None]
+
+
+def test_a_merge_does_not_hide_a_further_drop_under_a_mark(project):
+    project.series(around(1000, 12) + around(900, 8) + around(500, 4))
+    project.ingest()
+    project.run("triage", 1, "--as", "expected")
+    project.run("triage", 2, "--merge-into", 1)
+
+    assert len(project.incidents("is_open")) == 1
+
+
+def test_notes_follow_a_longer_hash_an_alias_and_a_new_gpu_type(project):
+    project.commits = [sha(night)[:8] for night in range(20)]
+    project.series(around(1000, 15) + around(700, 5))
+    project.run("ingest", "results")
+    notes = [["first", "--commit", sha(15)[:8]], ["second", "--time", at(14, 5), "--case", "r1"]]
+    for note in [*notes, ["third", "--time", at(14, 5), "--gpu", "B200"]]:
+        project.run("note", *note)
+    project.settings('[aliases.gpus]\nB200 = "B200X"')
+    for gpu in ("H100", "H200", "A100", "L4"):
+        project.series([5], start=15, gpu=gpu, commit=sha(15))
+    project.run("ingest", "results")
+
+    assert "“first”, “second” and “third”" in project.incidents()[0]["summary"]
+    for note in [*notes, ["third", "--time", at(14, 5), "--gpu", "B200X"]]:
+        project.run("note", *note, "--undo")
+
+
+def test_a_note_on_a_commit_that_was_good_is_not_the_incidents(project):
+    project.repository(24)
+    for night, value in enumerate(around(1000, 15) + around(700, 9)):
+        project.series([value], start=night, time=at(night / 6))
+    project.ingest()
+    project.run("note", "old thing", "--commit", project.commit(12))
+
+    assert "old thing" not in project.incidents()[0]["summary"]

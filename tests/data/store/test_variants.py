@@ -54,3 +54,25 @@ def test_a_setting_that_changes_once_under_one_label_splits_nothing(project):
     project.ingest()
 
     assert runs_by_case(project) == {"r1": 7}
+
+
+def test_checking_a_changed_setting_twice_splits_nothing(project):
+    for night, value in enumerate(around(1000, 10) + around(600, 2)):
+        project.night(night, throughput=value, max_num_seqs=256 if night < 10 else 8)
+    for night in (10, 11):
+        project.night(night, throughput=990 + night, max_num_seqs=256, time=at(night, 5))
+    project.ingest()
+
+    assert runs_by_case(project) == {"r1": 14}
+
+
+def test_an_excluded_run_stays_so_when_it_turns_out_to_be_a_variants(project):
+    both(project, 0, {"backend": "a"}, {"backend": "b"})
+    project.ingest()
+    project.run("exclude", "--run", 2, "--reason", "bad node")
+    for night in (1, 2, 3):
+        both(project, night, {"backend": "a"}, {"backend": "b"}, 1000 + night)
+    project.ingest()
+
+    assert len(runs_by_case(project)) == 2
+    assert project.column("SELECT run_id FROM runs WHERE excluded IS NOT NULL") == [2]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.project import around, sha
+from tests.project import around, at, sha
 from tests.samples import READY, crash, serving
 
 
@@ -126,3 +126,49 @@ def test_a_slow_start_and_a_smaller_cache_open_incidents_and_fail_no_gate(projec
     worse = {row["metric"] for row in told["verdicts"] if row["verdict"] == "regression"}
     opening = project.column("SELECT metric FROM changes WHERE incident_id IS NOT NULL")
     assert worse == set(opening) == {"startup_time", "kv_cache_size"}
+
+
+def accuracy_job(project, night, score, hours=1, **facts):
+    folder = project.night(night, throughput=None, time=at(night, hours), **facts)
+    project.write(folder / "eval.json", lm_eval(score))
+
+
+@pytest.fixture
+def two_jobs(project):
+    """Twelve nights of a benchmark, and of an accuracy job under the same name."""
+    for night, value in enumerate(around(1000, 12)):
+        project.night(night, throughput=value)
+        accuracy_job(project, night, 0.78 + night % 3 / 1000)
+
+
+@pytest.mark.parametrize(("throughput", "score"), [(500, 0.78), (1000, 0.1)])
+@pytest.mark.parametrize("newest", ["benchmark", "accuracy"])
+def test_the_gate_judges_a_metric_that_the_bases_newest_commit_lacks(
+    project, two_jobs, newest, throughput, score
+):
+    project.night(12, throughput=1001) if newest == "benchmark" else accuracy_job(project, 12, 0.78)
+    project.night(13, throughput=throughput, pr=7)
+    accuracy_job(project, 13, score, pr=7)
+    project.ingest()
+
+    project.run("compare", "main", sha(13), code=1)
+
+
+def test_a_score_alone_does_not_pass_the_gate(project, two_jobs):
+    accuracy_job(project, 12, 0.779, pr=7)
+    project.ingest()
+
+    project.run("compare", "main", sha(12), code=3)
+
+
+def test_an_accuracy_job_is_neither_the_retry_nor_the_end_of_a_crash(project, two_jobs):
+    project.night(12, throughput=None, log=crash("ValueError: no"))
+    for night in (12, 13, 14):
+        accuracy_job(project, night, 0.779)
+    project.ingest()
+    project.run("compare", sha(11), sha(12), code=1)
+    assert [own["state"] for own in project.incidents()] == ["confirmed"]
+
+    project.night(15, throughput=1001)
+    project.ingest()
+    assert [own["state"] for own in project.incidents()] == ["recovered"]
