@@ -6,67 +6,27 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from data.errors import UserError
 from data.model.records import Config
 from data.secrets import credentials_in, redact, redact_setting
+from ingest.documents import MAX_NESTING, MAX_YAML_VALUES, TOO_DEEP, parse_yaml
 from ingest.files import MIB, blaming, read_text
 from ingest.flags import SPELLINGS
 
 MAX_YAML = MIB
-MAX_NESTING = 64
-# Counted with every alias written out, which is where a small file can grow without bound.
-MAX_YAML_VALUES = 100_000
 MAX_VALUE = 2000
-TOO_DEEP = f"is nested more than {MAX_NESTING} levels deep; flatten it"
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    """Read a YAML file.
-
-    Every scalar stays text, so that `02:00:00` and `1234e56` are what was written.
-    """
+    """Read a YAML config, with its documents merged."""
     with blaming(path):
-        return _parse_yaml(read_text(path, MAX_YAML))
+        return _parse_config(read_text(path, MAX_YAML))
 
 
 @lru_cache(maxsize=256)
-def _parse_yaml(text: str) -> dict[str, Any]:
-    budget = iter(range(MAX_YAML_VALUES))
-
-    def plain(node: yaml.Node, depth: int) -> Any:
-        if next(budget, None) is None:
-            raise UserError(f"has over {MAX_YAML_VALUES:,} values once its aliases are written out")
-        if depth > MAX_NESTING:
-            raise UserError(TOO_DEEP)
-        if isinstance(node, yaml.SequenceNode):
-            return [plain(item, depth + 1) for item in node.value]
-        if isinstance(node, yaml.MappingNode):
-            own = {str(plain(key, depth + 1)): plain(item, depth + 1) for key, item in node.value}
-            bases = own.pop("<<", [])
-            for base in bases if isinstance(bases, list) else [bases]:
-                own = base | own if isinstance(base, dict) else own
-            return own
-        if node.tag.endswith(":bool"):
-            return node.value.lower() in ("true", "yes", "on")
-        return None if node.tag.endswith(":null") else node.value
-
-    try:
-        documents = [plain(node, 0) for node in yaml.compose_all(text, yaml.SafeLoader)]
-    except RecursionError as error:
-        raise UserError(TOO_DEEP) from error
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"line {mark.line + 1}: " if mark else ""
-        problem = getattr(error, "problem", None) or "it is not text"
-        raise UserError(f"{where}not valid YAML ({problem}); correct it") from error
-    return {
-        key: item
-        for document in documents
-        if isinstance(document, dict)
-        for key, item in document.items()
-    }
+def _parse_config(text: str) -> dict[str, Any]:
+    trees = (tree for tree in parse_yaml(text, MAX_YAML_VALUES) if isinstance(tree, dict))
+    return {key: item for tree in trees for key, item in tree.items()}
 
 
 def flatten(tree: Mapping[str, Any]) -> Config:

@@ -1,4 +1,4 @@
-"""Values in JSON and YAML documents, by dotted key, in a result or in a file near it."""
+"""Parse JSON and YAML documents, and find their values by dotted key."""
 
 import json
 import re
@@ -10,17 +10,19 @@ from typing import Any
 import yaml
 
 from data.errors import UserError
-from ingest.config import MAX_NESTING, TOO_DEEP
 from ingest.files import MIB, blaming, read_text
 from ingest.source import suffix
 
 MAX_YAML_RESULT = 16 * MIB
 MAX_SIDE_FILE = 16 * MIB
+MAX_NESTING = 64
+TOO_DEEP = f"is nested more than {MAX_NESTING} levels deep; flatten it"
+# Counted with every alias written out, which is where a small file can grow without bound.
+MAX_YAML_VALUES = 100_000
 YAML_ENDINGS = (".yaml", ".yml")
 _FILE_AND_KEY = re.compile(r"([^:]*[./][^:]*|[A-Z_]+):(.*)")
 _NAMED_LINE = re.compile(r"(?m)^[ \t]*+(?:export +)?(\w[\w .()/-]{0,80})[=:](.*)")
-# Every scalar stays text, so that `1234e56` is what was written.
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def split_place(place: str) -> tuple[str | None, str]:
@@ -35,9 +37,8 @@ def look_up(document: Any, key: str) -> Any:
         return document
     if isinstance(document, list):
         index, _, rest = key.partition(".")
-        is_there = re.fullmatch(r"-?\d{1,9}", index) and -len(document) <= int(index) < len(
-            document
-        )
+        size = len(document)
+        is_there = re.fullmatch(r"-?\d{1,9}", index) and -size <= int(index) < size
         return look_up(document[int(index)], rest) if is_there else None
     if isinstance(document, dict):
         for end in (len(key), *(dot.start() for dot in re.finditer(r"\.", key))):
@@ -56,15 +57,54 @@ def leaves(document: Any, depth: int = 4, key: str = "") -> Iterator[tuple[str, 
             yield from leaves(item, depth - 1, f"{key}.{name}" if key else str(name))
 
 
-def parse_yaml(text: str) -> list[Any]:
+def parse_json(text: str) -> Any:
+    """Parse a file of facts. A hash such as 1234e56 stays text, and pandas' NaN is None."""
     try:
+        return json.loads(text, parse_float=str, parse_constant=lambda _: None)
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"not valid JSON ({error}); correct it") from error
+
+
+def parse_yaml(text: str, most_values: int | None = None) -> list[Any]:
+    """Parse the documents of a YAML text.
+
+    Numbers and times stay text, so that `02:00:00` and `1234e56` are what was written. By default
+    a long text may have a value for each character, which only aliases can exceed.
+    """
+    most = most_values or max(len(text), MAX_YAML_VALUES)
+    budget = iter(range(most))
+
+    def name(key: yaml.Node, depth: int) -> str:
+        """A key as it was written, also where a value such as `on` would be a flag."""
+        parsed = plain(key, depth)
+        return str(key.value if isinstance(key, yaml.ScalarNode) else parsed)
+
+    def plain(node: yaml.Node, depth: int) -> Any:
+        if next(budget, None) is None:
+            raise UserError(f"has over {most:,} values once its aliases are written out")
+        if depth > MAX_NESTING:
+            raise UserError(TOO_DEEP)
+        if isinstance(node, yaml.SequenceNode):
+            return [plain(item, depth + 1) for item in node.value]
+        if isinstance(node, yaml.MappingNode):
+            own = {name(key, depth + 1): plain(item, depth + 1) for key, item in node.value}
+            bases = own.pop("<<", [])
+            for base in bases if isinstance(bases, list) else [bases]:
+                own = base | own if isinstance(base, dict) else own
+            return own
+        if node.tag.endswith(":bool"):
+            return node.value.lower() in ("true", "yes", "on")
+        return None if node.tag.endswith(":null") else node.value
+
+    try:
+        # The C loader would overflow its stack on deep nesting, so that is looked for first.
         depth = 0
         for event in yaml.parse(text, _LOADER):
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_NESTING:
                 raise UserError(TOO_DEEP)
-        return list(yaml.load_all(text, _LOADER))
+        return [plain(node, 0) for node in yaml.compose_all(text, _LOADER)]
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f"line {mark.line + 1}: " if mark else ""
@@ -85,9 +125,6 @@ def _read_side_file(path: Path, _version: object) -> Any:
     if suffix(path) in YAML_ENDINGS:
         return next(iter(parse_yaml(text)), None)
     if suffix(path) == ".json":
-        try:
-            return json.loads(text, parse_float=str)
-        except (ValueError, RecursionError) as error:
-            raise UserError(f"not valid JSON ({error}); correct it") from error
+        return parse_json(text)
     pairs = {name.strip(): item.strip().strip("\"'") for name, item in _NAMED_LINE.findall(text)}
     return pairs or text.strip()

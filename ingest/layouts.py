@@ -164,7 +164,7 @@ class _Record:
     def _get(self, name: str) -> Any:
         place = self.layout.places.get(name)
         found = (self._at(key) for key in (place.keys if place else ()))
-        return next((item for item in found if item not in (None, "null", "~", "")), None)
+        return next((item for item in found if item not in (None, "null", "")), None)
 
     def _at(self, place: str) -> Any:
         """The value at a place.
@@ -187,7 +187,7 @@ class _Record:
             for key in filter(lambda key: "*" in key, place.keys):
                 found |= {f"{name} {which}": item for which, item in self._statistics(key)}
             for label, item in found.items():
-                if (amount := number(None if item == "null" else item, label)) is not None:
+                if (amount := number(item, label)) is not None:
                     metric, factor = convert(label, unit)
                     yield metric, amount * factor
 

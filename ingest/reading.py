@@ -13,8 +13,14 @@ from typing import Any
 from data.errors import UserError
 from data.model.records import Result
 from ingest import layouts, readers
-from ingest.config import MAX_NESTING, TOO_DEEP
-from ingest.documents import MAX_YAML_RESULT, YAML_ENDINGS, look_up, parse_yaml
+from ingest.documents import (
+    MAX_NESTING,
+    MAX_YAML_RESULT,
+    TOO_DEEP,
+    YAML_ENDINGS,
+    look_up,
+    parse_yaml,
+)
 from ingest.files import Grep, Line, TooLarge, blaming, fast_pattern, read_text
 from ingest.folders.facts import make_facts
 from ingest.layouts import Layout

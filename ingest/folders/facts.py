@@ -15,7 +15,7 @@ from data.model.records import FACTS, Exit, Facts
 from data.model.settings import FactPlaces
 from data.text import HASH
 from ingest.config import flatten
-from ingest.documents import look_up, read_side_file, split_place
+from ingest.documents import look_up, parse_json, read_side_file, split_place
 from ingest.files import MIB, blaming, read_text
 from ingest.times import run_time
 
@@ -127,11 +127,7 @@ def keys_in_result(places: FactPlaces) -> tuple[tuple[str, str], ...]:
 
 
 def _read_run_info(path: Path) -> Facts:
-    try:
-        # An unquoted hash such as 1234e56 stays text, and pandas writes a missing value as NaN.
-        stated = json.loads(read_text(path, MIB), parse_float=str, parse_constant=lambda _: None)
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"not valid JSON ({error}); correct it") from error
+    stated = parse_json(read_text(path, MIB))
     if not isinstance(stated, dict):
         raise UserError('must be one object, such as {"commit": "6dee167", "gpu": "B200"}')
     plain = {key: key.strip().lower() for key in stated}

@@ -153,3 +153,33 @@ def test_a_dry_run_takes_a_last_folder_for_the_case(project):
     hint = project.run("ingest", "archive", "--dry-run", code=2).stderr.splitlines()[-1]
 
     assert hint == "--path-pattern '{time}_{commit}/{case}'"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("job.yaml", "node: {gpu: B200}\npr: null"),
+        ("job.yaml", "node: {gpu: B200}\npr: ~"),
+        ("job.yaml", "usual: &usual {gpu: B200}\nnode: {<<: *usual, rack: 4}"),
+        ("job.json", '{"node": {"gpu": "B200"}, "pr": NaN}'),
+    ],
+    ids=["null", "tilde", "merged", "nan"],
+)
+def test_a_file_of_facts_means_what_its_format_says(project, name, text):
+    project.settings(f'[facts]\ngpu = "{name}:node.gpu"\npr = "{name}:pr"')
+    project.write(f"archive/{name}", text)
+    project.write("archive/bench/result.json", serving())
+    project.run("ingest", "archive", "--commit", sha(0))
+
+    assert project.sql("SELECT gpu, pr FROM runs") == [{"gpu": "B200", "pr": None}]
+
+
+def test_a_yaml_result_may_be_large_but_may_not_grow_without_bound(project):
+    project.settings('[[layouts]]\nfiles = "out.yaml"\noutput_token_throughput = "rate"')
+    arguments = ("ingest", "out.yaml", "--commit", sha(0), "--gpu", "B200", "--case", "chat")
+    project.write("out.yaml", ["rate: 900", f"gaps: {[1] * 110_000}"])
+    assert "Stored 1 new run" in project.run(*arguments).stdout
+
+    doublings = [f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]" for n in range(20)]
+    project.write("out.yaml", ["a0: &a0 [x, x]", *doublings, "rate: *a20"])
+    assert "once its aliases are written out" in project.run(*arguments, code=2).stderr
