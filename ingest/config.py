@@ -100,7 +100,7 @@ def secrets_in(configs: Sequence[Config]) -> list[str]:
     return sorted({secret for pair in pairs for secret in _credentials(*pair) if len(secret) >= 8})
 
 
-def scrub(config: Config, known: Sequence[str] = ()) -> Config:
+def scrub(config: Config, known: Sequence[str]) -> Config:
     secrets = tuple(known)
     return dict(_scrub(key, text, secrets) for key, text in config.items())
 

@@ -53,19 +53,14 @@ def suffix(path: Path) -> str:
     return "." + path.name.lower().removesuffix(".gz").rpartition(".")[2]
 
 
-def dig(document: Any, *path: str | int) -> Any:
+def dig(document: Any, *path: str) -> Any:
     """What lies at a path, or None wherever the document has another shape."""
     for step in path:
-        if isinstance(document, dict):
-            document = document.get(step)
-        elif isinstance(document, list) and isinstance(step, int) and step < len(document):
-            document = document[step]
-        else:
-            return None
+        document = document.get(step) if isinstance(document, dict) else None
     return document
 
 
-def text_at(document: Any, *path: str | int) -> str | None:
+def text_at(document: Any, *path: str) -> str | None:
     found = dig(document, *path)
     return None if found is None or isinstance(found, dict | list) else str(found).strip() or None
 
@@ -83,8 +78,8 @@ def number(item: object, name: str) -> float | None:
     return amount
 
 
-def number_at(document: Any, *path: str | int) -> float | None:
-    return number(dig(document, *path), ".".join(map(str, path)))
+def number_at(document: Any, *path: str) -> float | None:
+    return number(dig(document, *path), ".".join(path))
 
 
 class Values(dict[str, float]):
@@ -117,7 +112,7 @@ def counts_of(
     )
 
 
-def time_at(document: Any, *path: str | int) -> datetime | None:
+def time_at(document: Any, *path: str) -> datetime | None:
     text = text_at(document, *path)
     return run_time(text) if text else None
 

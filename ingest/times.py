@@ -32,8 +32,8 @@ def day_comes_first(texts: Iterable[str]) -> bool | None:
     return None
 
 
-def parse_time(text: str, day_first: bool | None = None) -> datetime:
-    return in_utc(_stated(text, day_first))
+def parse_time(text: str) -> datetime:
+    return in_utc(_stated(text, day_first=None))
 
 
 def end_of(text: str) -> datetime:

@@ -38,8 +38,9 @@ from ingest.folders.origins import key_of, origin_of
 from ingest.folders.scores import are_one_workload, joined, with_scores
 from ingest.identity.log_checksums import marks_of
 from ingest.identity.saved_twice import merge_copies
-from ingest.logs.events import Attempt, LogSummary, read_logs
+from ingest.logs.events import LogSummary, read_logs
 from ingest.logs.rules import Rules, load_rules
+from ingest.logs.shared_server import Attempt
 from ingest.packages import read_packages
 from ingest.profiles.reading import read_profiles
 from ingest.readings import readings_in_config

@@ -88,7 +88,7 @@ def discover(
                 found.errors.append(str(error))
                 continue
             key = facts, None if facts.case else _run_folder(folder, root)
-            bundle = bundles.get(key) or bundles.setdefault(key, Bundle(facts))
+            bundle = bundles.setdefault(key, Bundle(facts))
             bundle.files.append(path)
             if not is_folder:
                 bundle.named.add(path)

@@ -76,8 +76,6 @@ class FolderFacts:
     def of(self, folder: Path) -> Facts:
         """A folder's facts. A `run-info.json` comes before the files that `[facts]` names."""
         run_info = _inherited(folder, self._run_infos, own_facts)
-        if not self._places:
-            return run_info
         return run_info.over(_inherited(folder, self._manifests, self._manifest))
 
     def _manifest(self, folder: Path) -> Facts:

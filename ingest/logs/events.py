@@ -18,8 +18,6 @@ from ingest.logs.server_options import merge
 from ingest.logs.shared_server import Attempt, SharedLog, window
 from ingest.logs.unknown_errors import exit_error, is_death, request_error
 
-__all__ = ["Attempt", "read_logs"]
-
 MAX_ERRORS = 20
 _STATUSES: dict[str, Status] = {Fault.HANG: Status.HUNG, Fault.INFRA: Status.INFRA}
 

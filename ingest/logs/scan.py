@@ -67,9 +67,8 @@ class Log:
     was_ready: bool
     was_working: bool
     began_measuring: bool
-    # Whether it holds a server that came up, and whether the last one said that it was stopping.
+    # Whether it holds a server that came up.
     has_served: bool
-    has_shut_down: bool
     # How many results it printed, and how many requests TensorRT-LLM had taken by its end.
     results: int
     requests: int | None
@@ -248,7 +247,6 @@ class _Scanner:
             was_working=was_working,
             began_measuring=self.began_measuring,
             has_served=self.has_served or was_working,
-            has_shut_down=self.has_shut_down,
             results=self.errors.results,
             requests=whole_number(iterations[-1][0], "currank_total_requests")
             if iterations

@@ -1,6 +1,6 @@
 """One small module for each format. A module here is a reader if it has one of:
 
-- `read_json(objects)`, given the objects of a JSON or JSON Lines file;
+- `read_json(objects, source)`, given the objects of a JSON or JSON Lines file;
 - `LINES`, a pattern, and `read_lines(lines)`, given the lines of any text that match it;
 - `read_file(source)`, for a format that has to see the file itself.
 

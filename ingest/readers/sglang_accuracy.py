@@ -27,7 +27,7 @@ QUESTIONS = 200
 
 def read_lines(lines: list[Line]) -> list[Result]:
     """One result, with the median of a test that was repeated."""
-    text = "\n".join(line.raw.decode(errors="replace") for line in lines)
+    text = "\n".join(line.text for line in lines)
     repeats: dict[str, list[tuple[float, int]]] = {}
     start = 0
     for found in _PRINTED.finditer(text):

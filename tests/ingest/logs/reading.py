@@ -4,8 +4,9 @@ from datetime import datetime
 
 from data.model.records import Counts, Result
 from data.model.workload import Traits
-from ingest.logs.events import Attempt, read_logs
+from ingest.logs.events import read_logs
 from ingest.logs.rules import load_rules
+from ingest.logs.shared_server import Attempt
 
 POST = 'INFO:     127.0.0.1:40112 - "POST /v1/completions HTTP/1.1" 200 OK'
 HEALTH = 'INFO:     127.0.0.1:40113 - "GET /health HTTP/1.1" 200 OK'
