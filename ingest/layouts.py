@@ -24,6 +24,7 @@ from ingest.requests.inline import timings_in
 from ingest.source import counts_of, number
 from ingest.traits import describe, figure, rough
 
+_HEAD = ("tool", "files", "needs", "each", "is_copy")
 _TRAITS = FIELDS | {"batch_size": "batch", "stage": "stage", "label": "label"}
 _COUNTS = ("requests_asked", "requests_completed", "requests_failed", "duration_seconds")
 _NO_METRICS = (*FACTS, *_TRAITS, *_COUNTS)
@@ -46,16 +47,16 @@ class Place(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return (self.key,) if isinstance(self.key, str) else self.key
 
 
-@dataclass(frozen=True, slots=True)
-class Layout:
-    tool: str
+class Layout(msgspec.Struct, frozen=True):
+    tool: str = "layout"
     # A user's layout is known by the names of its files, and a built-in one by its keys.
-    files: str | None
-    needs: tuple[str, ...]
+    files: str | None = None
+    needs: tuple[str, ...] = ()
     # The key of a list that holds one result in each entry.
-    each: str | None
-    is_copy: bool
-    places: Mapping[str, Place]
+    each: str | None = None
+    is_copy: bool = False
+    # Every other key of its entry.
+    places: dict[str, Place] = {}
 
     @property
     def metrics(self) -> dict[str, Place]:
@@ -64,14 +65,6 @@ class Layout:
     @property
     def first_key(self) -> str:
         return next(iter(self.metrics.values())).keys[0]
-
-
-class _Head(msgspec.Struct):
-    tool: str = "layout"
-    files: str | None = None
-    needs: tuple[str, ...] = ()
-    each: str | None = None
-    is_copy: bool = False
 
 
 def own_layouts(entries: Sequence[Mapping[str, Any]]) -> tuple[Layout, ...]:
@@ -93,15 +86,15 @@ def built_in_layouts() -> tuple[Layout, ...]:
 def _layout(entry: Mapping[str, Any]) -> Layout:
     places = {}
     try:
-        head = msgspec.convert(entry, _Head)
-        for name in [name for name in entry if name not in _Head.__struct_fields__]:
+        layout = msgspec.convert({name: entry[name] for name in _HEAD if name in entry}, Layout)
+        for name in [name for name in entry if name not in _HEAD]:
             place = entry[name] if isinstance(entry[name], dict) else {"key": entry[name]}
             places[name] = msgspec.convert(place, Place)
             if name not in _NO_METRICS:
                 _check_metric(name, places[name].unit)
     except msgspec.ValidationError as error:
         raise UserError(f"{error}; correct it") from error
-    return Layout(head.tool, head.files, head.needs, head.each, head.is_copy, places)
+    return msgspec.structs.replace(layout, places=places)
 
 
 def _check_metric(name: str, unit: str) -> None:

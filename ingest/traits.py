@@ -33,6 +33,11 @@ def rough(amount: float | None, per: float | None = 1) -> str | None:
     return f"{ROUGH}{amount / per:.0f}" if amount is not None and per else None
 
 
+def stated_traits(traits: Traits) -> frozenset[tuple[str, str]]:
+    """The defining traits that were set. Those that were measured vary within one workload."""
+    return frozenset(pair for pair in traits.defining.items() if not pair[1].startswith(ROUGH))
+
+
 def figure(item: object) -> str:
     """A setting as text, or empty where it is not set."""
     if item is None or isinstance(item, (dict, list)):

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from data.errors import UserError
 from data.model.enums import Status
@@ -231,11 +230,10 @@ def _standby(results: Sequence[_Found], traces: Sequence[Path], role: Role) -> _
 
 
 def _found_in(folder: Folder, facts: Facts, options: Options) -> list[_Found]:
-    trees = {path: read_yaml(path) for path in [*folder.yamls, *options.configs]}
     from_files = _config_files(folder, options.configs)
     versions = merge_files([(path, read_packages(path)) for path in folder.package_lists])
     logs = list(dict.fromkeys([*folder.logs, *options.logs]))
-    found = list(_parts(folder, logs, trees)) if folder.is_perf_sanity else []
+    found = list(_parts(folder, logs, options.configs)) if folder.is_perf_sanity else []
     return [
         replace(entry, config=versions | (entry.config or from_files))
         for entry in found or _results(folder, logs, facts)
@@ -262,7 +260,8 @@ def _results(folder: Folder, logs: list[Path], facts: Facts) -> Iterator[_Found]
             yield _Found(result, replace(origin, key=key), folder, logs, role=role)
 
 
-def _parts(folder: Folder, logs: list[Path], trees: dict[Path, dict[str, Any]]) -> Iterator[_Found]:
+def _parts(folder: Folder, logs: list[Path], given: Sequence[Path]) -> Iterator[_Found]:
+    trees = {path: read_yaml(path) for path in [*folder.yamls, *given]}
     for place, part in enumerate(perf_sanity.split(folder.path, logs, trees)):
         expected, role = part.expected, Role.RUN
         if part.client and (results := folder.results.get(part.client)):

@@ -4,15 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from data.model.records import TABLES, Result
-from data.model.workload import ROUGH
+from ingest.traits import stated_traits
 
 
 def are_one_workload(results: Sequence[Result]) -> bool:
     """Whether these are repeats. A sweep's points share their model, so its score is no one's."""
-    stated = {
-        frozenset(pair for pair in result.traits.defining.items() if not pair[1].startswith(ROUGH))
-        for result in results
-    }
+    stated = {stated_traits(result.traits) for result in results}
     return len(stated) == 1 and not any(result.tool in TABLES for result in results)
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 
 from data.model.records import UNFINISHED, LogMark, Role
@@ -102,11 +103,7 @@ def _pair(
             new.append(run)
     new.sort(key=lambda run: run.run_time)
     free = sorted(stored, key=lambda run: run.run_time)
-
-    def is_copy(run: Sighting, old: Sighting) -> bool:
-        return _is_copy(run, old, results)
-
-    for test in (_is_same_file, _is_same_attempt, is_copy):
+    for test in (_is_same_file, _is_same_attempt, partial(_is_copy, results=results)):
         for run, old in product(tuple(new), tuple(free)):
             if test(run, old) and run in new and old in free:
                 is_reread = run.source == old.source and again != Again.KEEP

@@ -11,9 +11,9 @@ from data.model.gpus import gpu_type
 from data.model.hashes import full_hashes
 from data.model.records import Result, Role, Run
 from data.model.versions import are_versions
-from data.model.workload import ROUGH
 from data.store import Database, commits, order
 from data.text import count, short, some
+from ingest.traits import stated_traits
 
 _ALL = slice(None)
 
@@ -79,9 +79,8 @@ def _lane_of(run: Run) -> object:
 
     Near enough, before the store has named the case: a measured figure varies within one.
     """
-    traits = run.result.traits.defining.items()
-    stated = frozenset(pair for pair in traits if not pair[1].startswith(ROUGH))
-    return run.facts.case or stated, gpu_type(run.facts.gpu or ""), run.facts.branch
+    case = run.facts.case or stated_traits(run.result.traits)
+    return case, gpu_type(run.facts.gpu or ""), run.facts.branch
 
 
 def _states_every_time(result: Result) -> bool:
