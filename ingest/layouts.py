@@ -90,11 +90,24 @@ def _layout(entry: Mapping[str, Any]) -> Layout:
         for name in [name for name in entry if name not in _HEAD]:
             place = entry[name] if isinstance(entry[name], dict) else {"key": entry[name]}
             places[name] = msgspec.convert(place, Place)
+            _check_keys(name, places[name].keys)
             if name not in _NO_METRICS:
                 _check_metric(name, places[name].unit)
     except msgspec.ValidationError as error:
         raise UserError(f"{error}; correct it") from error
     return msgspec.structs.replace(layout, places=places)
+
+
+def _check_keys(name: str, keys: Sequence[str]) -> None:
+    if not keys:
+        raise UserError(f"{name} names no key; give it one, or remove it")
+    for key in (key for key in keys if key.startswith("name:")):
+        try:
+            pattern = re.compile(key.removeprefix("name:"))
+        except re.error as error:
+            raise UserError(f"{key!r} is not a valid pattern ({error}); correct it") from error
+        if not pattern.groups:
+            raise UserError(f"{key!r} needs a group; put brackets around the part that is {name}")
 
 
 def _check_metric(name: str, unit: str) -> None:

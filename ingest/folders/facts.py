@@ -81,7 +81,13 @@ class FolderFacts:
     def _manifest(self, folder: Path) -> Facts:
         facts = Facts()
         for name, (pattern, key) in self._places.items():
-            paths = sorted(folder.glob(pattern))
+            try:
+                paths = sorted(folder.glob(pattern))
+            except (NotImplementedError, ValueError) as error:
+                raise UserError(
+                    f"[facts] {name} cannot be looked for in {pattern!r} ({error}); "
+                    "name a file that lies beside the result or above it"
+                ) from error
             found = ((path, look_up(read_side_file(path), key)) for path in paths)
             if stated := [(path, item) for path, item in found if item is not None]:
                 path, item = stated[0]

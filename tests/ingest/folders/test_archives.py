@@ -130,6 +130,9 @@ def test_a_layout_of_ones_own_and_facts_in_text_files(project):
         ({"files": "a", "output_token_thruput": "a"}, "did you mean 'output_token_throughput'"),
         ({"files": "a", "ttft_p99": {"key": "a", "unit": "GB"}}, "no unit of ttft_p99"),
         ({"files": "a", "ttft_p99": {"path": "a"}}, "unknown field `path`"),
+        ({"files": "a", "ttft_p99": []}, "names no key"),
+        ({"files": "a", "ttft_p99": "a", "case": "name:(chat"}, "not a valid pattern"),
+        ({"files": "a", "ttft_p99": "a", "case": "name:chat"}, "needs a group"),
     ],
 )
 def test_a_mistake_in_a_layout_is_named(entry, message):
@@ -183,3 +186,12 @@ def test_a_yaml_result_may_be_large_but_may_not_grow_without_bound(project):
     doublings = [f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]" for n in range(20)]
     project.write("out.yaml", ["a0: &a0 [x, x]", *doublings, "rate: *a20"])
     assert "once its aliases are written out" in project.run(*arguments, code=2).stderr
+
+
+def test_a_file_of_facts_with_an_absolute_path_is_refused(project):
+    manifest = project.write("job.json", {"sha": sha(0)})
+    project.settings(f"[facts]\ncommit = '{manifest.resolve()}:sha'")
+    project.write("archive/result.json", serving())
+
+    told = project.run("ingest", "archive", "--gpu", "B200", code=2).stderr
+    assert "beside the result or above it" in told
