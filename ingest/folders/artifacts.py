@@ -1,9 +1,9 @@
 """The folders of AIPerf's artifacts that look like runs and are none."""
 
-import json
 from pathlib import Path
 
-from ingest.files import MIB, read_text
+from data.errors import UserError
+from ingest.documents import read_side_file
 from ingest.source import dig
 
 
@@ -22,10 +22,9 @@ def is_run_folder(folder: Path) -> bool:
 def _warm_ups(root: Path) -> list[object]:
     manifest = root / "phase_manifest.json"
     try:
-        phases = dig(json.loads(read_text(manifest, MIB)), "phases") if manifest.exists() else []
-    except ValueError:
-        phases = []
-    named = [
-        dig(phase, "phase_name") for phase in phases or () if dig(phase, "phase_kind") == "warmup"
-    ]
+        phases = dig(read_side_file(manifest), "phases") if manifest.is_file() else None
+    except UserError:
+        phases = None
+    listed = phases if isinstance(phases, list) else []
+    named = [dig(phase, "phase_name") for phase in listed if dig(phase, "phase_kind") == "warmup"]
     return ["warmup", *named]

@@ -172,3 +172,25 @@ def test_a_crash_in_a_workloads_own_folder_is_that_workloads(project):
 
     [failed] = project.column("SELECT case_name FROM runs WHERE status = 'failed'")
     assert failed.endswith("con64")
+
+
+@pytest.mark.parametrize(
+    ("manifest", "rates"),
+    [
+        ({"phases": [{"phase_name": "ramp", "phase_kind": "warmup"}]}, [990]),
+        ({"phases": 3}, [500, 990]),
+        ("[" * 5000, [500, 990]),
+    ],
+    ids=["whole", "misshapen", "deep"],
+)
+def test_aiperf_s_manifest_tells_the_warm_up_and_a_damaged_one_costs_no_run(
+    project, manifest, rates
+):
+    project.write("results/phase_manifest.json", manifest)
+    for phase, rate in (("warmup", 100), ("ramp", 500), ("main", 990)):
+        export = AIPERF | {"output_token_throughput": {"unit": "tokens/sec", "avg": rate}}
+        project.write(f"results/phases/{phase}/profile_export_aiperf.json", export)
+    project.run("ingest", "results/phases", "--commit", "abc1234", "--gpu", "B200")
+
+    query = "SELECT value FROM measurements WHERE metric = 'output_token_throughput' ORDER BY 1"
+    assert project.column(query) == rates
