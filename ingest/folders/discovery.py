@@ -39,7 +39,7 @@ class Bundle:
 def readers_version() -> str:
     """A digest that changes whenever the code or the rules that turn files into runs do."""
     root = Path(__file__).parents[2]
-    patterns = ("ingest/**/*.py", "ingest/**/*.toml", "data/secrets*", "data/model/metric*")
+    patterns = ("ingest/**/*.py", "ingest/**/*.toml", "data/secrets*", "data/model/*")
     files = sorted(path for pattern in patterns for path in root.glob(pattern) if path.is_file())
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
