@@ -109,6 +109,9 @@ def parse_yaml(text: str, most_values: int | None = None) -> list[Any]:
         mark = getattr(error, "problem_mark", None)
         where = f"line {mark.line + 1}: " if mark else ""
         problem = getattr(error, "problem", None) or "it is not text"
+        if "nesting depth" in problem:
+            # libyaml reads ahead, and may meet a limit of its own before we meet ours.
+            raise UserError(TOO_DEEP) from error
         raise UserError(f"{where}not valid YAML ({problem}); correct it") from error
 
 
