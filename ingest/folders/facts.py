@@ -15,7 +15,7 @@ from data.model.records import FACTS, Exit, Facts
 from data.model.settings import FactPlaces
 from data.text import HASH
 from ingest.config import flatten
-from ingest.documents import look_up, read_side_file, split_place
+from ingest.documents import look_up, parse_json, read_side_file, split_place
 from ingest.files import MIB, blaming, read_text
 from ingest.times import run_time
 
@@ -76,14 +76,18 @@ class FolderFacts:
     def of(self, folder: Path) -> Facts:
         """A folder's facts. A `run-info.json` comes before the files that `[facts]` names."""
         run_info = _inherited(folder, self._run_infos, own_facts)
-        if not self._places:
-            return run_info
         return run_info.over(_inherited(folder, self._manifests, self._manifest))
 
     def _manifest(self, folder: Path) -> Facts:
         facts = Facts()
         for name, (pattern, key) in self._places.items():
-            paths = sorted(folder.glob(pattern))
+            try:
+                paths = sorted(folder.glob(pattern))
+            except (NotImplementedError, ValueError) as error:
+                raise UserError(
+                    f"[facts] {name} cannot be looked for in {pattern!r} ({error}); "
+                    "name a file that lies beside the result or above it"
+                ) from error
             found = ((path, look_up(read_side_file(path), key)) for path in paths)
             if stated := [(path, item) for path, item in found if item is not None]:
                 path, item = stated[0]
@@ -127,11 +131,7 @@ def keys_in_result(places: FactPlaces) -> tuple[tuple[str, str], ...]:
 
 
 def _read_run_info(path: Path) -> Facts:
-    try:
-        # An unquoted hash such as 1234e56 stays text, and pandas writes a missing value as NaN.
-        stated = json.loads(read_text(path, MIB), parse_float=str, parse_constant=lambda _: None)
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"not valid JSON ({error}); correct it") from error
+    stated = parse_json(read_text(path, MIB))
     if not isinstance(stated, dict):
         raise UserError('must be one object, such as {"commit": "6dee167", "gpu": "B200"}')
     plain = {key: key.strip().lower() for key in stated}
