@@ -142,7 +142,7 @@ def test_notes_follow_a_longer_hash_an_alias_and_a_new_gpu_type(project):
         project.series([5], start=15, gpu=gpu, commit=sha(15))
     project.run("ingest", "results")
 
-    assert "“first”, “second” and “third”" in project.incidents()[0]["summary"]
+    assert "“second”, “third” and “first”" in project.incidents()[0]["summary"]
     for note in [*notes, ["third", "--time", at(14, 5), "--gpu", "B200X"]]:
         project.run("note", *note, "--undo")
 

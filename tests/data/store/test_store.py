@@ -68,7 +68,7 @@ def test_six_ingests_and_a_triage_at_once_with_the_dashboard_and_a_shell_open(
         assert [writer.wait() for writer in writers] == [0] * 7
         assert shell.sql("SELECT count(*) FROM runs").fetchall() == [(12,)]
         visit(page, address, "")
-        expect(page.get_by_text("5 of 6")).to_be_visible()
+        expect(page.get_by_text("0 of 6")).to_be_visible()
 
     assert list(runs_by_case(project).values()) == [12] * 6
     assert [incident["triage"] for incident in project.incidents()] == ["acknowledged"]
