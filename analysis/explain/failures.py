@@ -21,7 +21,7 @@ from data.model.clues import (
 from data.model.enums import Cause, Status
 from data.model.findings import Failure, Finding
 from data.model.history import RunDetails
-from data.model.records import TIME_LIMIT, Config, Event, is_incidental
+from data.model.records import STOP_SIGNALS, TIME_LIMIT, Config, Event, is_incidental
 from data.text import is_hash
 
 
@@ -83,7 +83,8 @@ def _what_happened(contrast: Contrast[Finding], root: Event | None) -> Iterator[
         yield LostRequests(run.requests_completed, run.requests_asked, is_stated=True)
     if root and root.signature != TIME_LIMIT:
         came_with_commit = contrast.good and contrast.is_new_commit
-        cause = Cause.CODE if came_with_commit else Cause.UNKNOWN
+        is_its_own = root.signature not in STOP_SIGNALS
+        cause = Cause.CODE if came_with_commit and is_its_own else Cause.UNKNOWN
         yield RootError(root.signature, root.text, cause=cause)
     elif root or run.status != Status.DEGRADED:
         yield NoError(run.has_logs, timed_out=root is not None)

@@ -33,6 +33,8 @@ TABLES = ("table", "github-action-benchmark")
 # Signatures that an explanation puts in its own words.
 TIME_LIMIT = "time limit"
 LIVELOCK = "livelock"
+# Signatures of an end that came from outside: a person, a scheduler or the kernel.
+STOP_SIGNALS = ("SIGHUP", "SIGINT", "SIGKILL", "SIGTERM")
 # The kind of event for an error that ended another try in the folder of a run that went well.
 FAILED_TRY = "failed_try"
 FACTS = ("commit", "gpu", "case", "branch", "pr", "time")

@@ -37,7 +37,7 @@ SECONDS=0
 timeout --foreground --kill-after 20 "$LIMIT" "$@" >"$out/server.log" 2>&1 &
 pid=$!
 trap 'kill "$pid" 2>/dev/null' EXIT
-until is_up || ! is_alive; do sleep 0.5; done
+until is_up || ! is_alive; do sleep 0.2; done
 
 finished=0
 while ((finished < REPEATS && SECONDS < LIMIT)) && is_alive; do

@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ingest.folders.facts import run_info_in
 from ingest.folders.file_roles import Folder
 from ingest.identity.saved_twice import find_twins
+from ingest.logs.log_kinds import CLIENT_NAME
 
 _COMPANION_NAME = re.compile(r"(?i)(?<![a-z])(logs?|configs?|servers?|clients?|workers?)(?![a-z])")
 
@@ -19,15 +20,8 @@ def jobs_in(folders: Sequence[Folder]) -> list[list[Folder]]:
     A folder with logs that go with no result is a job of its own, which did not finish.
     """
     runs = [folder for folder in folders if folder.is_run]
-    hosts = {
-        folder.path: folder
-        for folder in runs
-        if folder.results or folder.damaged or folder.is_perf_sanity
-    }
-    below = defaultdict(list)
-    for host in hosts.values():
-        for parent in host.path.parents:
-            below[parent].append(host)
+    hosts = _hosts_among(runs)
+    below = _below(hosts.values())
     served = {
         folder: _hosts_of(folder, hosts, below) for folder in runs if folder.path not in hosts
     } | _twin_hosts(list(hosts.values()))
@@ -51,6 +45,27 @@ def jobs_in(folders: Sequence[Folder]) -> list[list[Folder]]:
         ),
         *([folder] for folder in folders if not folder.is_run and (folder.results or folder.logs)),
     ]
+
+
+def _hosts_among(folders: Sequence[Folder]) -> dict[Path, Folder]:
+    """The folders that have a result, and those in which a client of their own left none."""
+    hosts = {own.path: own for own in folders if own.results or own.damaged or own.is_perf_sanity}
+    below = _below(hosts.values())
+    for folder in sorted(folders, key=lambda own: own.path):
+        is_apart = folder.path not in below and hosts.keys().isdisjoint(folder.path.parents)
+        has_client = any(CLIENT_NAME.search(log.name) for log in folder.logs)
+        is_companion = folder.scores or _COMPANION_NAME.search(folder.path.name)
+        if is_apart and has_client and not is_companion:
+            hosts[folder.path] = folder
+    return hosts
+
+
+def _below(hosts: Iterable[Folder]) -> dict[Path, list[Folder]]:
+    below = defaultdict(list)
+    for host in hosts:
+        for parent in host.path.parents:
+            below[parent].append(host)
+    return below
 
 
 def _hosts_of(

@@ -139,9 +139,13 @@ def _suspects(
 def _without_a_result(logs: Sequence[Log], ending: Error | None) -> list[Error]:
     """The errors that could explain a missing result.
 
-    An error that the server outlived is not why there is no result.
+    An error that the server outlived is not why there is no result. Nor is anything that a client
+    says, if it lost its server and the job says how that ended.
     """
     errors = [error for log in logs for error in _errors(log) if error.fate < Fate.OUTLIVED]
+    clients = [error for log in logs if log.purpose == Purpose.CLIENT for error in _errors(log)]
+    if ending and any(error.rank == Rank.LOST_CONNECTION for error in clients):
+        errors = [error for error in errors if error not in clients]
     return _ranked([*errors, ending] if ending else errors)
 
 

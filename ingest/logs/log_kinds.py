@@ -4,7 +4,7 @@ import re
 from enum import Enum, auto
 
 _SERVER_NAME = re.compile(r"(?i)serve|worker|engine|prefill|decode|router|frontend")
-_CLIENT_NAME = re.compile(r"(?i)client|bench|aiperf|guidellm|locust")
+CLIENT_NAME = re.compile(r"(?i)client|bench|aiperf|guidellm|locust")
 _REPORT_NAME = re.compile(r"(?i)plot|chart|report|summary|upload")
 _JOB_NAME = re.compile(
     r"(?i)llm|sglang|llama|slurm|console|std(out|err)|^(run|job|out)|\.(out|err)"
@@ -26,7 +26,7 @@ class Purpose(Enum):
 
 def purpose_of(name: str, head: str, *, shows_an_engine: bool) -> Purpose:
     """Judge a log by its name and its start. In doubt it is the job's, or a hang would hide."""
-    if _CLIENT_NAME.search(name):
+    if CLIENT_NAME.search(name):
         return Purpose.CLIENT
     if _SERVER_NAME.search(name):
         return Purpose.SERVER

@@ -13,7 +13,7 @@ from ingest.logs.rules import Fault
 CANCELLED = "job cancelled"
 LOST_CONNECTION = re.compile(
     r"(?i)connect(?:ion)? ?(?:refused|reset|closed|error)|(?:cannot|failed to) connect|disconnected"
-    r"|broken pipe|payload is not completed"
+    r"|broken pipe|payload is not completed|TransferEncodingError"
 )
 
 

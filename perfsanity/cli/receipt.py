@@ -65,7 +65,7 @@ def tell(result: Ingested, *, dry_run: bool = False) -> None:
                 for row in stored.sample
             ]
         )
-    skipped = some([path.name for path in loaded.skipped])
+    skipped = some(list(dict.fromkeys(path.name for path in loaded.skipped)))
     parts = {
         f"{stored.already:,} already stored": stored.already,
         f"{stored.updated:,} brought up to date": stored.updated,

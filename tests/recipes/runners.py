@@ -14,8 +14,11 @@ from urllib.parse import parse_qs, urlsplit
 
 import yaml
 
+from tests.project import free_port
+
 DOCS = Path(__file__).parents[2] / "docs"
 RECIPES = DOCS / "recipes"
+VLLM = Path(__file__).with_name("vllm.py")
 TOKEN = "not-a-real-token"
 OUR_USER = 7
 
@@ -45,9 +48,13 @@ class Runner:
         for name in ("aws", "pip", "pipx", "apt-get"):
             (tools / name).write_text(AWS if name == "aws" else "#!/bin/sh\n")
             (tools / name).chmod(0o755)
+        (tools / "vllm").write_text(f"#!{sys.executable} -S\n{VLLM.read_text()}")
+        (tools / "vllm").chmod(0o755)
         path = [tools, Path(sys.executable).parent, os.environ["PATH"]]
         self.env = {"PATH": os.pathsep.join(map(str, path)), "HOME": str(folder)}
         self.env |= {"BUCKETS": str(folder / "buckets"), "GITHUB_STEP_SUMMARY": f"{folder}/summary"}
+        port = free_port()
+        self.env |= {"PORT": str(port), "HEALTH": f"http://127.0.0.1:{port}/health"}
 
     def shell(self, script, where, env=None):
         (self.folder / where).mkdir(exist_ok=True)

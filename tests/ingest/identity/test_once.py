@@ -288,3 +288,34 @@ def test_one_crash_is_one_run_in_several_folders_and_once_it_is_packed(project):
         log.unlink()
     load(project, 0)
     assert runs(project) == [(0, "failed", None)]
+
+
+@pytest.mark.parametrize("finished", [0, 1])
+@pytest.mark.parametrize(("server", "words"), [([READY], "SIGKILL"), ([READY, *DIED], "illegal")])
+def test_a_repeat_that_was_cut_off_is_one_run_with_its_servers_log(
+    project, finished, server, words
+):
+    cut_off = (
+        "03:12:41.203 ERROR    Error in aiohttp request: ClientPayloadError('Response payload is "
+        "not completed: <TransferEncodingError: 400>')"
+    )
+    project.write("out/run-info.json", {"exit_code": 137})
+    project.write("out/server.log", server)
+    for repeat in range(finished):
+        project.write(f"out/repeat-{repeat}/result.json", serving())
+        project.write(f"out/repeat-{repeat}/client.log", block())
+    project.write("out/repeat-2/client.log", [cut_off, "Error: Unknown"])
+    project.write("out/repeat-2/logs/aiperf.log", [cut_off])
+    load(project, 0)
+
+    assert sorted(runs(project)) == [(0, "failed", None), *[(0, "ok", 992)] * finished]
+    assert [words in own["summary"] for own in project.incidents()] == [True]
+
+
+@pytest.mark.parametrize(("code", "cause"), [(137, "unknown"), (143, "unknown"), (139, "code")])
+def test_a_signal_from_outside_is_not_put_down_to_the_code(project, code, cause):
+    project.night(0)
+    project.night(1, throughput=None, log=[READY], exit_code=code)
+    project.ingest()
+
+    assert [own["cause"] for own in project.incidents()] == [cause]
