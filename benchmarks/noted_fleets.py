@@ -1,6 +1,6 @@
 """Score incidents against maintainers' notes: python -m benchmarks.noted_fleets FOLDER
 
-FOLDER holds the `lucene-*` sets that docs/detection.md describes.
+FOLDER holds the `lucene-*` sets that docs/figures.md describes.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""Reduce whatever looks like a credential to a mark. `docs/secrets.md` has the rules.
+"""Reduce whatever looks like a credential to a mark.
 
 A credential gives itself away by its shape, which is random, or by its place: after a name such as
 `password`, in a URL, in a login command. Hashes and ids are random too, so only a place hides them.

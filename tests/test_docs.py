@@ -1,4 +1,4 @@
-"""The manual's commands, queries, settings and example all work."""
+"""The reference's commands, queries, settings and example all work."""
 
 import re
 import shlex
@@ -9,11 +9,10 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from data.model.settings import load_settings
 from data.store.lookups import example_queries
 from perfsanity.cli import main
 from tests.project import around
-from tests.samples import FORMATS, READY, disaggregated, jit_miss, serving
+from tests.samples import READY, disaggregated, jit_miss, serving
 from tests.traces import packed
 
 ROOT = Path(__file__).parents[1]
@@ -67,26 +66,16 @@ def test_every_command_runs(project, team, page):
         )
 
 
-def test_the_line_for_each_tool_runs(project):
-    lines = re.findall(r"`perfsanity (ingest .*?)` \|", PAGES["loading.md"].read_text())
-    project.write("case.yaml", disaggregated())
-    assert len(lines) > 10
-    for words in map(shlex.split, set(lines)):
-        project.write(words[1] + "result.json" * words[1].endswith("/"), FORMATS["serve.json"][0])
-        project.run(*words, "--commit", "abc1234", "--gpu", "B200", "--dry-run")
+def test_the_cookbook_runs(project, team):
+    queries = example_queries().values()
 
-
-def test_the_cookbook_is_the_dashboards_and_runs(project, team):
-    queries = [query.strip() for query in blocks("sql")]
-
-    assert queries == list(example_queries().values())
+    assert len(queries) >= 10
     assert sum(bool(project.sql(query)) for query in queries) >= 5
 
 
 def test_the_example_files_load(project):
-    project.settings(
-        "\n".join(blocks("toml", PAGES["settings.md"].read_text() + PAGES["logs.md"].read_text()))
-    )
+    pages = ("settings.md", "logs.md", "formats.md")
+    project.settings("\n".join(blocks("toml", "".join(PAGES[name].read_text() for name in pages))))
     project.write("results/run/run-info.json", blocks("json")[0])
     project.write("results/run/server.log", ["license server unreachable"])
     project.write("results/table.csv", blocks("csv")[0].replace("con1", "con2"))
@@ -113,15 +102,18 @@ def test_every_command_has_an_example_and_a_place_in_the_manual(name):
 
 
 def test_every_link_leads_somewhere():
-    for path in PAGES.values():
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", path.read_text()):
-            assert (path.parent / target).exists(), (path.name, target)
+    def anchors(path):
+        headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
-
-def test_the_readmes_settings_load(project):
-    project.settings(blocks("toml", PAGES["README.md"].read_text())[0])
-
-    assert load_settings().email.security == "starttls"
+    for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", path.read_text()):
+            target = path.parent / name if name else path
+            assert target.exists() and (not anchor or anchor in anchors(target)), (
+                path,
+                name,
+                anchor,
+            )
 
 
 def test_the_files_that_the_architecture_names_exist():

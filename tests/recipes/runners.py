@@ -32,9 +32,11 @@ case "$1 $2 $3" in
   *) exit 252 ;;
 esac
 """
+STAND_INS = {"aws": AWS, "buildkite-agent": '#!/bin/sh\ncat >"$GITHUB_STEP_SUMMARY"\n'}
 
 
 def block(page, language):
+    """A page's first block with this language, and title if it has one."""
     return re.search(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.M | re.S)[1]
 
 
@@ -45,8 +47,8 @@ class Runner:
         self.folder, self.artifact = folder, folder / "artifact"
         tools = folder / "bin"
         tools.mkdir()
-        for name in ("aws", "pip", "pipx", "apt-get"):
-            (tools / name).write_text(AWS if name == "aws" else "#!/bin/sh\n")
+        for name in ("aws", "pip", "pipx", "apt-get", "buildkite-agent"):
+            (tools / name).write_text(STAND_INS.get(name, "#!/bin/sh\n"))
             (tools / name).chmod(0o755)
         (tools / "vllm").write_text(f"#!{sys.executable} -S\n{VLLM.read_text()}")
         (tools / "vllm").chmod(0o755)

@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+import yaml
 
 from tests.programs import program
 from tests.project import noisy
@@ -59,19 +60,21 @@ def test_the_linters_find_nothing(project):
     def lint(tool, *arguments):
         return subprocess.run([program(tool), *arguments]).returncode
 
-    inline = [
-        project.write(f"{page}.yml", block(page, "yaml")) for page in ("gate.md", "nightly.md")
-    ]
     github = ["check-jsonschema", "--builtin-schema", "vendor.github-workflows"]
-    assert lint(*github, *inline, *RECIPES.glob("github-*.yml")) == 0
+    assert lint(*github, *RECIPES.glob("github-*.yml")) == 0
     assert lint(*github[:2], "vendor.gitlab-ci", RECIPES / "gitlab-ci.yml") == 0
+    assert lint(*github[:2], "vendor.buildkite", RECIPES / "buildkite.yml") == 0
     assert lint("shellcheck", *RECIPES.glob("*.sh")) == 0
 
 
 def test_a_crash_fails_the_gate_on_a_runner_that_holds_the_last_jobs_files(
     project, runner, comments, pull_request
 ):
-    recipe = block("gate.md", "yaml").replace("/srv/perfsanity", str(project.folder))
+    recipe = (
+        (RECIPES / "github-gate-disk.yml")
+        .read_text()
+        .replace("/srv/perfsanity", str(project.folder))
+    )
     project.write("work/out/old/run-info.json", {"case": "r1", "time": "2027-01-01T00:00Z"})
     project.write("work/out/old/result.json", serving(1000))
     project.write("work/verdict.md", "Pass")
@@ -123,6 +126,24 @@ def test_the_gate_on_gitlab(project, runner, comments, pull_request):
     assert 'tests="1" failures="0"' in (project.folder / "docker/verdict.xml").read_text()
 
 
+@pytest.mark.parametrize(("throughput", "code"), [(1001, 0), (None, 1)])
+@pytest.mark.parametrize("service", ["buildkite", "jenkins"])
+def test_the_gate_in_one_step(project, runner, pull_request, service, throughput, code):
+    [step] = yaml.safe_load((RECIPES / "buildkite.yml").read_text())["steps"]
+    script = step["command"].replace("$$", "$")
+    variables = step["env"] | {"BUILDKITE_PULL_REQUEST": "5"}
+    if service == "jenkins":
+        script = (RECIPES / "Jenkinsfile").read_text().split("'''")[1]
+        variables = {"CHANGE_ID": "5"}
+    benchmark(project, throughput)
+    runner.branches = "feature"
+    runner.check_out("work", pull_request)
+
+    assert runner.shell(script, "work", variables) == code
+    shown = project.folder / ("summary" if service == "buildkite" else "work/verdict.xml")
+    assert ("Segmentation fault" in shown.read_text()) == bool(code)
+
+
 @pytest.mark.parametrize("service", ["github", "gitlab"])
 def test_each_push_updates_our_own_comment(project, runner, comments, service):
     comments += [comment(number, f"{MARK} quoted by a person") for number in range(120)]
@@ -144,7 +165,9 @@ def test_every_nightly_job_reaches_the_host_by_disk_or_by_bucket(project, runner
     project.git("remote", "set-url", "origin", ".")
     (project.folder / "results").mkdir()
     runner.env |= {"GITHUB_SHA": commit, "GITHUB_RUN_ID": "9", "BUCKET": BUCKET}
-    on_disk = block("nightly.md", "yaml").replace("/shared", str(project.folder))
+    on_disk = (
+        (RECIPES / "github-nightly-disk.yml").read_text().replace("/shared", str(project.folder))
+    )
     in_bucket = (RECIPES / "github-nightly.yml").read_text()
 
     def job(way, gpu):
@@ -163,7 +186,7 @@ def test_every_nightly_job_reaches_the_host_by_disk_or_by_bucket(project, runner
             assert job(way, gpu) == (0 if throughput else 139)
     project.write("buckets/team-perf/results/cut.tgz", b"\x1f\x8b")
     project.write("download.sh", (RECIPES / "download.sh").read_text())
-    project.write("nightly.sh", block("nightly.md", "sh"))
+    project.write("nightly.sh", block("guides/first-nightly.md", 'sh title="nightly.sh"'))
     project.write("cron.sh", block("recipes.md", "sh"))
     assert runner.shell("sh cron.sh", ".") == 0
 

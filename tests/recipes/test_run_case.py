@@ -8,9 +8,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from tests.project import sha
-from tests.recipes.runners import RECIPES, Runner
+from tests.recipes.runners import RECIPES, Runner, block
 
-CLIENT = 'vllm bench serve --save-result --result-dir "$RESULT"'
+CLIENT = 'vllm bench serve --max-concurrency 64 --save-result --result-dir "$RESULT"'
 
 
 @pytest.fixture
@@ -86,3 +86,13 @@ def test_neither_an_old_server_nor_an_old_result_passes_for_this_run(project, ru
         old.shutdown()
 
     assert [path.name for path in project.folder.glob("results/*/*")] == ["result.json"]
+
+
+def test_the_manuals_script_runs_the_gates_cases(project, runner):
+    project.write("run-benchmarks.sh", block("recipes.md", 'sh title="run-benchmarks.sh"'))
+    project.write("ci/run-case.sh", (RECIPES / "run-case.sh").read_text())
+    assert runner.shell("bash run-benchmarks.sh results/", ".", {"REPEATS": "1"}) == 0
+    project.ingest("--commit", sha(0), "--gpu", "B200", "--pr", 5)
+
+    cases = project.column("SELECT case_name FROM runs WHERE status = 'ok' ORDER BY 1")
+    assert cases == ["qwen3-8b_con1", "qwen3-8b_con64"]

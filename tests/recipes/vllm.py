@@ -42,7 +42,12 @@ def bench():
     folder = Path(sys.argv[sys.argv.index("--result-dir") + 1])
     throughput = float(ENGINE) + 2 * int(folder.name[-1]) - 4
     result = {"model_id": "Qwen/Qwen3-8B", "num_prompts": 32, "completed": 32}
-    result |= {"max_concurrency": 64, "duration": 32768 / throughput, "total_output_tokens": 32768}
+    load = sys.argv[sys.argv.index("--max-concurrency") + 1]
+    result |= {
+        "max_concurrency": int(load),
+        "duration": 32768 / throughput,
+        "total_output_tokens": 32768,
+    }
     result |= {"output_throughput": throughput, "mean_ttft_ms": 210.0, "p99_ttft_ms": 400.0}
     (folder / "result.json").write_text(json.dumps(result))
 
