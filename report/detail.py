@@ -83,7 +83,8 @@ class Detail:
         if self.knows_every_suspect:
             return sentence
         return (
-            f"{sentence} Only commits that ran are listed; ingest with --repo to see those between."
+            f"{sentence} Only commits that ran are listed. To see those between, ingest with "
+            "--repo and a clone that has them."
         )
 
     @property

@@ -128,11 +128,14 @@ def conclude(result: Comparison, sides: Sides) -> tuple[int, str]:
 
 
 def _worst(result: Comparison, ground: Ground) -> str:
-    """The largest of the drops that a ground stands for. Verdicts come sorted by size."""
+    """The reason for a ground, or the largest of its drops. Verdicts come sorted by size."""
 
     def stands_for(verdict: Verdict) -> bool:
         return ground in _OF_OUTCOME[verdict.verdict] and not verdict.advisory
 
+    if ground == Ground.UNVERIFIED:
+        reasons = [case.reason for case in result.unverified if not case.advisory]
+        return f" ({'for one, ' * (len(set(reasons)) > 1)}{reasons[0]})"
     worst = next(filter(stands_for, result.verdicts), None)
     if ground.exit_code == PASS or worst is None or worst.change_pct is None:
         return ""

@@ -22,7 +22,7 @@ def named(sha: str, subject: str) -> str:
 def recovery(lead: Finding, last: Finding, comeback: Comeback | None) -> Iterator[str]:
     """How an incident ended. `last` is the case that recovered last."""
     fix = comeback.fix if comeback else None
-    amount = f": {_amount(lead, lead.regained)} came back" if isinstance(lead, Change) else ""
+    amount = _came_back(lead) if isinstance(lead, Change) else ""
     if comeback and isinstance(lead, Change) and comeback.better != lead.recovered_commit:
         yield from partial_fix(lead, Frame(comeback=comeback))
         fix = comeback = None
@@ -42,7 +42,8 @@ def partial_fix(lead: Finding, frame: Frame) -> Iterator[str]:
     """The commit that ended most of an incident which is still open."""
     fix = frame.comeback.fix if frame.comeback else None
     if fix and fix.undoes and isinstance(lead, Change) and lead.largest_gain:
-        yield f"{_told(fix)}, brought back {_amount(lead, lead.largest_gain[2])}."
+        level = lead.largest_gain[2]
+        yield f"{_told(fix)}, brought back {_share(lead, level)}, to {number(level)}."
     else:
         yield from _guess(fix)
 
@@ -56,7 +57,11 @@ def _guess(fix: Fix | None) -> Iterator[str]:
         yield f"The fix may be {named(fix.sha, fix.subject)}. {fix.reason}"
 
 
-def _amount(lead: Change, level: float | None) -> str:
-    level = lead.before if level is None else level
+def _came_back(lead: Change) -> str:
+    level = lead.before if lead.regained is None else lead.regained
+    return f": {_share(lead, level)} came back, to {number(level)}"
+
+
+def _share(lead: Change, level: float) -> str:
     share = round(100 * (1 - lead.progress(level)))
-    return f"{'all' if share >= 100 else f'{share} %'} of the loss (to {number(level)})"
+    return f"{'all' if share >= 100 else f'{share} %'} of the loss"

@@ -163,18 +163,20 @@ def copies(values: Floats, commits: Integers) -> Mask:
     `values` has a row for each metric and a column for each run, oldest first. A metric varies if
     most of its values come only once, or only in a row. Coarse figures recur by themselves.
     """
-    originals, had = [], np.zeros(len(commits), dtype=int)
+    varying, originals = [], []
     for row in values:
         present = row[~np.isnan(row)]
         counts = np.unique(present[np.diff(present, prepend=np.nan) != 0], return_counts=True)[1]
         if (counts == 1).sum() > max(MIN_POINTS, len(counts) / 2):
             _, firsts, which = np.unique(row, return_index=True, return_inverse=True)
-            is_repeat = ~np.isnan(row) & (commits[firsts[which]] != commits)
-            originals.append(np.where(is_repeat, firsts[which], -1))
-            had += ~np.isnan(row)
-    alike = [(np.array(originals) == row).sum(axis=0) * (row >= 0) for row in originals]
-    most = np.max([np.zeros_like(had), *alike], axis=0)
-    return np.asarray((most >= 2) & (2 * most > had))
+            varying.append(row)
+            originals.append(firsts[which])
+    # A value may have come before by chance, so each metric proposes an original of its own.
+    rows, is_copy = np.array(varying), np.zeros(len(commits), dtype=bool)
+    for original in originals:
+        alike, had = (rows[:, original] == rows).sum(axis=0), (~np.isnan(rows)).sum(axis=0)
+        is_copy |= (commits[original] != commits) & (alike >= 2) & (2 * alike > had)
+    return is_copy
 
 
 def overtaken(ranks: Integers, times: Times) -> Mask:

@@ -40,9 +40,12 @@ def suggest(result: Path, roots: Sequence[Path], known: Facts) -> list[str]:
         )
         lines += list(fitting)[:1]
     if lines:
-        lines = ["These lines in perfsanity.toml may supply it:", "[facts]", *lines]
+        lines = ["Try these lines in perfsanity.toml:", "[facts]", *lines]
     if pattern := _pattern(result, root, lacking, known.case):
-        lines += ["Its path may supply it:", f"--path-pattern '{pattern}'"]
+        lines += [
+            "Try this option, which reads facts from the path:",
+            f"--path-pattern '{pattern}'",
+        ]
     return lines
 
 

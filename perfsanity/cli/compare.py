@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     "--only",
     multiple=True,
     metavar="PATTERN",
-    help="Demand only cases that match, such as 'r1_*'. Repeatable.",
+    help="Only cases that match must have run; all that ran are judged. Repeatable.",
 )
 @click.option(
     "--fixes",

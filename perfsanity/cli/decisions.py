@@ -74,10 +74,13 @@ def _receipt(
         state and f"Marked {count(cases, 'case')} of incident {incident} as {state}.",
         assignee is not None
         and f"Incident {incident} is assigned to {assignee.strip() or 'nobody'}.",
+        details["bug_url"] and f"Incident {incident} links to {details['bug_url']}.",
         culprit is not None
         and f"The culprit of incident {incident} is {short(culprit) or 'unknown'}.",
     ]
-    return [line for line in lines if isinstance(line, str)] or [f"Noted for incident {incident}."]
+    return [line for line in lines if line and isinstance(line, str)] or [
+        f"Noted for incident {incident}."
+    ]
 
 
 @click.command()

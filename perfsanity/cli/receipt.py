@@ -70,7 +70,7 @@ def tell(result: Ingested, *, dry_run: bool = False) -> None:
         f"{stored.already:,} already stored": stored.already,
         f"{stored.updated:,} brought up to date": stored.updated,
         f"{count(stored.corrected, 'row')} replaced with what the table says now": stored.corrected,
-        f"{stored.moved:,} given the facts now stated": stored.moved,
+        f"{stored.moved:,} moved to the commit, case, GPU or time now given": stored.moved,
         f"{count(result.unchanged_files, 'file')} read before": result.unchanged_files,
         f"{count(len(loaded.skipped), 'other file')} skipped ({skipped})": len(loaded.skipped),
     }

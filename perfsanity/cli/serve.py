@@ -24,7 +24,10 @@ PORT = click.option(
 
 @click.command()
 @click.option(
-    "--host", default=LOOPBACK, show_default=True, help="On any other, triage needs sign-in."
+    "--host",
+    default=LOOPBACK,
+    show_default=True,
+    help="Address to listen on. Off loopback, triage needs sign-in.",
 )
 @PORT
 @with_database
@@ -70,7 +73,7 @@ def demo(no_serve: bool, port: int | None, db: Path | None) -> None:
             terminal.say()
             terminal.incident(incident, now())
     terminal.say()
-    terminal.note(f"Try: perfsanity show 1 --db {path}")
+    terminal.note(f"Try: perfsanity show 5 --db {path}")
     if not no_serve:
         has_screen = sys.platform == "darwin" or bool(
             os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}

@@ -25,7 +25,7 @@ def build(db: Path | None) -> tuple[Path, ingestion.Ingested]:
     if path.exists():
         with reading(path) as existing:
             if not lookups.is_demo(existing):
-                raise UserError(f"{path} holds real data; give the demo a new file, or no --db")
+                raise UserError(f"{path} holds real data; move it away, or give --db a new file")
     try:
         path.unlink(missing_ok=True)
         for made in ("results", "engine"):

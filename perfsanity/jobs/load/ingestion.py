@@ -126,7 +126,7 @@ def store(
         if keeps_settings and (changes := settings.keep(db)):
             update.is_outdated = True
             result.notes += (
-                [f"Without --dry-run: {change}" for change in changes] if dry_run else changes
+                [f"{change} (Not in this dry run.)" for change in changes] if dry_run else changes
             )
         unjudged = _unjudged(db)
         has_changed, is_whole = _add(update, result, again, dry_run=dry_run)

@@ -230,15 +230,19 @@ def test_a_loss_of_requests_is_the_bases_too_only_if_it_is_no_worse(project):
     assert failure["relation"] == "the same, but worse on the head"
 
 
-def test_a_head_that_has_the_very_figures_of_an_earlier_commit_does_not_pass(project):
+@pytest.mark.parametrize("had_its_rate_before", [False, True])
+def test_a_head_that_has_the_very_figures_of_an_earlier_commit_does_not_pass(
+    project, had_its_rate_before
+):
     nights = list(zip(noisy(1000, 12), noisy(400, 12), strict=True))
+    if had_its_rate_before:
+        nights[2] = nights[8][0], nights[2][1]
     for night, (rate, ttft) in enumerate(nights):
         project.series([rate], start=night, ttft_p99=ttft)
     project.series([nights[8][0]], start=12, ttft_p99=nights[8][1], pr=5)
     project.ingest()
 
-    [unverified] = compare(project, "main", "#5", code=3)["unverified"]
-    assert "very figures of an earlier commit" in unverified["reason"]
+    assert "very figures of an earlier commit" in compare(project, "main", "#5", code=3)["summary"]
 
 
 def test_a_noisy_case_passes_only_if_the_night_could_see_a_serious_loss_in_it(project):

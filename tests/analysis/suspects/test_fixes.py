@@ -65,13 +65,13 @@ def test_a_partial_fix_says_how_much_came_back(recover):
     incident, _, healed = recover("Mend #41", levels=[910])
 
     assert incident["is_open"] and healed[1][:7] in incident["summary"]
-    assert "brought back 70 % of the loss (to 910)" in incident["summary"]
+    assert "brought back 70 % of the loss, to 910" in incident["summary"]
 
 
 def test_a_fix_gets_no_credit_for_what_came_back_later(recover):
     incident, _, _ = recover("Mend #41", levels=[880, 1000])
 
-    assert "brought back 60 % of the loss (to 880)" in incident["summary"]
+    assert "brought back 60 % of the loss, to 880" in incident["summary"]
 
 
 def test_a_revert_that_is_taken_back_is_no_fix(project, recover):
