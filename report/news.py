@@ -125,7 +125,7 @@ class News:
                 "to be confirmed": len(sections[Section.WAITING]),
                 "on stopped cases": len(sections[Section.STOPPED]) + self._folded,
                 "unverified": len(self.situation.doubts.unverified),
-                "not well": len(self.situation.doubts.unwell),
+                "stopped or failing": len(self.situation.doubts.unwell),
             }
         )
         calm = "nothing new" if lasting or unsure else "all clear"

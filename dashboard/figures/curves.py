@@ -8,6 +8,7 @@ from analysis.fleet.curves import Capacity, Yardstick
 from dashboard.figures import GREY, SYMBOLS, UNDIMMED, Trace, axis, faint, figure, look, plain
 from data.model.fleet import Point
 from data.model.metrics import Metric
+from data.model.short_names import Shorten
 from data.text import number, short
 from perfsanity.jobs.families import Family
 
@@ -34,11 +35,11 @@ class Across:
         return 1000 / milliseconds if self.per_user else milliseconds
 
 
-def legend(families: Sequence[Family]) -> list[tuple[str, str, str]]:
+def legend(families: Sequence[Family], shorten: Shorten) -> list[tuple[str, str, str]]:
     """Each family's name, colour and sign."""
     looks = map(look, range(len(families)))
     return [
-        (family.name, colour, SYMBOLS[symbol])
+        (shorten(family.name), colour, SYMBOLS[symbol])
         for family, (colour, symbol) in zip(families, looks, strict=True)
     ]
 

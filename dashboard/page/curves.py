@@ -10,6 +10,7 @@ from dashboard import commits, filters, markup, runs, session, url_state, widget
 from dashboard.figures import curves
 from data.errors import UserError
 from data.model.metrics import Metric
+from data.model.short_names import ShortNames
 from data.model.workload import Case
 from data.store import fleet, sides
 from data.text import number, short
@@ -71,7 +72,7 @@ def merit(family: Family) -> tuple[bool, float]:
 def best_row(family: Family, latencies: Sequence[Metric]) -> dict[str, str]:
     best = yardstick.best(family.shown)
     cells = {
-        "Family": session.short(family.name),
+        "Family": short_name(family.name),
         "Commit": f"{short(family.shown.commit)}, {family.shown.time:%-d %b}",
         "Best load": family.load(best) if best else lacking(family.shown),
         yardstick.unit or "Throughput": number(yardstick.served(best)) if best else "",
@@ -129,11 +130,12 @@ with pickers[4]:
 yardstick = Yardstick(throughput, all(point.gpu_count for point in measured), limits)
 every = sorted(every, key=merit, reverse=True)
 families = every[:MOST_DRAWN]
+short_name = ShortNames(family.name for family in every)
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
     widgets.heading("Throughput against latency", caption())
     against = url_state.switch("Against", "against", list(latencies))
-markup.show("parts.html", "legend", curves.legend(families))
+markup.show("parts.html", "legend", curves.legend(families, short_name))
 across = curves.Across(latencies[against], per_user=against == PER_USER)
 runs.chart(curves.curves(families, across, yardstick), "curves")
 rows = [best_row(family, list(latencies.values())) for family in every]
@@ -147,5 +149,5 @@ if max(map(len, over_time)) > 1:
         f"The most that a measured load served on {branch}, within the limits if you give any. "
         "An open mark is a commit that lacks a load which served more before.",
     )
-    markup.show("parts.html", "legend", curves.legend(families))
+    markup.show("parts.html", "legend", curves.legend(families, short_name))
     runs.chart(curves.capacity(families, over_time, yardstick), "capacity")
