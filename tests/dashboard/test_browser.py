@@ -90,7 +90,7 @@ def test_corrections_in_the_browser_reach_the_mail_and_the_command_line(project,
 
     visit(page, address, "incident?id=1")
     correct(1, "Split off", "second", "Split", "They are incident 3")
-    correct(2, "Merge into", "first", "Merge", "third")
+    correct(2, "Merge into", "first", "Merge", "joined incident 1")
     correct(1, "Culprit", sha(15)[:7], "Record", f"culprit is {sha(15)[:7]}")
     correct(1, "Note for the charts", "new driver", "Add note", "“new driver”")
 
