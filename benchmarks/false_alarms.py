@@ -36,7 +36,7 @@ def replay(fleet: np.ndarray) -> str:
         found = analysed(lanes_of(fleet[:, :night]))
         heirs, withdrawn, claims = identity.inherit(found.findings, old, None)
         groups = group(identity.with_keys(heirs, withdrawn), commit_order(night), {})
-        groups, _ = identity.number_groups(groups, claims, {}, next_id)
+        groups, _ = identity.number_groups(groups, claims, {}, next_id, {})
         old = withdrawn + [finding for members in groups for finding in members]
         next_id += len(groups)
         blips = [blip for series in found.series for blip in series.blips]
