@@ -29,7 +29,9 @@ def test_the_very_same_file_with_other_facts_is_refused_until_it_is_replaced(pro
 
     for other in (facts(night=1), facts(case="other"), facts(gpu="H200")):
         assert "result.json: this very file" in project.run("ingest", result, *other, code=2).stderr
-    assert "1 moved to the commit" in project.run("ingest", result, *facts(1, "b"), "--replace").stdout
+    assert (
+        "1 moved to the commit" in project.run("ingest", result, *facts(1, "b"), "--replace").stdout
+    )
     assert places(project) == [(1, "b", "B200", sha(1))]
     project.run("ingest", result, *facts(), code=2)
 
