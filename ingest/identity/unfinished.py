@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import partial
 from itertools import product
 
@@ -123,7 +124,7 @@ def _is_same_file(new: Sighting, old: Sighting) -> bool:
     if not (_is_same_case(new, old, strictly=True) and new.source == old.source):
         return False
     if not (new.logs and old.logs):
-        return new.file_key == old.file_key or new.run_time == old.run_time
+        return new.file_key == old.file_key or _is_same_time(new, old)
     paths = [{mark.path for mark in logs.files} for logs in (new.logs, old.logs)]
     is_packed = paths[0] == {f"{path}.gz" for path in paths[1]} and new.log_bytes == old.log_bytes
     return new.file_key == old.file_key or (is_packed and new.folder_time == old.folder_time)
@@ -133,8 +134,13 @@ def _is_same_attempt(new: Sighting, old: Sighting) -> bool:
     if not _is_same_case(new, old, strictly=True):
         return False
     if not (new.logs and old.logs):
-        return new.log_bytes == old.log_bytes and new.run_time == old.run_time
+        return new.log_bytes == old.log_bytes and _is_same_time(new, old)
     return has_grown_into(old, new) or has_grown_into(new, old)
+
+
+def _is_same_time(new: Sighting, old: Sighting) -> bool:
+    """A file's time is rounded to microseconds, which format 1 did in another way."""
+    return abs(new.run_time - old.run_time) <= timedelta(microseconds=1)
 
 
 def _is_copy(new: Sighting, old: Sighting, results: Sequence[Sighting]) -> bool:

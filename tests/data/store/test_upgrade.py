@@ -57,7 +57,9 @@ def write_results(project):
         project.write(f"{unnamed}/client.txt", block(500 + night % 3, 32, 32 * (990 + 3 * night)))
     project.night(12, "broken")
     project.night(13, "broken", None, crash(f"ValueError: refused {SECRET}"))
-    project.night(13, "labelled", None, crash("OSError: no"), time=None)
+    undated = project.night(13, "labelled", None, crash("OSError: no"), time=None)
+    # The two releases round this time to different microseconds.
+    os.utime(undated / "server.log", ns=(1_798_778_015_379_952_516,) * 2)
     project.night(13, None, result={"label": TOKEN}, gpu="h100")
     project.series(around(800, 8), "gone")
     project.series([*around(50, 13), 0], "columns", concurrency=4)
