@@ -12,7 +12,7 @@ from threading import Thread
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
-from dashboard.sign_in import is_loopback
+from data.addresses import is_loopback
 from data.errors import UserError
 
 if TYPE_CHECKING:

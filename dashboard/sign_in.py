@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from data.addresses import is_loopback
 from data.errors import UserError
 from data.text import some
 
@@ -35,13 +36,6 @@ class Visit:
 
 class ReadOnly(Exception):
     """This visitor may not change anything. The message says why."""
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 def check(sign_in: SignIn) -> None:

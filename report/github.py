@@ -1,6 +1,5 @@
 """The few calls of GitHub's REST API that keep an issue, within its documented limits."""
 
-import ipaddress
 import json
 import os
 import re
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
+from data.addresses import is_loopback
 from data.errors import UserError
 from data.model.settings import FILE, Tracker
 from data.text import clip
@@ -57,7 +57,7 @@ class GitHub:
         self._last_write = -BETWEEN_WRITES
         if not (self._token and self._token.isascii() and self._token.isprintable()):
             raise UserError(f"[tracker] in {FILE} needs a token; set {TOKEN}")
-        if not (self._api.startswith("https://") or _is_loopback(self._api)):
+        if not (self._api.startswith("https://") or is_loopback(urlsplit(self._api).hostname)):
             raise UserError(f"{FILE}: api_url must begin with https://, to keep the token secret")
 
     def issues_since(self, time: datetime) -> Iterator[Issue]:
@@ -197,11 +197,3 @@ def _issue(found: Any) -> Issue:
 
 def _not_github() -> UserError:
     return UserError(f"the answer is not one of GitHub's API; check api_url in {FILE}")
-
-
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False

@@ -24,7 +24,7 @@ def recovery(lead: Finding, last: Finding, comeback: Comeback | None) -> Iterato
     fix = comeback.fix if comeback else None
     amount = _came_back(lead) if isinstance(lead, Change) else ""
     if comeback and isinstance(lead, Change) and comeback.better != lead.recovered_commit:
-        yield from partial_fix(lead, Frame(comeback=comeback))
+        yield from partial_fix(lead, comeback)
         fix = comeback = None
     if fix and fix.undoes:
         yield f"Fixed by {_told(fix)}{amount}."
@@ -38,9 +38,9 @@ def recovery(lead: Finding, last: Finding, comeback: Comeback | None) -> Iterato
         yield f"Recovered on {day(last.recovered_time or last.until)}{amount}."
 
 
-def partial_fix(lead: Finding, frame: Frame) -> Iterator[str]:
+def partial_fix(lead: Finding, comeback: Comeback | None) -> Iterator[str]:
     """The commit that ended most of an incident which is still open."""
-    fix = frame.comeback.fix if frame.comeback else None
+    fix = comeback.fix if comeback else None
     if fix and fix.undoes and isinstance(lead, Change) and lead.largest_gain:
         level = lead.largest_gain[2]
         yield f"{_told(fix)}, brought back {_share(lead, level)}, to {number(level)}."

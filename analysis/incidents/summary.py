@@ -60,7 +60,7 @@ def describe(members: Sequence[Member], frame: Frame, *, needs_attention: bool) 
         sentences.append("Withdrawn: the runs that count now do not bear it out.")
     elif state != State.RECOVERED:
         sentences += [
-            *partial_fix(lead, frame),
+            *partial_fix(lead, frame.comeback),
             *_spread(told),
             *_progress(current[0], told, findings),
         ]

@@ -173,8 +173,9 @@ def copies(values: Floats, commits: Integers) -> Mask:
             originals.append(firsts[which])
     # A value may have come before by chance, so each metric proposes an original of its own.
     rows, is_copy = np.array(varying), np.zeros(len(commits), dtype=bool)
+    had = (~np.isnan(rows)).sum(axis=0)
     for original in originals:
-        alike, had = (rows[:, original] == rows).sum(axis=0), (~np.isnan(rows)).sum(axis=0)
+        alike = (rows[:, original] == rows).sum(axis=0)
         is_copy |= (commits[original] != commits) & (alike >= 2) & (2 * alike > had)
     return is_copy
 

@@ -188,6 +188,15 @@ def _table(db: Database, run_ids: Integers, names: list[str]) -> Floats:
     return table[:, :count]
 
 
+def load_configs(db: Database, config_ids: str) -> dict[int, Config]:
+    """The configs whose ids this SQL gives. Any other id has an empty one."""
+    configs: dict[int, Config] = defaultdict(dict)
+    query = f"FROM stored.config WHERE config_id IN {config_ids} ORDER BY key"
+    for config_id, key, text in db.execute(query).fetchall():
+        configs[config_id][key] = text
+    return configs
+
+
 def run_details(db: Database, run_ids: Collection[int]) -> dict[int, RunDetails]:
     # As one text: DuckDB is slow to take a long list as a parameter.
     db.execute(
@@ -195,11 +204,7 @@ def run_details(db: Database, run_ids: Collection[int]) -> dict[int, RunDetails]
         "WHERE run_id IN (SELECT unnest(?::VARCHAR::BIGINT[]))",
         [str([int(run_id) for run_id in run_ids])],
     )
-    configs: dict[int, Config] = defaultdict(dict)
-    for config_id, key, text in db.execute(
-        "FROM stored.config WHERE config_id IN (SELECT config_id FROM wanted) ORDER BY key"
-    ).fetchall():
-        configs[config_id][key] = text
+    configs = load_configs(db, "(SELECT config_id FROM wanted)")
     details = {
         row["run_id"]: msgspec.convert(
             row | {"config": configs[row["config_id"]], "asked": row}, RunDetails

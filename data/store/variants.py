@@ -10,6 +10,7 @@ from data.model.records import ACCURACY_TOOLS, SAME_NIGHT, Config
 from data.model.variants import SETTING, setting_keys, variant_name, with_settings
 from data.model.workload import Traits, Workload
 from data.store import Database, cases, column, records
+from data.store.history import load_configs
 from data.store.sql import among, bound, table_like, table_of
 
 _NAME = "coalesce(given_case, traits ->> 'title')"
@@ -41,7 +42,7 @@ def mixed_nights(db: Database) -> dict[str, list[list[Config]]]:
         FROM ran JOIN (SELECT case_id, given_case, traits FROM stored.case) USING (case_id)
         GROUP BY case_name, gpu, branch, commit_sha, night HAVING count(DISTINCT knobs_id) > 1
     """).fetchall()
-    configs = _configs(db, {config_id for _, ids in rows for config_id in ids})
+    configs = load_configs(db, among({config_id for _, ids in rows for config_id in ids}))
     nights = defaultdict(list)
     for name, ids in rows:
         nights[name].append([configs[config_id] for config_id in ids])
@@ -57,7 +58,7 @@ def give_settings(db: Database, keys: Mapping[str, Collection[str]]) -> bool:
         WHERE list_contains(?, name)""",
         list(keys),
     )
-    configs = _configs(db, {row["config_id"] for row in used})
+    configs = load_configs(db, among({row["config_id"] for row in used}))
     moves, new_rows = [], {}
     for row in used:
         new = _with_settings(row, configs[row["config_id"]], keys[row["name"]])
@@ -82,11 +83,3 @@ def _with_settings(row: dict[str, Any], config: Config, keys: Collection[str]) -
     return (
         row | cases.row_of(row["given_case"], row["given_gpu"], traits, workload) | {"added": None}
     )
-
-
-def _configs(db: Database, config_ids: Collection[int]) -> dict[int, Config]:
-    configs: dict[int, Config] = defaultdict(dict)
-    query = f"FROM stored.config WHERE config_id IN {among(config_ids)}"
-    for config_id, key, text in db.execute(query).fetchall() if config_ids else ():
-        configs[config_id][key] = text
-    return configs

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from data.errors import UserError
 from data.model.enums import Status
@@ -211,13 +212,16 @@ def _add_scores(
     logged = replace(told.alone, status=None, events=(), last_lines=None)
     result = replace(scores, traits=Traits()) if facts.case else scores
     found = _Found(result, origin_of(max(files), list(files)), job[0])
-    config = _config_files(job[0], ()) | dict(facts.config)
+    config = _config_in(_yaml_trees(job[0], ())) | dict(facts.config)
     by_folder[job[0]].append(_run(found, facts, config, logged, secrets))
 
 
-def _config_files(folder: Folder, given: Sequence[Path]) -> Config:
-    files = [(path, flatten(read_yaml(path))) for path in [*folder.yamls, *given]]
-    return merge_files(files)
+def _yaml_trees(folder: Folder, given: Sequence[Path]) -> dict[Path, dict[str, Any]]:
+    return {path: read_yaml(path) for path in [*folder.yamls, *given]}
+
+
+def _config_in(trees: dict[Path, dict[str, Any]]) -> Config:
+    return merge_files([(path, flatten(tree)) for path, tree in trees.items()])
 
 
 def _standby(results: Sequence[_Found], traces: Sequence[Path], role: Role) -> _Found:
@@ -230,10 +234,11 @@ def _standby(results: Sequence[_Found], traces: Sequence[Path], role: Role) -> _
 
 
 def _found_in(folder: Folder, facts: Facts, options: Options) -> list[_Found]:
-    from_files = _config_files(folder, options.configs)
+    trees = _yaml_trees(folder, options.configs)
+    from_files = _config_in(trees)
     versions = merge_files([(path, read_packages(path)) for path in folder.package_lists])
     logs = list(dict.fromkeys([*folder.logs, *options.logs]))
-    found = list(_parts(folder, logs, options.configs)) if folder.is_perf_sanity else []
+    found = list(_parts(folder, logs, trees)) if folder.is_perf_sanity else []
     return [
         replace(entry, config=versions | (entry.config or from_files))
         for entry in found or _results(folder, logs, facts)
@@ -260,8 +265,7 @@ def _results(folder: Folder, logs: list[Path], facts: Facts) -> Iterator[_Found]
             yield _Found(result, replace(origin, key=key), folder, logs, role=role)
 
 
-def _parts(folder: Folder, logs: list[Path], given: Sequence[Path]) -> Iterator[_Found]:
-    trees = {path: read_yaml(path) for path in [*folder.yamls, *given]}
+def _parts(folder: Folder, logs: list[Path], trees: dict[Path, dict[str, Any]]) -> Iterator[_Found]:
     for place, part in enumerate(perf_sanity.split(folder.path, logs, trees)):
         expected, role = part.expected, Role.RUN
         if part.client and (results := folder.results.get(part.client)):

@@ -78,9 +78,7 @@ def _receipt(
         culprit is not None
         and f"The culprit of incident {incident} is {short(culprit) or 'unknown'}.",
     ]
-    return [line for line in lines if line and isinstance(line, str)] or [
-        f"Noted for incident {incident}."
-    ]
+    return [line for line in lines if line] or [f"Noted for incident {incident}."]
 
 
 @click.command()

@@ -160,11 +160,11 @@ class Ends:
     def next_commit(self) -> tuple[str | None, int]:
         """The end that needs another run, if one does, and how many runs both have."""
         sides, noises = self._runs()
-        for commit, runs in zip((self.candidates[0], self.candidates[-1]), sides, strict=True):
-            has_failed = any(run.status not in (Status.OK, Status.INFRA) for run in sides[1])
-            if len(runs) < (1 if noises or has_failed else ends.REPEATS):
-                return commit.sha, sum(map(len, sides))
-        return None, sum(map(len, sides))
+        has_failed = any(run.status not in (Status.OK, Status.INFRA) for run in sides[1])
+        needed = 1 if noises or has_failed else ends.REPEATS
+        both = zip((self.candidates[0], self.candidates[-1]), sides, strict=True)
+        lacking = (commit.sha for commit, runs in both if len(runs) < needed)
+        return next(lacking, None), sum(map(len, sides))
 
     def search(self) -> Search | None:
         """The search for what differs, or None if the bad commit is no worse."""

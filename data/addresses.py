@@ -1,0 +1,10 @@
+"""Tell this machine's own addresses from those that others can reach."""
+
+from ipaddress import ip_address
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ip_address(host or "").is_loopback
+    except ValueError:
+        return False
